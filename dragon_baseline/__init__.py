@@ -1,0 +1,1 @@
+"""Labels from private clinical reports: a submission kit for the DRAGON benchmark."""

@@ -1,0 +1,83 @@
+"""What a learner is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from dragon_baseline.journal import Journal
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.plan import CandidatePlan
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.planning.statistics import Size
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.text.layout import Layout
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A learner never sees the test cases, only their size."""
+
+    task_name: str
+    target: Target
+    layout: Layout
+    train: list[Case]
+    validation: list[Case]  # never empty
+    test_size: Size
+    settings: Settings
+    seed: int
+
+
+class Model(Protocol):
+    def believe(self, cases: Sequence[Case]) -> Beliefs: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    validation_beliefs: Beliefs
+    plan: CandidatePlan  # as carried out
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A candidate that is yet to be trained. If that fails, the learner's next attempt still gets its turn."""
+
+    name: str
+    train: Callable[[], Trained]
+
+
+class TooSlow(Exception):
+    """A candidate cannot be trained in the time that is left."""
+
+
+class Learner(ABC):
+    def __init__(
+        self, assignment: Assignment, journal: Journal, recorded: dict[str, CandidatePlan] | None = None
+    ) -> None:
+        """Runs while earlier learners work: the place to load things, and to raise InputError on a setting.
+
+        With `recorded` plans, the learner makes exactly those candidates.
+        """
+        self.assignment = assignment
+        self.journal = journal
+        self.recorded = recorded
+        self.judge = Judge(assignment.target, assignment.validation)
+
+    @abstractmethod
+    def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
+        """What the learner would do, without training."""
+
+    @abstractmethod
+    def attempts(self, clock: Clock) -> Iterator[Attempt]:
+        """The candidates, one at a time. Each leaves the time to predict the test split."""
+
+    @staticmethod
+    @abstractmethod
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Model:
+        """Open a model that `Model.save` wrote."""

@@ -1,0 +1,79 @@
+"""The device that the encoder runs on, and its mixed precision."""
+
+import gc
+import shutil
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+
+from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.journal import Journal
+from dragon_baseline.planning.hardware import Hardware, free_memory, usable_cores
+from dragon_baseline.planning.settings import Precision, Settings
+
+
+def detect_hardware(settings: Settings, journal: Journal) -> Hardware:
+    threads = settings.threads or usable_cores()
+    if settings.device in (None, "cuda"):
+        problem = _cuda_problem()
+        if problem is None:
+            name, capability = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
+            return Hardware("cuda", name, threads, torch.cuda.mem_get_info()[0], capability)
+        if settings.device == "cuda":
+            raise InputError(f"The device is set to cuda, but {problem}")
+        if has_nvidia_card():
+            journal.warn(f"THE GPU CANNOT BE USED: {problem}. Training on the CPU, which scores lower.")
+    if settings.device in (None, "mps") and torch.backends.mps.is_available():
+        return Hardware("mps", "Apple GPU", threads, min(torch.mps.recommended_max_memory(), free_memory()))
+    if settings.device == "mps":
+        raise InputError("The device is set to mps, but PyTorch finds no Apple GPU")
+    return Hardware("cpu", f"A CPU with {threads} threads", threads, free_memory())
+
+
+def has_nvidia_card() -> bool:
+    return any(Path("/dev").glob("nvidia[0-9]*")) or shutil.which("nvidia-smi") is not None
+
+
+def _cuda_problem() -> str | None:
+    if not torch.cuda.is_available():
+        return f"PyTorch {torch.__version__} finds no usable CUDA device"
+    try:  # a build without kernels for this card only fails when one is launched
+        (torch.ones(8, 8, device="cuda") @ torch.ones(8, 8, device="cuda")).sum().item()
+    except RuntimeError as error:
+        return f"PyTorch {torch.__version__} cannot compute on it ({describe_crash(error)})"
+    return None
+
+
+class Device:
+    def __init__(self, hardware: Hardware, precision: Precision) -> None:
+        # Accelerate keeps one precision per process unless it is reset, and it has no public way to do that.
+        AcceleratorState._reset_state(reset_partial_state=True)
+        self.mixed = precision != "fp32" and hardware.device == "cuda"
+        self.accelerator = Accelerator(cpu=hardware.device == "cpu", mixed_precision=precision if self.mixed else "no")
+        self.torch: torch.device = self.accelerator.device
+
+    def autocast(self) -> AbstractContextManager:
+        return self.accelerator.autocast() if self.mixed else nullcontext()
+
+    def put(self, array: np.ndarray) -> torch.Tensor:
+        """Pinned memory lets a copy to the GPU go without waiting for the work before it."""
+        tensor = torch.from_numpy(np.ascontiguousarray(array))
+        if self.torch.type == "cuda":
+            return tensor.pin_memory().to(self.torch, non_blocking=True)
+        return tensor.to(self.torch)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The CPU and MPS allocators raise a plain RuntimeError."""
+    texts = ("out of memory", "can't allocate memory", "alloc_failed")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(t in str(error).lower() for t in texts)
+
+
+def release_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

@@ -1,0 +1,150 @@
+"""Carry out a recipe: prepare the cases, train, and record what was done."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from pydantic import BaseModel
+
+from dragon_baseline.journal import Journal
+from dragon_baseline.learners.base import Assignment, TooSlow, Trained
+from dragon_baseline.learners.encoder.device import Device
+from dragon_baseline.learners.encoder.focus import Focus
+from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
+from dragon_baseline.learners.encoder.training import Training
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.hardware import Hardware
+from dragon_baseline.planning.pacing import Leg, Pacer, RecordedPacer
+from dragon_baseline.planning.recipe import FEWEST_EPOCHS, Recipe
+from dragon_baseline.planning.statistics import sample, shuffle
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.task.cases import count_characters
+from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.text.options import choose_operations
+
+READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
+
+
+class Outcome(BaseModel):
+    legs: list[Leg]
+    steps: int
+    epochs: float
+    kept_step: int
+    stopped_early: bool
+    tried_average: bool
+    repairs: list[str]
+    tokens_per_pass: int
+    share_of_words_read: float
+    cut_tokens: int
+    training_seconds: float
+
+
+class EncoderPlan(BaseModel):
+    hardware: Hardware
+    speed: float  # tokens a second that one layer trains on
+    recipe: Recipe
+    outcome: Outcome | None = None  # once it is carried out
+
+
+def fine_tune(
+    name: str,
+    plan: EncoderPlan,
+    backbone: Any,
+    tokenizer: Any,
+    *,
+    job: Assignment,
+    device: Device,
+    judge: Judge,
+    clock: Clock,
+    journal: Journal,
+) -> Trained:
+    recipe = plan.recipe
+    torch.set_num_threads(recipe.threads)
+    torch.manual_seed(recipe.seed)
+    model = EncoderModel(backbone, tokenizer, _learn_reader(job, recipe), recipe, device, journal)
+    if recipe.lora:
+        model.network.add_lora()
+    if recipe.gradient_checkpointing:
+        model.network.save_memory()
+    started = time.monotonic()
+    train = model.prepare(shuffle(job.train, recipe.seed)[: recipe.train_cases], labelled=True)
+    validation = model.prepare(job.validation)
+    seconds_per_character = (time.monotonic() - started) / max(count_characters([*train.cases, *job.validation]), 1)
+    if plan.outcome:
+        pacer: Pacer = RecordedPacer(plan.outcome.legs, validate_again=plan.outcome.tried_average)
+    else:
+        pacer = _pacer(plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters))
+        if pacer.must_stop():
+            raise TooSlow
+
+    started = time.monotonic()
+    training = Training(
+        name,
+        model,
+        train=train,
+        validation=validation,
+        judge=judge,
+        pacer=pacer,
+        criterion=job.settings.checkpoint,
+        journal=journal,
+    )
+    beliefs = training.run()
+    outcome = Outcome(
+        legs=pacer.legs,
+        steps=training.steps,
+        epochs=round(training.epochs * len(train.cases) / len(job.train), 2),
+        kept_step=training.best.step if training.best else training.steps,
+        stopped_early=training.stopped_early,
+        tried_average=training.tried_average,
+        repairs=training.repairs,
+        tokens_per_pass=model.network.tokens_per_pass,
+        share_of_words_read=round(train.words_read / train.words, 3) if train.words else 1.0,
+        cut_tokens=train.cut_tokens + validation.cut_tokens,
+        training_seconds=round(time.monotonic() - started, 1),
+    )
+    _report(name, recipe, outcome, journal)
+    return Trained(model, beliefs, plan.model_copy(update={"outcome": outcome}).model_dump(mode="json"))
+
+
+def _learn_reader(job: Assignment, recipe: Recipe) -> Reader:
+    target = job.target
+    needs_reports = recipe.focus_words or isinstance(target, Numbers)
+    cases = sample(job.train, characters=READER_CHARACTERS, seed=job.seed, fewest=20) if needs_reports else []
+    reports = job.layout.reports(cases)
+    operations = choose_operations(reports, target.encode(cases)) if isinstance(target, Numbers) else []
+    focus = Focus.fit(target, cases, reports, operations, recipe.focus_words) if recipe.focus_words else None
+    return Reader(target, job.layout, operations, focus)
+
+
+def _pacer(plan: EncoderPlan, job: Assignment, train: Prepared, validation: Prepared, clock: Clock) -> Pacer:
+    recipe = plan.recipe
+    steps_per_epoch = math.ceil(len(train.examples) / recipe.batch_size)
+    # Test reports may be longer than those seen, but a focus reads the same amount of each.
+    by_cases = job.test_size.cases / len(train.cases)
+    by_text = job.test_size.characters / max(count_characters(train.cases), 1)
+    is_capped = recipe.focus_words and not job.target.label_type.is_tags
+    return Pacer(
+        clock,
+        max_steps=math.ceil(recipe.max_epochs * steps_per_epoch),
+        steps_per_epoch=steps_per_epoch,
+        step_tokens=train.tokens / steps_per_epoch,
+        validation_tokens=validation.tokens,
+        test_tokens=train.tokens * (by_cases if is_capped else max(by_cases, by_text)),
+        seconds_per_token=recipe.layers / plan.speed,
+    )
+
+
+def _report(name: str, recipe: Recipe, outcome: Outcome, journal: Journal) -> None:
+    if outcome.epochs < min(FEWEST_EPOCHS, recipe.max_epochs) - 0.05 and not outcome.stopped_early:
+        journal.warn(
+            f"{name}: the time limit allowed {outcome.epochs:.1f} epochs, fewer than {FEWEST_EPOCHS}. "
+            "A longer limit should score higher."
+        )
+    if outcome.share_of_words_read < 1:
+        journal.warn(
+            f"{name}: to save time it read {outcome.share_of_words_read:.0%} of the words, "
+            "in the passages that a linear model rated highest."
+        )
+    if outcome.cut_tokens:
+        journal.warn(f"{name}: {outcome.cut_tokens} tokens were cut from pairs whose short part fills half a window.")

@@ -1,0 +1,154 @@
+"""An encoder with its head: from cases to examples, and from examples to beliefs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from dragon_baseline.journal import Journal, QuietJournal
+from dragon_baseline.learners.encoder.device import Device, detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.learners.encoder.examples import Example, group_by_length
+from dragon_baseline.learners.encoder.focus import Focus
+from dragon_baseline.learners.encoder.heads import build_head
+from dragon_baseline.learners.encoder.network import Network
+from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers
+from dragon_baseline.learners.encoder.windows import Windower
+from dragon_baseline.planning.recipe import Recipe
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.task.cases import Case, in_chunks
+from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.options import Operation
+
+Result = TypeVar("Result")
+CHUNK_CHARACTERS = 300_000
+
+
+@dataclass(frozen=True)
+class Reader:
+    """All that is learned about a task's text before the encoder trains."""
+
+    target: Target
+    layout: Layout
+    operations: list[Operation]
+    focus: Focus | None
+
+
+@dataclass
+class Prepared:
+    """Cases that are tokenised once and used many times."""
+
+    cases: Sequence[Case]
+    by_case: list[list[Example]]
+    words: int = 0
+    words_read: int = 0
+    cut_tokens: int = 0
+
+    @property
+    def examples(self) -> list[Example]:
+        return [example for examples in self.by_case for example in examples]
+
+    @property
+    def tokens(self) -> int:
+        return sum(example.tokens for example in self.examples)
+
+
+class EncoderModel(nn.Module):
+    def __init__(
+        self, backbone: Any, tokenizer: Any, reader: Reader, recipe: Recipe, device: Device, journal: Journal
+    ) -> None:
+        super().__init__()
+        self.reader = reader
+        self.recipe = recipe
+        self.journal = journal
+        self.windower = Windower(tokenizer, size=recipe.window, overlap=recipe.overlap)
+        keep_layers(backbone, recipe.layers)
+        self.network = Network(
+            backbone, device, tokens_per_pass=recipe.tokens_per_pass, frozen_layers=recipe.frozen_layers
+        )
+        self.head = build_head(reader.target, self.network.width, device, reader.operations)
+        self.to(device.torch)
+
+    def prepare(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared:
+        prepared = Prepared(cases, [])
+        focus = self.reader.focus
+        for chunk in in_chunks(cases, CHUNK_CHARACTERS):
+            reports = self.reader.layout.reports(chunk)
+            selections = [focus.choose(report) if focus else np.arange(len(report.words)) for report in reports]
+            for case, report, reading in zip(chunk, reports, self.windower.read(reports, selections), strict=True):
+                prepared.by_case.append(self.head.examples(case, report, reading, labelled=labelled))
+                prepared.words += len(report.words)
+                prepared.words_read += len(reading.words)
+                prepared.cut_tokens += reading.cut_tokens
+        return prepared
+
+    def believe(self, cases: Sequence[Case]) -> Beliefs:
+        prepared = self.prepare(cases)
+        if prepared.cut_tokens:
+            self.journal.warn("In some test pairs the short part was cut to half a window.")
+        return self.believe_prepared(prepared)
+
+    def believe_prepared(self, prepared: Prepared) -> Beliefs:
+        self.eval()
+        outputs = iter(self.within_memory(lambda: self._predict(prepared.examples)))
+        return self.head.beliefs(prepared.cases, [[next(outputs) for _ in own] for own in prepared.by_case])
+
+    @torch.inference_mode()
+    def _predict(self, examples: Sequence[Example]) -> list[Any]:
+        outputs: dict[int, Any] = {}
+        for members in self.passes(examples):
+            batch = [examples[index] for index in members]
+            predicted = self.head.predict(*self.network(batch), [example.details for example in batch])
+            outputs.update(zip(members, predicted, strict=True))
+        return [outputs[index] for index in range(len(examples))]
+
+    def passes(self, examples: Iterable[Example]) -> list[list[int]]:
+        return group_by_length([example.tokens for example in examples], most_tokens=self.network.tokens_per_pass)
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        """Do the work, again and in smaller passes for as long as it runs out of memory."""
+        network = self.network
+        while True:
+            try:
+                return work()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if network.tokens_per_pass > self.recipe.window:
+                    network.tokens_per_pass = max(network.tokens_per_pass // 2, self.recipe.window)
+                    remedy = f"{network.tokens_per_pass} tokens at a time"
+                elif network.save_memory():
+                    remedy = "gradient checkpointing"
+                else:
+                    raise
+            release_memory()  # only here, where the error no longer holds on to the tensors
+            self.journal.warn(f"Out of memory; going on with {remedy}.")
+
+    def save(self, folder: Path) -> None:
+        self.network.backbone.save_pretrained(folder / "backbone")
+        self.windower.tokenizer.save_pretrained(folder / "backbone")
+        own = {name: value for name, value in self.state_dict().items() if not name.startswith("network.backbone.")}
+        save_file(own, folder / "head.safetensors")
+        save_fields(folder / "encoder", recipe=self.recipe.model_dump(), operations=self.reader.operations)
+        if self.reader.focus:
+            self.reader.focus.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path, target: Target, layout: Layout, settings: Settings) -> Self:
+        saved = load_fields(folder / "encoder")
+        recipe = Recipe.model_validate(saved["recipe"])
+        reader = Reader(target, layout, saved["operations"], Focus.load(folder, target) if recipe.focus_words else None)
+        journal = QuietJournal()
+        hardware = detect_hardware(settings, journal)
+        torch.set_num_threads(hardware.threads)
+        device = Device(hardware, "fp32" if recipe.precision == "fp32" else hardware.precision)
+        pretrained = Pretrained.find(str(folder / "backbone"))
+        model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device, journal)
+        model.load_state_dict(load_file(folder / "head.safetensors"), strict=False)
+        return model

@@ -1,0 +1,93 @@
+"""The pretrained backbone, set up for training, from windows to one state per token."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from dragon_baseline.learners.encoder.device import Device
+from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
+from dragon_baseline.learners.encoder.hints import COLUMNS, VALUES
+from dragon_baseline.learners.encoder.pretrained import find_layers
+
+# These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU.
+TAKES_FULL_MASK = {"bert", "roberta", "xlm-roberta", "distilbert"}
+LORA_RANK = 16
+
+
+class Network(nn.Module):
+    def __init__(self, backbone: Any, device: Device, *, tokens_per_pass: int, frozen_layers: int = 0) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.device = device
+        self.tokens_per_pass = tokens_per_pass
+        self.width: int = backbone.config.hidden_size
+        embeddings = backbone.get_input_embeddings()
+        # Word embeddings are most of a multilingual model, and a task's few words would drift from the rest.
+        embeddings.requires_grad_(False)
+        layers = find_layers(backbone)
+        if frozen_layers and layers is not None:
+            backbone.requires_grad_(False)
+            layers[frozen_layers:].requires_grad_(True)
+        self.hints = nn.Embedding(COLUMNS * VALUES, embeddings.embedding_dim, padding_idx=0)
+        nn.init.zeros_(self.hints.weight)
+        self.hints.requires_grad_(not frozen_layers)  # their gradient would have to cross the frozen layers
+
+    def add_lora(self) -> None:
+        from peft import LoraConfig, get_peft_model  # takes a second to import, and is seldom needed
+
+        config = LoraConfig(r=LORA_RANK, lora_alpha=2 * LORA_RANK, target_modules="all-linear")
+        self.backbone = get_peft_model(self.backbone, config)
+
+    def merge_lora(self) -> None:
+        if hasattr(self.backbone, "merge_and_unload"):
+            self.backbone = self.backbone.merge_and_unload()
+
+    def save_memory(self) -> bool:
+        """Turn gradient checkpointing on, and tell whether that changed anything."""
+        if self.backbone.is_gradient_checkpointing or not self.backbone.supports_gradient_checkpointing:
+            return False
+        self.backbone.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+        return True
+
+    def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
+        """States shaped [examples, tokens, width], and which of them are not padding."""
+        windows = [window for example in examples for window in example.windows]
+        lengths = [len(window.tokens) for window in windows]
+        overhead = PASS_OVERHEAD[self.device.torch.type]
+        passes = group_by_length(lengths, most_tokens=self.tokens_per_pass, most_padding=overhead)
+        # A report that is longer than memory allows is computed again, pass by pass, in the backward pass.
+        recompute = torch.is_grad_enabled() and sum(lengths) > self.tokens_per_pass
+        outputs, starts, offset = [], {}, 0
+        for members in passes:
+            inputs = self._inputs([windows[index].tokens for index in members])
+            states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
+            outputs.append(states.flatten(0, 1))
+            starts.update({index: offset + row * states.shape[1] for row, index in enumerate(members)})
+            offset += len(outputs[-1])
+        owned = iter([starts[index] + np.arange(w.own.start, w.own.stop) for index, w in enumerate(windows)])
+        rows = pad([np.concatenate([next(owned) for _ in example.windows]) for example in examples], -1)
+        states = torch.cat(outputs).index_select(0, self.device.put(rows.clip(min=0).ravel()))
+        return states.view(*rows.shape, -1).float(), self.device.put(rows >= 0)
+
+    def _inputs(self, windows: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor | None]:
+        tokens = pad(windows).astype(np.int64)
+        hints = tokens[..., 2:]
+        tokens[..., 2:] = np.where(hints > 0, hints + VALUES * np.arange(COLUMNS), 0)
+        real = pad([np.ones(len(window), dtype=bool) for window in windows])
+        return self.device.put(tokens), None if real.all() else self.device.put(real)
+
+    def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
+        config = self.backbone.config
+        embedded = self.backbone.get_input_embeddings()(tokens[..., 0]) + self.hints(tokens[..., 2:]).sum(dim=-2)
+        inputs = {"inputs_embeds": embedded}
+        if getattr(config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = tokens[..., 1]
+        if real is not None:
+            ready_made = config.model_type in TAKES_FULL_MASK and config._attn_implementation == "sdpa"
+            inputs["attention_mask"] = real[:, None, None, :] if ready_made else real.long()
+        with self.device.autocast():
+            return self.backbone(**inputs).last_hidden_state

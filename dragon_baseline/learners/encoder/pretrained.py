@@ -1,0 +1,102 @@
+"""Find and load a pretrained encoder, by name or folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError
+from torch import nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.planning.recipe import ModelShape
+
+SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BASE_MODEL = "FacebookAI/xlm-roberta-base"
+LARGE_MODEL = "FacebookAI/xlm-roberta-large"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    location: str
+    tokenizer: Any
+    config: Any
+
+    @classmethod
+    def find(cls, name: str, folders: Sequence[str] = ()) -> Self:
+        """Look in `folders`, on disk and in the cache, and only then ask the Hub."""
+        places = [*(Path(folder, name) for folder in folders), Path(name).expanduser()]
+        location = next((str(place) for place in places if (place / "config.json").is_file()), name)
+        try:
+            config, tokenizer = _load(AutoConfig, location), _load(AutoTokenizer, location)
+        except (OSError, ValueError, ImportError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"The model {name!r} is neither a model folder nor to be fetched: {cause}") from None
+        if config.is_encoder_decoder or not tokenizer.is_fast:
+            raise InputError(f"The model {name!r} is not an encoder with a fast tokenizer")
+        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+            raise InputError(f"The model {name!r} lacks its tokenizer files")
+        return cls(name, location, tokenizer, config)
+
+    def load_backbone(self) -> Any:
+        try:
+            backbone = _load(AutoModel, self.location, dtype=torch.float32)
+        except OSError as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"The weights of the model {self.name!r} cannot be loaded: {cause}") from None
+        if getattr(backbone, "pooler", None) is not None and type(backbone).__name__ != "AlbertModel":
+            backbone.pooler = None
+        return backbone
+
+    def shape(self) -> ModelShape:
+        with torch.device("meta"):
+            skeleton = AutoModel.from_config(self.config)
+        # RoBERTa spends two positions on padding, and says so only through its tokenizer, if at all.
+        positions = getattr(self.config, "max_position_embeddings", 512)
+        return ModelShape(
+            name=self.name,
+            layers=self.config.num_hidden_layers,
+            width=self.config.hidden_size,
+            longest_window=positions - 2 * hasattr(getattr(skeleton, "embeddings", None), "padding_idx"),
+            parameters=skeleton.num_parameters(),
+            embedding_parameters=skeleton.get_input_embeddings().weight.numel(),
+            can_be_cut=find_layers(skeleton) is not None,
+        )
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether a model of the Hub is in the cache."""
+    try:
+        return isinstance(try_to_load_from_cache(name, "config.json"), str)
+    except HFValidationError:
+        return False
+
+
+def find_layers(backbone: nn.Module) -> nn.ModuleList | None:
+    count = backbone.config.num_hidden_layers  # type: ignore[union-attr]
+    return next((m for m in backbone.modules() if isinstance(m, nn.ModuleList) and len(m) == count), None)
+
+
+def keep_layers(backbone: Any, count: int) -> None:
+    """Drop the layers above the first `count`."""
+    config = backbone.config
+    if count < config.num_hidden_layers and (layers := find_layers(backbone)) is not None:
+        del layers[count:]
+        for name, value in vars(config).items():  # such as each layer's kind of attention
+            if isinstance(value, list) and len(value) == config.num_hidden_layers:
+                setattr(config, name, value[:count])
+        config.num_hidden_layers = count
+
+
+def _load(loader: Any, location: str, **options: Any) -> Any:
+    """A model in the cache is used without asking the Hub whether it has changed."""
+    if is_at_hand(location):
+        try:
+            return loader.from_pretrained(location, local_files_only=True, trust_remote_code=False, **options)
+        except OSError:
+            pass  # only a part was fetched so far
+    return loader.from_pretrained(location, trust_remote_code=False, **options)

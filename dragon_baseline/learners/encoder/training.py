@@ -1,0 +1,196 @@
+"""The training loop: legs of steps, validation, the best checkpoint, and repairs when learning goes wrong."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import torch
+
+from dragon_baseline.journal import Journal
+from dragon_baseline.learners.encoder.examples import training_batches
+from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
+from dragon_baseline.learners.encoder.stepper import Stepper
+from dragon_baseline.planning.pacing import Leg, Pacer, rate_factor
+from dragon_baseline.selection.judge import Judge, Verdict
+from dragon_baseline.task.target import Beliefs
+
+MOST_REPAIRS = 3
+PATIENCE = 3  # validations
+# A model may answer the same everywhere at first. Past this much of the schedule and these steps, it has collapsed.
+COLLAPSE_PROGRESS, COLLAPSE_STEPS = 0.3, 150
+
+
+class Diverged(Exception):
+    """The loss stayed NaN after every repair."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    merit: float
+    beliefs: Beliefs
+    step: int
+
+
+class Training:
+    def __init__(
+        self,
+        name: str,
+        model: EncoderModel,
+        *,
+        train: Prepared,
+        validation: Prepared,
+        judge: Judge,
+        pacer: Pacer,
+        criterion: str,
+        journal: Journal,
+    ) -> None:
+        self.name = name
+        self.model = model
+        self.validation = validation
+        self.judge = judge
+        self.pacer = pacer
+        self.criterion = criterion
+        self.journal = journal
+        self.stepper = Stepper(model)
+        self.batches = training_batches(train.examples, model.recipe.batch_size, model.recipe.seed)
+        self.examples_per_epoch = len(train.examples)
+        self.best: Checkpoint | None = None
+        self.kept = self._weights()  # those of the best checkpoint, or else the initial ones
+        self.rate_scale = 1.0
+        self.steps = 0
+        self.epochs = 0.0
+        self.repairs: list[str] = []
+        self.stopped_early = False
+        self.tried_average = False
+        self._losses: list[float] = []  # of each leg
+        self._stale = 0
+
+    def run(self) -> Beliefs:
+        """Train, leave the best weights in the model, and give their validation beliefs."""
+        unvalidated = True
+        while not self.stopped_early and (leg := self.pacer.next_leg()) is not None:
+            leg, is_finite = self._train(leg)
+            unvalidated = True
+            if not is_finite:
+                self._repair("the loss turned NaN")
+            elif leg.validate:
+                unvalidated = not self._review()
+        if unvalidated:
+            self._consider(self._believe())
+        self.stepper.forget()
+        if self.best and self.best.step < self.steps:
+            self._try_average()
+            self._load(self.kept)
+        self.model.network.merge_lora()
+        return self.best.beliefs if self.best else self._believe()
+
+    def _train(self, leg: Leg) -> tuple[Leg, bool]:
+        self.model.train()
+        for module in [] if self.model.recipe.dropout else self.model.modules():
+            if not hasattr(module, "gradient_checkpointing"):  # which is only done in training mode
+                module.training = False
+        started, tokens, losses = time.monotonic(), 0, []
+        for step in range(leg.steps):
+            batch = next(self.batches)
+            factor = rate_factor(leg.start + (step + 0.5) * leg.pace, self.model.recipe.warmup_ratio)
+            losses.append(self.stepper.step(batch, self.rate_scale * factor))
+            tokens += sum(example.tokens for example in batch)
+            self.epochs += len(batch) / self.examples_per_epoch
+            if self.pacer.must_stop():
+                break
+        seen = torch.stack(losses).cpu()  # the only wait for the GPU in a leg
+        leg = leg._replace(steps=len(seen), validate=leg.validate and len(seen) == leg.steps)
+        self.pacer.trained(leg, tokens=tokens, seconds=time.monotonic() - started)
+        self.steps += leg.steps
+        self.journal.progress(self.name, leg.end)
+        finite = seen[seen.isfinite()]
+        if len(finite):
+            self._losses.append(finite.mean().item())
+        # In fp16 the scaler skips a step that overflows, so a rare NaN does no harm.
+        return leg, len(finite) > 0.8 * len(seen)
+
+    def _review(self) -> bool:
+        """Validate and act on it. False means that the weights were replaced."""
+        beliefs = self._believe()
+        target = self.judge.target
+        if not target.is_finite(beliefs):
+            self._repair("its predictions turned NaN")
+            return False
+        verdict = self._consider(beliefs)
+        if verdict is not None:
+            self.journal.note(f"{self.name}: epoch {self.epochs:.1f}, validation score {verdict.score:.3f}")
+            # While the training loss still falls, the lower rates to come may yet help.
+            has_fitted = self._losses[-1] < 0.1 * max(self._losses)
+            has_levelled = verdict.is_perfect or self._stale >= PATIENCE
+            self.stopped_early = has_fitted and has_levelled and self.pacer.progress < 0.99
+        elif (
+            self.pacer.steps >= COLLAPSE_STEPS
+            and COLLAPSE_PROGRESS <= self.pacer.progress <= 0.7
+            and len(self.repairs) < MOST_REPAIRS
+            and len(self.validation.cases) > 1
+        ):
+            self._repair("it gives every case the same answer")
+            return False
+        return True
+
+    def _believe(self) -> Beliefs:
+        started = time.monotonic()
+        beliefs = self.model.believe_prepared(self.validation)
+        self.pacer.validated(time.monotonic() - started)
+        return beliefs
+
+    def _consider(self, beliefs: Beliefs) -> Verdict | None:
+        """Keep the current weights if they are the best so far. Useless beliefs get no verdict."""
+        target = self.judge.target
+        if not target.is_finite(beliefs) or target.is_constant(beliefs):
+            return None
+        verdict = self.judge.verdict(beliefs)
+        merits = {"best": verdict.merit, "loss": -verdict.loss, "score": verdict.score, "last": self.steps}
+        merit = verdict.merit if math.isnan(merits[self.criterion]) else merits[self.criterion]
+        self._stale += 1
+        if self.best is None or merit >= self.best.merit:
+            self._stale *= self.best is not None and merit < self.best.merit + 1e-3
+            self.best = Checkpoint(merit, beliefs, self.steps)
+            for kept, parameter in zip(self.kept, self.stepper.parameters, strict=True):
+                kept.copy_(parameter.detach())
+        return verdict
+
+    def _repair(self, fault: str) -> None:
+        """Go on from the best checkpoint, or start again if there is none, with safer settings."""
+        if len(self.repairs) == MOST_REPAIRS:
+            if self.best is None:
+                raise Diverged
+            self._load(self.kept)
+            self.stopped_early = True
+            return
+        self._load(self.kept)
+        self.stepper.forget()
+        self.rate_scale /= 3
+        remedy = "a third of the learning rate"
+        device = self.model.network.device
+        if "NaN" in fault and device.mixed:
+            device.mixed = False
+            self.model.recipe = self.model.recipe.model_copy(update={"precision": "fp32"})
+            remedy += ", in fp32"
+        if self.best is None:
+            self.pacer.restart()
+        origin = "starting again" if self.best is None else f"going on from step {self.best.step}"
+        self.repairs.append(f"at step {self.steps} {fault}; {origin} with {remedy}")
+        self.journal.warn(f"{self.name}: {self.repairs[-1]}.")
+
+    @torch.no_grad()
+    def _try_average(self) -> None:
+        """Halfway between the best and the last weights often beats both."""
+        if self.pacer.can_validate_again():
+            self.tried_average = True
+            for parameter, kept in zip(self.stepper.parameters, self.kept, strict=True):
+                parameter.lerp_(kept.to(parameter.device), 0.5)
+            self._consider(self._believe())
+
+    def _weights(self) -> list[torch.Tensor]:
+        return [parameter.detach().to("cpu", copy=True) for parameter in self.stepper.parameters]
+
+    @torch.no_grad()
+    def _load(self, weights: list[torch.Tensor]) -> None:
+        for parameter, saved in zip(self.stepper.parameters, weights, strict=True):
+            parameter.copy_(saved)

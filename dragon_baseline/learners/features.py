@@ -1,0 +1,53 @@
+"""Named features as sparse matrices, for the linear models."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+
+class Vocabulary:
+    """The features that training showed often enough. Others are ignored."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._columns = {name: column for column, name in enumerate(names)}
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Iterable[str]], *, fewest: int = 2, most: int = 200_000) -> "Vocabulary":
+        counts: Counter[str] = Counter()
+        for row in rows:
+            counts.update(dict.fromkeys(row).keys())
+        # The empty name keeps a matrix from having no columns, which scikit-learn refuses.
+        return cls([name for name, count in counts.most_common(most) if count >= fewest] or [""])
+
+    def counts(self, rows: Iterable[Iterable[str]]) -> sparse.csr_matrix:
+        columns: list[int] = []
+        ends = [0]
+        for row in rows:
+            columns += [column for column in map(self._columns.get, row) if column is not None]
+            ends.append(len(columns))
+        shape = len(ends) - 1, len(self.names)
+        matrix = sparse.csr_matrix((np.ones(len(columns)), np.array(columns, dtype=np.int32), ends), shape=shape)
+        matrix.sum_duplicates()
+        return matrix
+
+
+def ngrams(words: Sequence[str], size: int) -> list[str]:
+    return list(map(" ".join, zip(*(words[offset:] for offset in range(size)), strict=False)))
+
+
+def association(present: sparse.csr_matrix, members: np.ndarray) -> np.ndarray:
+    """How surely each feature goes with a group of rows: the signed root of the G statistic."""
+    rows, size = len(members), members.sum()
+    both = present.T @ members.astype(float)
+    having = np.asarray(present.sum(axis=0)).ravel()
+    cells = [
+        (both, having * size),
+        (having - both, having * (rows - size)),
+        (size - both, (rows - having) * size),
+        (rows - having - size + both, (rows - having) * (rows - size)),
+    ]
+    statistic = 2 * sum(seen * np.log((seen + 1e-9) / (expected / rows + 1e-9)) for seen, expected in cells)
+    return np.sign(both - having * size / rows) * np.sqrt(np.maximum(statistic, 0))

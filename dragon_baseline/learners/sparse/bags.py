@@ -1,0 +1,85 @@
+"""The families of features that a whole report is described by."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from dragon_baseline.learners.features import ngrams
+from dragon_baseline.text.anchors import lowest_numeral
+from dragon_baseline.text.quantities import find_quantities
+from dragon_baseline.text.report import Report, stem
+
+NEAR = 4  # words
+SIZE_STEPS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 10, 15, 20, 30, 50, 100, 200, 500)
+
+
+def words(report: Report) -> list[str]:
+    question = [word.lower() for word in report.question]
+    return [*report.lower, *ngrams(["", *report.lower], 2), *(f"? {word}" for word in question + ngrams(question, 2))]
+
+
+def subwords(report: Report) -> list[str]:
+    """Pieces of words, for compounds, inflections and typing errors."""
+    return [piece for word in dict.fromkeys(report.lower) for piece in _pieces(word)]
+
+
+def phrases(report: Report) -> list[str]:
+    """Up to four words with the numbers masked, such as `laesie van 0 cm`."""
+    return [phrase for size in range(1, 5) for phrase in ngrams(report.masked, size)]
+
+
+def sizes(report: Report) -> list[str]:
+    """Which steps each number reaches, by its unit and by the word before it; and codes such as `T3`."""
+    numbers = find_quantities(report)
+    reached = np.searchsorted(SIZE_STEPS, numbers.values, side="right").tolist()
+    features = []
+    for position, value, unit, steps in zip(numbers.positions, numbers.values, numbers.units, reached, strict=True):
+        before = next((word for word in report.lower[max(position - 2, 0) : position][::-1] if word.isalpha()), "")
+        features += [f"{before} >={step}" for step in SIZE_STEPS[:steps]]
+        if unit.isalpha() or unit in "%/":
+            features += [f">={step} {unit}" for step in SIZE_STEPS[:steps]]
+        if not report.gaps[position] and math.isfinite(value):
+            features.append(f"{before[-1:]}={value:g}")
+    return features
+
+
+def anchored(report: Report) -> list[str]:
+    """Words together with the side or numeral that they fall under, and with their tie to the question."""
+    lower, anchors = report.lower, report.anchors
+    pairs = ngrams(["", *lower], 2)
+    features = []
+    for index, side in enumerate(anchors.sides.tolist()):
+        if side:
+            features += [f"side{side} {lower[index]}", f"side{side} {pairs[index]}"]
+    for index, (roman, listed, _) in enumerate(anchors.numerals.tolist()):
+        if roman or listed:
+            features.append(f"no{lowest_numeral(roman or listed)} {lower[index]}")
+    if report.question:
+        for index in np.flatnonzero(anchors.under(report.question)):
+            features += [f"own {lower[index]}", f"own {pairs[index]}"]
+        features += _ties_to_question(report)
+    return features
+
+
+def _ties_to_question(report: Report) -> list[str]:
+    echoed = np.flatnonzero(report.echoes & np.array([len(word) > 3 for word in report.words], dtype=bool))
+    near = {index for echo in echoed.tolist() for index in range(max(echo - NEAR, 0), echo + NEAR + 1)}
+    features = [f"near {word}" for index, word in enumerate(report.lower) if index in near]
+    stems = {stem(word) for word in report.words}
+    absent = [word.lower() for word in report.question if stem(word) not in stems]
+    features += [f"absent {word}" for word in absent]
+    features += [f"absent>{tenth}" for tenth in range(10 * len(absent) // len(report.question))]
+    return features
+
+
+@lru_cache(maxsize=200_000)
+def _pieces(word: str) -> tuple[str, ...]:
+    padded = f" {word} " if word.isalpha() and 3 <= len(word) <= 40 else ""
+    return tuple(padded[start : start + size] for size in (4, 6) for start in range(len(padded) - size + 1))
+
+
+FAMILIES: dict[str, Callable[[Report], list[str]]] = {
+    family.__name__: family for family in (words, subwords, phrases, sizes, anchored)
+}

@@ -1,0 +1,105 @@
+"""Classes from three linear views of a report, blended on validation.
+
+`topic` weighs all its words, `cues` picks the few features that give a class away, and `counts` adds up
+how often phrases occur.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.preprocessing import normalize
+
+from dragon_baseline.learners.features import Vocabulary
+from dragon_baseline.learners.sparse.bags import FAMILIES
+from dragon_baseline.learners.sparse.linear import STRENGTHS, Linear, fit_view
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.classes import Classes
+from dragon_baseline.text.layout import Layout
+
+Counts = dict[str, sparse.csr_matrix]  # by family of features
+
+
+@dataclass
+class ClassModel:
+    target: Classes
+    layout: Layout
+    vocabularies: dict[str, Vocabulary]
+    rarity: np.ndarray  # inverse document frequency of each feature
+    views: dict[str, Linear]
+    shares: np.ndarray  # of the views in the blend
+
+    @staticmethod
+    def training_cost(target: Classes) -> float:
+        """Relative to splitting the text into words."""
+        return 18 + 0.6 * sum(map(len, target.names))
+
+    @classmethod
+    def fit(cls, target: Classes, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+        reports = layout.reports(train)
+        vocabularies, counts = {}, {}
+        for name, family in FAMILIES.items():
+            rows = [family(report) for report in reports]
+            vocabularies[name] = Vocabulary.from_rows(rows, fewest=2 if len(rows) > 20 else 1)
+            counts[name] = vocabularies[name].counts(rows)
+        frequency = np.concatenate([matrix.getnnz(axis=0) for matrix in counts.values()])
+        model = cls(target, layout, vocabularies, np.log((len(train) + 1) / (frequency + 1)) + 1, {}, np.ones(0))
+        truth = target.encode(train)
+        held_out = model._count(judge.cases)
+        best_beliefs = []
+        for view in STRENGTHS:
+            features, validation = model._view(view, counts), model._view(view, held_out)
+            tried = fit_view(view, target, features, truth)
+            beliefs = [model._probabilities(validation, linear) for linear in tried]
+            best = int(np.argmin([judge.loss(target.blend([b], judge.weigh([b]))) for b in beliefs]))
+            model.views[view] = tried[best]
+            best_beliefs.append(beliefs[best])
+        model.shares = judge.weigh(best_beliefs)
+        return model
+
+    def believe(self, cases: Sequence[Case]) -> np.ndarray:
+        counts = self._count(cases)
+        beliefs = [self._probabilities(self._view(view, counts), linear) for view, linear in self.views.items()]
+        return self.target.blend(beliefs, self.shares)
+
+    def _count(self, cases: Sequence[Case]) -> Counts:
+        reports = self.layout.reports(cases)
+        return {name: self.vocabularies[name].counts(map(family, reports)) for name, family in FAMILIES.items()}
+
+    def _view(self, view: str, counts: Counts) -> sparse.csr_matrix:
+        if view == "cues":
+            return sparse.hstack(list(counts.values()), "csr").sign()
+        if view == "counts":
+            return sparse.hstack([counts[name] for name in ("phrases", "sizes", "anchored")], "csr")
+        ends = np.cumsum([matrix.shape[1] for matrix in counts.values()])
+        rarities = dict(zip(counts, np.split(self.rarity, ends[:-1]), strict=True))
+        blocks = [
+            weight * normalize(counts[name].log1p().multiply(rarities[name]).tocsr())
+            for name, weight in {"words": 1, "subwords": 1, "anchored": 0.7}.items()
+        ]
+        return sparse.hstack(blocks, "csr")
+
+    def _probabilities(self, features: sparse.csr_matrix, linear: Linear) -> np.ndarray:
+        logits = np.full((features.shape[0], *self.target.shares.shape), -np.inf)
+        logits[:, self.target.shares > 0] = (features @ linear[0].T).toarray() + linear[1]
+        return softmax(logits, axis=-1)
+
+    def save(self, folder: Path) -> None:
+        names = {name: vocabulary.names for name, vocabulary in self.vocabularies.items()}
+        biases = np.array([bias for _, bias in self.views.values()])
+        save_fields(folder / "classes", names=names, rarity=self.rarity, shares=self.shares, biases=biases)
+        for view, (weights, _) in self.views.items():
+            sparse.save_npz(folder / f"{view}.npz", weights)
+
+    @classmethod
+    def load(cls, folder: Path, target: Classes, layout: Layout) -> Self:
+        saved = load_fields(folder / "classes")
+        vocabularies = {name: Vocabulary(names) for name, names in saved["names"].items()}
+        views = {v: (sparse.load_npz(folder / f"{v}.npz"), b) for v, b in zip(STRENGTHS, saved["biases"], strict=True)}
+        return cls(target, layout, vocabularies, saved["rarity"], views, saved["shares"])

@@ -1,0 +1,217 @@
+"""Pick the answer among a report's numbers, by the words around each and the value that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.preprocessing import normalize
+
+from dragon_baseline.learners.features import Vocabulary
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.options import (
+    FALLBACKS,
+    TRAITS,
+    Operation,
+    Options,
+    choose_operations,
+    fallback_values,
+    find_options,
+)
+from dragon_baseline.text.report import Report, shape
+
+PENALTY = 0.3
+CONTEXT = 6  # words on either side
+
+
+class Choices:
+    """One slot's options in many reports, laid end to end, each report's followed by its fallbacks.
+
+    The parameters are a weight per context feature and role, then per trait, then per fallback. A number has one
+    role that all operations share, and one as the first and as the last number of each operation.
+    """
+
+    def __init__(
+        self,
+        options: Sequence[Options],
+        contexts: Sequence[sparse.csr_matrix],
+        traits: Sequence[np.ndarray],
+        fallbacks: np.ndarray,
+        operations: int,
+    ) -> None:
+        self.contexts = sparse.vstack(contexts, "csr")
+        self.roles = 1 if operations == 1 else 1 + 2 * operations
+        sizes = np.array([len(own.values) + FALLBACKS for own in options])
+        self.starts = np.cumsum(sizes) - sizes
+        self.owner = np.repeat(np.arange(len(options)), sizes)
+        self.values = np.concatenate([np.append(o.values, f) for o, f in zip(options, fallbacks, strict=True)])
+        real = np.flatnonzero(np.arange(sizes.sum()) < (self.starts + sizes - FALLBACKS)[self.owner])
+        self.dense = np.zeros((sizes.sum(), TRAITS + FALLBACKS))
+        self.dense[real, :TRAITS] = np.concatenate(traits)
+        self.dense[np.delete(np.arange(sizes.sum()), real), TRAITS:] = np.tile(3 * np.eye(FALLBACKS), (len(sizes), 1))
+        offsets = np.cumsum([0, *(matrix.shape[0] for matrix in contexts)])[self.owner[real]]
+        first = (offsets + np.concatenate([own.first for own in options])) * self.roles
+        last = (offsets + np.concatenate([own.last for own in options])) * self.roles
+        operation = np.concatenate([own.operation for own in options])
+        cells = [first] if operations == 1 else [first, first + 1 + operation, last + 1 + operations + operation]
+        entries = np.ones(len(cells) * len(real)), (np.tile(real, len(cells)), np.concatenate(cells))
+        self.uses = sparse.csr_matrix(entries, shape=(sizes.sum(), self.contexts.shape[0] * self.roles))
+        self.parameters = self.contexts.shape[1] * self.roles + TRAITS + FALLBACKS
+
+    def probabilities(self, parameters: np.ndarray) -> np.ndarray:
+        by_role, dense = np.split(parameters, [-TRAITS - FALLBACKS])
+        scores = self.uses @ (self.contexts @ by_role.reshape(-1, self.roles)).ravel() + self.dense @ dense
+        odds = np.exp(scores - np.maximum.reduceat(scores, self.starts)[self.owner])
+        return odds / np.add.reduceat(odds, self.starts)[self.owner]
+
+    def fit(self, target: Numbers, labels: np.ndarray) -> np.ndarray:
+        """Maximise the expected closeness of the pick to each label."""
+        closeness = target.closeness(self.values, labels[self.owner]) + 1e-6
+
+        def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            chances = self.probabilities(parameters)
+            expected = np.add.reduceat(chances * closeness, self.starts)
+            slope = chances * (1 - closeness / expected[self.owner])
+            by_role = self.contexts.T @ (self.uses.T @ slope).reshape(-1, self.roles)
+            gradient = np.concatenate([by_role.ravel(), self.dense.T @ slope]) + PENALTY * parameters
+            return PENALTY / 2 * parameters @ parameters - np.log(expected).sum(), gradient
+
+        options = {"maxiter": 60, "maxcor": 6, "ftol": 1e-5}
+        return minimize(objective, np.zeros(self.parameters), jac=True, method="L-BFGS-B", options=options).x
+
+
+@dataclass
+class NumberModel:
+    target: Numbers
+    layout: Layout
+    operations: list[Operation]
+    contexts: Vocabulary
+    words: Vocabulary
+    regression: np.ndarray  # [slots, words + 1]
+    parameters: list[np.ndarray]  # per slot
+
+    @staticmethod
+    def training_cost(target: Numbers) -> float:
+        """Relative to splitting the text into words."""
+        return 12 + target.slots
+
+    @classmethod
+    def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+        reports, truth = layout.reports(train), target.encode(train)
+        operations = choose_operations(reports, truth)
+        options = [find_options(report, operations) for report in reports]
+        rows = [_describe_numbers(*pair) for pair in zip(reports, options, strict=True)]
+        contexts = Vocabulary.from_rows((row for own in rows for row in own), fewest=3, most=30_000)
+        words = Vocabulary.from_rows(report.lower for report in reports)
+        model = cls(target, layout, operations, contexts, words, np.zeros((target.slots, len(words.names) + 1)), [])
+        bags, matrices = model._bags(reports), [contexts.counts(own) for own in rows]
+        traits = [own.traits(target) for own in options]
+        for slot, labels in enumerate(truth.T):
+            known = np.flatnonzero(~np.isnan(labels))
+            estimates = np.zeros((len(known), target.slots))
+            model.regression[slot], estimates[:, slot] = _fit_regression(target, slot, bags[known], labels[known])
+            if not known.size:
+                model.parameters.append(np.zeros(0))
+                continue
+            choices = Choices(
+                [options[case] for case in known],
+                [matrices[case] for case in known],
+                [traits[case][:, slot] for case in known],
+                fallback_values(target, estimates)[..., slot],
+                len(operations),
+            )
+            model.parameters.append(choices.fit(target, labels[known]))
+        return model
+
+    def believe(self, cases: Sequence[Case]) -> np.ndarray:
+        reports = self.layout.reports(cases)
+        options = [find_options(report, self.operations) for report in reports]
+        matrices = [self.contexts.counts(_describe_numbers(*pair)) for pair in zip(reports, options, strict=True)]
+        traits = [own.traits(self.target) for own in options]
+        estimates = self.target.from_scale(self._bags(reports) @ self.regression[:, :-1].T + self.regression[:, -1])
+        fallbacks = fallback_values(self.target, estimates)
+        beliefs = self.target.prior(cases)
+        for slot, parameters in enumerate(self.parameters):
+            if parameters.size:
+                own = [matrix[:, slot] for matrix in traits]
+                choices = Choices(options, matrices, own, fallbacks[..., slot], len(self.operations))
+                parts = (np.split(a, choices.starts[1:]) for a in (choices.values, choices.probabilities(parameters)))
+                beliefs[:, slot] = list(map(self.target.belief, *parts))
+        return beliefs
+
+    def _bags(self, reports: Sequence[Report]) -> sparse.csr_matrix:
+        return normalize(self.words.counts(report.lower for report in reports).log1p())
+
+    def save(self, folder: Path) -> None:
+        save_fields(
+            folder / "numbers",
+            operations=self.operations,
+            contexts=self.contexts.names,
+            words=self.words.names,
+            regression=self.regression,
+            **{f"slot{slot}": parameters for slot, parameters in enumerate(self.parameters)},
+        )
+
+    @classmethod
+    def load(cls, folder: Path, target: Numbers, layout: Layout) -> Self:
+        saved = load_fields(folder / "numbers")
+        contexts, words = Vocabulary(saved["contexts"]), Vocabulary(saved["words"])
+        parameters = [saved[f"slot{slot}"] for slot in range(target.slots)]
+        return cls(target, layout, saved["operations"], contexts, words, saved["regression"], parameters)
+
+
+def _fit_regression(
+    target: Numbers, slot: int, bags: sparse.csr_matrix, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights, and estimates of the labels by models that did not see them, lest the picker overrate these."""
+    if len(labels) < 6:
+        median = np.median(target.quantiles[slot])
+        return np.append(np.zeros(bags.shape[1]), target.to_scale(median)), np.full(len(labels), median)
+    ridge, scaled = Ridge(alpha=0.3), target.to_scale(labels)
+    estimates = cross_val_predict(ridge, bags, scaled, cv=KFold(3))
+    ridge.fit(bags, scaled)
+    return np.append(ridge.coef_, ridge.intercept_), target.from_scale(estimates)
+
+
+def _describe_numbers(report: Report, options: Options) -> list[list[str]]:
+    numbers = options.quantities
+    words = [*report.masked, *[""] * CONTEXT]
+    passage_of = {index: passage for passage in report.passages for index in passage}
+    echoes = report.anchors.under(report.question)
+    rows = []
+    for at, value, unit, ranks in zip(numbers.positions, numbers.values, numbers.units, numbers.ranks(), strict=True):
+        larger, earlier, later = ranks.clip(max=6).tolist()
+        before, after = words[max(at - CONTEXT, 0) : at], words[at + 1 : at + 1 + CONTEXT]
+        passage = passage_of[at]
+        row = [
+            "",
+            f"is {report.lower[at]}",
+            f"shape {shape(report.words[at])}",
+            f"unit {unit}",
+            f"size {round(np.log2(value + 0.01))} {unit}",
+            f"larger {larger}",
+            f"larger {larger} {unit}",
+            f"earlier {earlier} {unit}",
+            f"later {later} {unit}",
+            f"place {5 * at // len(report.words)}",
+            f"side {report.anchors.sides[at]}",
+            f"own {echoes[at]}",
+            f"around {words[at - 1]} {words[at + 1]}",
+            f"after-two {words[at - 2]} {words[at - 1]}",
+            f"before-two {words[at + 1]} {words[at + 2]}",
+            *(f"{offset:+} {words[at + offset]}" for offset in (-3, -2, -1, 1, 2, 3)),
+            *(f"< {word[:6]}" for word in before),
+            *(f"> {word[:6]}" for word in after),
+            *(f"in {word[:6]}" for word in words[passage.start : passage.stop] if len(word) > 2),
+        ]
+        rows.append(list(dict.fromkeys(row)))
+    return rows

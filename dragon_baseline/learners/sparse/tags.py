@@ -1,0 +1,178 @@
+"""Tags from conditional random fields: one for each group of types that never overlap."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pycrfsuite
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
+from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.report import Report, shape
+
+CRF_PARAMETERS = {"c1": 0.03, "c2": 0.03, "max_iterations": 60, "feature.possible_transitions": True}
+REACH = 7  # words back that a cue can have an effect
+# Passages without an entity are thinned to about this many words, or to as many as the others have.
+BACKGROUND_WORDS = 20_000
+
+
+@dataclass
+class TagModel:
+    target: Tags
+    layout: Layout
+    fields: list[bytes]  # CRFsuite models, whose tags are `O` or a state and the index of a base
+    numbering: np.ndarray  # weights of `_number_features`, a bias for each number, and one for all
+
+    @staticmethod
+    def training_cost(target: Tags) -> float:
+        """Relative to splitting the text into words."""
+        return 15 + (2 if target.exclusive else 8) * len(target.bases)
+
+    @classmethod
+    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+        reports = layout.reports(train)
+        factorised = [target.factorise(case) for case in train]
+        states = [own[report.places] for (own, _), report in zip(factorised, reports, strict=True)]
+        numbers = [own[report.places] for (_, own), report in zip(factorised, reports, strict=True)]
+        stretches = list(_training_stretches(reports, states))
+        fields = [_fit_field(stretches, group) for group in _group_bases(np.concatenate(states))]
+        return cls(target, layout, fields, _fit_numbering(target, reports, states, numbers))
+
+    def believe(self, cases: Sequence[Case]) -> sparse.csr_array:
+        taggers = [pycrfsuite.Tagger() for _ in self.fields]
+        for tagger, field in zip(taggers, self.fields, strict=True):
+            tagger.open_inmemory(field)
+        beliefs = []
+        for case, report in zip(cases, self.layout.reports(cases), strict=True):
+            bases = np.zeros((len(report.words), len(self.target.bases), 2))
+            features = pycrfsuite.ItemSequence(_describe_words(report))
+            for tagger in taggers if report.words else []:
+                _add_marginals(tagger, features, bases)
+            clues = _number_features(self.target, report, bases[:, :, BEGIN])
+            weights, biases, intercept = np.split(self.numbering, [clues.shape[-1], -1])
+            beliefs.append(self.target.belief(case, report.places, bases, expit(clues @ weights + biases + intercept)))
+        return self.target.concatenate(beliefs)
+
+    def save(self, folder: Path) -> None:
+        fields = {f"field{index}": np.frombuffer(field, np.uint8) for index, field in enumerate(self.fields)}
+        save_fields(folder / "tags", numbering=self.numbering, fields=len(fields), **fields)
+
+    @classmethod
+    def load(cls, folder: Path, target: Tags, layout: Layout) -> Self:
+        saved = load_fields(folder / "tags")
+        fields = [saved[f"field{index}"].tobytes() for index in range(saved["fields"])]
+        return cls(target, layout, fields, saved["numbering"])
+
+
+def _describe_words(report: Report) -> list[list[str]]:
+    words = [*report.masked, "", ""]
+    shapes = [*map(shape, report.words), "", ""]
+    rows = []
+    for passage in report.passages:
+        for at in passage:
+            word = report.lower[at]
+            rows.append([
+                "bias",
+                f"is {word}",
+                f"shape {shapes[at]}",
+                *(f"opens {word[:size]}" for size in (3, 5)),
+                *(f"ends {word[-size:]}" for size in (2, 4)),
+                *(f"{offset:+} {words[at + offset]}" for offset in (-2, -1, 1, 2)),
+                *(f"{offset:+} shape {shapes[at + offset]}" for offset in (-1, 1)),
+                f"after-two {words[at - 2]} {words[at - 1]}",
+                f"with-last {words[at - 1]} {words[at]}",
+                f"with-next {words[at]} {words[at + 1]}",
+                f"next-ends {words[at + 1][-3:]}",
+                f"passage {words[passage.start]}",
+                *(f"< {earlier}" for earlier in dict.fromkeys(words[max(at - REACH, passage.start) : max(at - 2, 0)])),
+            ])  # fmt: skip
+    return rows
+
+
+def _training_stretches(
+    reports: Sequence[Report], states: Sequence[np.ndarray]
+) -> Iterator[tuple[pycrfsuite.ItemSequence, np.ndarray]]:
+    tagged = [[(own[p] != OUTSIDE).any() for p in r.passages] for r, own in zip(reports, states, strict=True)]
+    telling = sum(len(p) for r, own in zip(reports, tagged, strict=True) for p, t in zip(r.passages, own, strict=True) if t)
+    share = max(BACKGROUND_WORDS, telling) / max(sum(map(len, states)) - telling, 1)
+    random = np.random.default_rng(0)
+    for report, own_states, own_tagged in zip(reports, states, tagged, strict=True):
+        rows = _describe_words(report)
+        kept = np.array(own_tagged, dtype=bool) | (random.random(len(own_tagged)) < share)
+        for keep, run in groupby(zip(kept, report.passages, strict=True), key=lambda pair: pair[0]):
+            if keep:
+                passages = [passage for _, passage in run]
+                stretch = slice(passages[0].start, passages[-1].stop)
+                yield pycrfsuite.ItemSequence(rows[stretch]), own_states[stretch]
+
+
+def _group_bases(states: np.ndarray) -> list[list[int]]:
+    inside = sparse.csr_matrix(states != OUTSIDE, dtype=np.int32)
+    overlaps = (inside.T @ inside).toarray()
+    groups: list[list[int]] = []
+    for base in np.flatnonzero(overlaps.diagonal()).tolist():
+        # A field's cost grows with the square of its tags.
+        free = next((group for group in groups if len(group) < 24 and not overlaps[base, group].any()), None)
+        if free is None:
+            groups.append([base])
+        else:
+            free.append(base)
+    return groups
+
+
+def _fit_field(stretches: Sequence[tuple[pycrfsuite.ItemSequence, np.ndarray]], group: list[int]) -> bytes:
+    trainer = pycrfsuite.Trainer(params=CRF_PARAMETERS, verbose=False)
+    for features, states in stretches:
+        own = states[:, group]
+        pairs = zip(own.min(axis=1).tolist(), own.argmin(axis=1).tolist(), strict=True)
+        trainer.append(features, ["O" if state == OUTSIDE else f"{state}{group[at]}" for state, at in pairs])
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer.train(f"{scratch}/field")
+        return Path(scratch, "field").read_bytes()
+
+
+def _add_marginals(tagger: pycrfsuite.Tagger, features: pycrfsuite.ItemSequence, bases: np.ndarray) -> None:
+    tagger.set(features)
+    tags = [(tag, int(tag[1:]), int(tag[0])) for tag in tagger.labels() if tag != "O"]
+    knows_outside = len(tags) < len(tagger.labels())
+    for word in range(len(bases)):
+        if not knows_outside or tagger.marginal("O", word) < 1 - NEGLIGIBLE:
+            for tag, base, state in tags:
+                bases[word, base, state] = tagger.marginal(tag, word)
+
+
+def _number_features(target: Tags, report: Report, begins: np.ndarray) -> np.ndarray:
+    """Shaped [words, numbers, features]: whether the number is the numeral above a word, or its entity's rank."""
+    opened = np.cumsum(begins > 0.5, axis=0)
+    latest = np.maximum.accumulate(np.where(begins.max(axis=1, initial=0) > 0.5, np.arange(len(begins)), 0))
+    rank = opened[latest, begins[latest].argmax(axis=1)] if target.numbers else latest
+    by_rank = rank[:, None, None] == np.add.outer(np.array(target.numbers, dtype=int), [0, 1])
+    unnumbered = ~report.anchors.numerals[:, :2].any(axis=1)
+    lowest = unnumbered[:, None, None] & (np.arange(len(target.numbers)) == 0)[:, None]
+    return np.concatenate([report.anchors.agreement(target.numbers), by_rank, lowest], axis=-1)
+
+
+def _fit_numbering(
+    target: Tags, reports: Sequence[Report], states: Sequence[np.ndarray], numbers: Sequence[np.ndarray]
+) -> np.ndarray:
+    clues = np.concatenate([
+        _number_features(target, report, own == BEGIN)[numbered.any(axis=1)]
+        for report, own, numbered in zip(reports, states, numbers, strict=True)
+    ])  # fmt: skip
+    wanted = np.concatenate([own[own.any(axis=1)] for own in numbers]).ravel()
+    count = len(target.numbers)
+    if wanted.all():  # no numbers, or always the same
+        return np.append(np.zeros(clues.shape[-1] + count), 10.0)
+    which = sparse.vstack([sparse.eye(count) * 0.3] * len(clues))
+    fit = LogisticRegression(C=10).fit(sparse.hstack([clues.reshape(len(wanted), -1), which]), wanted)
+    return np.concatenate([fit.coef_[0, :-count], 0.3 * fit.coef_[0, -count:], fit.intercept_])

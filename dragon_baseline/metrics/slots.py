@@ -1,0 +1,49 @@
+"""The metrics for classes and numbers. Unless said otherwise, all slots are pooled."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
+
+from dragon_baseline.task.classes import as_numbers
+from dragon_baseline.task.labels import Label
+from dragon_baseline.task.numbers import relative_error
+
+
+def auc(truth: Sequence[Label], predictions: Sequence[Label]) -> float:
+    positive = np.array(_pool(truth), dtype=bool)
+    if positive.all() or not positive.any():
+        return 0.0
+    return float(roc_auc_score(positive, np.array(_pool(predictions), dtype=float)))
+
+
+def mean_auc(truth: Sequence[Label], predictions: Sequence[Label]) -> float:
+    """AUC per slot, then the plain mean."""
+    columns = (np.reshape(side, (len(side), -1)).T.tolist() for side in (truth, predictions))
+    return float(np.mean([auc(*slot) for slot in zip(*columns, strict=True)]))
+
+
+def kappa(truth: Sequence[Label], predictions: Sequence[Label], *, linear: bool) -> float:
+    """Linear weights go by position among the sorted classes that occur on either side."""
+    both = [str(name) for name in _pool(truth) + _pool(predictions)]
+    # The scorer loads a column of numerals as numbers, but leaves lists as they are.
+    numbers = None if isinstance(truth[0], list) else as_numbers(both)
+    classes, indices = np.unique(numbers or both, return_inverse=True)
+    if len(classes) == 1:
+        return math.nan
+    return float(cohen_kappa_score(*np.split(indices, 2), weights="linear" if linear else None))
+
+
+def rsmape(truth: Sequence[Label], predictions: Sequence[Label], epsilon: float) -> float:
+    """A null label is skipped, and a null prediction counts as 0."""
+    labels, values = (np.array(_pool(side), dtype=float) for side in (truth, predictions))
+    known = ~np.isnan(labels)
+    if not known.any():
+        return math.nan
+    with np.errstate(invalid="ignore"):  # an infinite prediction gives NaN, as it does officially
+        return float(1 - relative_error(labels, np.where(np.isnan(values), 0, values), epsilon)[known].mean())
+
+
+def _pool(labels: Sequence[Label]) -> list[Label]:
+    return [slot for label in labels for slot in (label if isinstance(label, list) else [label])]

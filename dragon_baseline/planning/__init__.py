@@ -1,0 +1,1 @@
+"""Settings, data statistics, hardware, the plan and the clock."""

@@ -1,0 +1,51 @@
+"""The plan of a run: what `dragon plan` prints, `run.json` records and `--plan` follows."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.planning.statistics import Size
+from dragon_baseline.task.files import read_json
+from dragon_baseline.task.labels import LabelType, Scoring
+
+# A learner's own account of how it makes one candidate.
+CandidatePlan = dict[str, Any]
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format_version: Literal[1] = 1
+    task: str
+    label_type: LabelType
+    scoring: Scoring
+    seed: int
+    data: dict[str, Size]
+    validation_cases: int  # how many of them are used
+    settings: dict[str, Any]  # those that the user set
+    learners: dict[str, dict[str, CandidatePlan]] = {}  # learner, then candidate
+    carried_out: bool = False
+
+    def settings_with(self, given: Settings) -> Settings:
+        """The plan's settings, except for those that the user sets now."""
+        try:
+            return Settings(**{**self.settings, **given.model_dump(exclude_unset=True)})
+        except ValidationError as error:
+            raise plan_error(error) from None
+
+
+def read_plan(path: Path) -> Plan:
+    """Read a `run.json`, or the output of `dragon plan`."""
+    content = read_json(path)
+    try:
+        return Plan.model_validate(content.get("plan", content) if isinstance(content, dict) else content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {plan_error(error)}") from None
+
+
+def plan_error(error: ValidationError) -> InputError:
+    fault = error.errors()[0]
+    return InputError(f"not a usable plan: {'.'.join(map(str, fault['loc'])) or 'the file'}: {fault['msg']}")

@@ -1,0 +1,32 @@
+"""How much data a job has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dragon_baseline.task.cases import Case, count_characters, in_chunks
+
+
+@dataclass(frozen=True)
+class Size:
+    """All that a learner may know of the test split."""
+
+    cases: int
+    characters: int
+
+    @classmethod
+    def of(cls, cases: Sequence[Case]) -> Self:
+        return cls(len(cases), count_characters(cases))
+
+
+def sample(cases: Sequence[Case], *, characters: float, seed: int, fewest: int = 1) -> list[Case]:
+    """A random part of the cases with about that much text, or all of them, in a random order."""
+    shuffled = shuffle(cases, seed)
+    first = next(in_chunks(shuffled, int(min(characters, 2**62))), [])
+    return shuffled[: max(len(first), fewest)]
+
+
+def shuffle(cases: Sequence[Case], seed: int) -> list[Case]:
+    return [cases[index] for index in np.random.default_rng(seed).permutation(len(cases))]

@@ -1,0 +1,1 @@
+"""Choosing and blending, on the validation split alone."""

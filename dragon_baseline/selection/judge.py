@@ -1,0 +1,86 @@
+"""Rate beliefs about the validation split, and weigh several against each other."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from dragon_baseline import metrics
+from dragon_baseline.task.cases import Case, labels_of
+from dragon_baseline.task.target import Beliefs, Target
+
+# How hard blend weights are drawn towards equal shares, in validation cases.
+SHRINKAGE = 2.0
+BOOTSTRAP_ROUNDS, BOOTSTRAP_CHARACTERS = 100, 3_000_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float  # by the task's metric; NaN where it is undefined
+    loss: float  # as a share of the loss of not reading the reports
+
+    @property
+    def merit(self) -> float:
+        """The metric jumps on a small split, and the loss is not what counts. Together they choose well."""
+        return (0.0 if math.isnan(self.score) else self.score) - 0.5 * self.loss
+
+    @property
+    def is_perfect(self) -> bool:
+        return self.score >= 1 - 1e-9 and self.loss < 0.02
+
+
+class Judge:
+    def __init__(self, target: Target, validation: Sequence[Case]) -> None:
+        self.target = target
+        self.cases = validation
+        self._truth = target.encode(validation)
+        self._blind_loss = max(target.loss(target.prior(validation), self._truth), 0.05)
+
+    def loss(self, beliefs: Beliefs) -> float:
+        return self.target.loss(beliefs, self._truth) / self._blind_loss
+
+    def score(self, beliefs: Beliefs, *, expected_score: float = 1.0) -> float:
+        predictions = self.target.decide(beliefs, self.cases, expected_score=expected_score)
+        return metrics.score(self.target.scoring, labels_of(self.cases), predictions)
+
+    def verdict(self, beliefs: Beliefs) -> Verdict:
+        """Confidence is calibrated first, as the final blend will do, so that only knowledge counts."""
+        calibrated = self.target.blend([beliefs], self.weigh([beliefs]))
+        return Verdict(self.score(calibrated), self.loss(calibrated))
+
+    def weigh(self, candidates: Sequence[Beliefs]) -> np.ndarray:
+        """Blend weights with the lowest loss, kept near equal shares as far as the split is small."""
+        equal = np.full(len(candidates), 1 / len(candidates))
+        if len(candidates) == 1 and not self.target.calibrates:
+            return equal
+
+        def objective(weights: np.ndarray) -> float:
+            # Where the sum is free it sets the confidence, which needs less restraint than the shares do.
+            total = weights.sum()
+            penalty = np.square(weights / total - equal).sum() + 0.25 * math.log(total) ** 2
+            return self.loss(self.target.blend(candidates, weights)) + SHRINKAGE * penalty / len(self.cases)
+
+        bounds = [(1e-4, 5.0)] * len(candidates)
+        weights = minimize(objective, equal, bounds=bounds, options={"maxiter": 30, "ftol": 1e-6, "eps": 1e-6}).x
+        return weights if self.target.calibrates else weights / weights.sum()
+
+    def interval(self, beliefs: Beliefs, *, expected_score: float) -> tuple[float, float] | None:
+        """Roughly a 95% interval of the score, from a bootstrap over cases."""
+        truth = labels_of(self.cases)
+        predictions = self.target.decide(beliefs, self.cases, expected_score=expected_score)
+        rounds = BOOTSTRAP_ROUNDS
+        if self.target.label_type.is_tags:  # scoring reads every word, so long splits get fewer rounds
+            rounds = min(max(BOOTSTRAP_CHARACTERS // sum(case.characters + 1 for case in self.cases), 10), rounds)
+        elif isinstance(truth[0], list):
+            rounds = max(rounds // len(truth[0]), 10)
+        draws = np.random.default_rng(0).integers(len(truth), size=(rounds, len(truth)))
+        scoring = self.target.scoring
+        scores = [metrics.score(scoring, [truth[i] for i in d], [predictions[i] for i in d]) for d in draws]
+        defined = [score for score in scores if not math.isnan(score)]
+        centre = metrics.score(scoring, truth, predictions)
+        if len(defined) < 2 or math.isnan(centre):
+            return None
+        margin = 1.96 * float(np.std(defined, ddof=1))
+        return max(centre - margin, -1.0), min(centre + margin, 1.0)

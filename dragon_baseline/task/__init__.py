@@ -1,0 +1,1 @@
+"""Cases, the three kinds of target, DRAGON's files and the table of its tasks."""

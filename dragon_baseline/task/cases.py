@@ -1,0 +1,56 @@
+"""A job: one fold of one task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dragon_baseline.task.labels import Label, LabelType
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    uid: str
+    parts: Sequence[str]  # the words in a tagging task, otherwise one whole text or more
+    label: Label = None
+
+    @property
+    def characters(self) -> int:
+        return sum(map(len, self.parts)) + len(self.parts)
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    jobid: int
+    input_name: str
+    label_type: LabelType
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    train: list[Case]
+    validation: list[Case]
+    test: list[Case]
+    warnings: list[str] = field(default_factory=list)
+
+
+def labels_of(cases: Sequence[Case]) -> list[Label]:
+    return [case.label for case in cases]
+
+
+def count_characters(cases: Sequence[Case]) -> int:
+    return sum(case.characters for case in cases)
+
+
+def in_chunks(cases: Sequence[Case], characters: int) -> Iterator[list[Case]]:
+    """Yield runs of cases with about that much text, so that memory does not grow with a split."""
+    chunk: list[Case] = []
+    size = 0
+    for case in cases:
+        chunk.append(case)
+        size += case.characters
+        if size >= characters:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,70 @@
+"""What the three kinds of target have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.labels import Label, LabelType, Scoring
+
+# What a model believes about a list of cases: an array whose layout each kind of target describes.
+Beliefs = Any
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """Turns labels into training targets, and beliefs into the best answers for the metric.
+
+    A target is made from the training split alone.
+    """
+
+    label_type: LabelType
+    scoring: Scoring
+
+    # Whether the sum of the blend weights is free, which calibrates the blend's confidence.
+    calibrates: ClassVar[bool] = False
+
+    @abstractmethod
+    def encode(self, cases: Sequence[Case]) -> Any:
+        """The cases' labels as arrays: the truth that `loss` takes."""
+
+    @abstractmethod
+    def prior(self, cases: Sequence[Case]) -> Beliefs:
+        """What to believe without reading the reports."""
+
+    @abstractmethod
+    def blend(self, beliefs: Sequence[Beliefs], weights: np.ndarray) -> Beliefs:
+        """Merge what several models believe about the same cases."""
+
+    @abstractmethod
+    def loss(self, beliefs: Beliefs, truth: Any) -> float:
+        """A smooth measure of error, for choices that the metric is too noisy to make."""
+
+    @abstractmethod
+    def decide(self, beliefs: Beliefs, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
+        """The predictions. The score that they are expected to reach tells how bold to be."""
+
+    @abstractmethod
+    def is_constant(self, beliefs: Beliefs) -> bool:
+        """Whether a model gives every case the same answer."""
+
+    @abstractmethod
+    def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
+        """Warnings about labels that cannot be learned."""
+
+    def concatenate(self, chunks: Sequence[Beliefs]) -> Beliefs:
+        return np.concatenate(chunks)
+
+    def is_finite(self, beliefs: Beliefs) -> bool:
+        return bool(np.isfinite(beliefs).all())
+
+    def in_slot(self, slot: int) -> str:
+        return f" in slot {slot + 1}" if self.label_type.has_slots else ""
+
+
+def list_names(names: Sequence[str], most: int = 10) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,1 @@
+"""What every learner sees in a report: words, passages, numerals, sides and numbers."""

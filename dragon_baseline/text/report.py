@@ -1,0 +1,90 @@
+"""A report as a list of words, cut into passages."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Self
+
+import numpy as np
+
+from dragon_baseline.text.anchors import Anchors, find_anchors
+
+# White space, then a number with either decimal mark, a run of letters, or a run of one other sign.
+WORD = re.compile(r"(\s*)(\d+(?:[.,]\d+)?|(?<![\w.,)])[.,]\d+|[^\W\d_]+|(\S)\3*)")
+SHORTEST_PASSAGE, LONGEST_PASSAGE = 4, 36
+
+
+@dataclass
+class Report:
+    words: list[str]
+    gaps: list[str]  # what stands before each word: nothing, a space or a line break
+    places: np.ndarray  # each word's position before any words were left out
+    question: list[str] = field(default_factory=list)  # the words of a pair's short part
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        found = WORD.findall(_clean(text).rstrip())
+        gaps = [space and ("\n" if "\n" in space else " ") for space, _, _ in found]
+        return cls([word for _, word, _ in found], gaps, np.arange(len(found)))
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> Self:
+        # A tokenizer gives no token for an invisible word, and every word needs one to carry its tag.
+        visible = ["".join(filter(str.isprintable, _clean(word))).strip() or "_" for word in words]
+        return cls(visible, [" "] * len(words), np.arange(len(words)))
+
+    def keep(self, indices: Sequence[int]) -> "Report":
+        words, gaps = [self.words[i] for i in indices], [self.gaps[i] for i in indices]
+        return Report(words, gaps, self.places[list(indices)], self.question)
+
+    @cached_property
+    def lower(self) -> list[str]:
+        return [word.lower() for word in self.words]
+
+    @cached_property
+    def masked(self) -> list[str]:
+        """Lower case, with `0` for every number."""
+        return ["0" if word[0].isdigit() else word for word in self.lower]
+
+    @cached_property
+    def passages(self) -> list[range]:
+        """Sentences or lines, with very short ones joined and very long ones split."""
+        starts = [0] if self.words else []
+        for index in range(SHORTEST_PASSAGE, len(self.words)):
+            length = index - starts[-1]
+            if length < SHORTEST_PASSAGE:
+                continue
+            gap, sign = self.gaps[index], self.words[index - 1][-1]
+            pause = gap and sign in (".;!?" if length < 0.7 * LONGEST_PASSAGE else ".;!?,)")
+            if gap == "\n" or pause or length >= LONGEST_PASSAGE:
+                starts.append(index)
+        return list(map(range, starts, [*starts[1:], len(self.words)]))
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return find_anchors(self.words, self.gaps, self.passages)
+
+    @cached_property
+    def echoes(self) -> np.ndarray:
+        """Whether each word also stands in the question."""
+        asked = {stem(word) for word in self.question} - {""}
+        return np.array([stem(word) in asked for word in self.words] if asked else [False] * len(self.words), bool)
+
+
+def stem(word: str) -> str:
+    """A crude stem that suits any language; empty for punctuation."""
+    return word[:5].lower() if word[0].isalnum() else ""
+
+
+@lru_cache(maxsize=100_000)
+def shape(word: str) -> str:
+    """`Apex` gives `Aaa`, and `12,5` gives `00,0`."""
+    signs = "".join("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in word)
+    return re.sub(r"(0{5})0+|([^0])\2\2+", lambda match: match[1] or match[2] * 2, signs)[:10]
+
+
+def _clean(text: str) -> str:
+    # JSON can hold half of a surrogate pair, which tokenizers refuse.
+    return unicodedata.normalize("NFC", text).encode(errors="replace").decode()
