@@ -1,6 +1,9 @@
 """Errors, worded so that they never hold report text."""
 
+import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -14,3 +17,17 @@ def describe_crash(error: BaseException) -> str:
     ours = [frame for frame in frames if "dragon_baseline" in Path(frame.filename).parts] or frames
     place = f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
     return f"{type(error).__name__}{place}"
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """End a command with one line on stderr, and exit code 2 if the user can mend the cause."""
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        cause = f": {error.filename or 'a file'}: {error.strerror}" if isinstance(error, OSError) else ""
+        print(f"Error: {describe_crash(error)}{cause}", file=sys.stderr)
+        sys.exit(1)

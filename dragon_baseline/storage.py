@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 
-def write_json(path: Path, content: object, *, indent: int | None = None) -> None:
+def write_json(path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(json.dumps(content, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
+        draft.write_text(json.dumps(content, indent=indent, allow_nan=allow_nan) + "\n", encoding="utf-8")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -92,7 +92,7 @@ class Effort:
 
 def enough_epochs(train_cases: int) -> float:
     """A small training set needs more passes to get enough updates."""
-    return float(np.clip(2_400 / train_cases, FEWEST_EPOCHS, 6))
+    return float(np.clip(2_000 / train_cases, FEWEST_EPOCHS, 6))
 
 
 def plan_recipe(

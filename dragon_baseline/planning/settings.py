@@ -29,7 +29,8 @@ class Settings(BaseSettings):
     model_folders: Names = []
     metric: Metric | None = None
     epsilon: float | None = Field(None, gt=0)
-    seed: int | None = Field(None, ge=0)
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    drop_bad_cases: bool = False
 
     device: Literal["cuda", "mps", "cpu"] | None = None
     precision: Precision | None = None

@@ -11,6 +11,7 @@ class Case:
     uid: str
     parts: Sequence[str]  # the words in a tagging task, otherwise one whole text or more
     label: Label = None
+    position: int = 0  # in its file
 
     @property
     def characters(self) -> int:

@@ -46,13 +46,13 @@ def check_parts(record: dict[str, Any], input_name: str, label_type: LabelType) 
     return parts
 
 
-def check_label(record: dict[str, Any], label_type: LabelType, words: int) -> Label:
+def check_label(record: dict[str, Any], label_type: LabelType, words: int | None) -> Label:
     """Return the label in one spelling: booleans, strings for classes and tags, floats or None."""
     if label_type.label_name not in record:
         raise InputError(f"{label_type.label_name!r} is missing")
     value = record[label_type.label_name]
     if label_type.is_tags:
-        if len(_list(value)) != words:
+        if words not in (len(_list(value)), None):
             raise InputError(f"{len(value)} tags for {words} words")
         if label_type is LabelType.TAGS:
             return [_tag(tag) for tag in value]

@@ -94,7 +94,7 @@ class Classes(Target):
         position = {name: index for index, name in enumerate(pooled)}
         positions = [np.array([position[name] for name in names]) for names in self.names]
         frequency = np.bincount(np.concatenate(positions), weights=np.concatenate(self.counts))
-        boldness = 1 - min(max(expected_score, 0.0), 1.0)
+        boldness = 1 - min(max(expected_score, 0.2), 1.0)  # at 0, all answers would tie
         answers = []
         for slot, own in enumerate(positions):
             cost = np.abs(own[:, None] - np.arange(len(pooled)))
@@ -106,6 +106,14 @@ class Classes(Target):
 
     def is_constant(self, beliefs: np.ndarray) -> bool:
         return bool(beliefs.std(axis=0).max() < 0.01)
+
+    def describe(self) -> list[str]:
+        return [
+            f"Classes{self.in_slot(slot)}: "
+            + ", ".join(f"{name!r:.60} ({count})" for name, count in zip(names[:20], counts, strict=False))
+            + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+            for slot, (names, counts) in enumerate(zip(self.names, self.counts, strict=True))
+        ]
 
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         found = []

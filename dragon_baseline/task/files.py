@@ -90,9 +90,9 @@ class CaseReader:
             self._slots = max(lengths, key=lengths.__getitem__, default=None)
         cases: dict[str, Case] = {}
         faults = []
-        for position, record in enumerate(records, start=1):
+        for position, record in enumerate(records):
             try:
-                self._add(cases, record, f"{source}: case {position}", with_label=True)
+                self._add(cases, record, source, position, with_label=True)
             except InputError as fault:
                 if not self.drop_bad_cases:
                     raise
@@ -104,11 +104,12 @@ class CaseReader:
     def unlabelled(self, records: Any, source: str) -> list[Case]:
         self._check_size(records, source)
         cases: dict[str, Case] = {}
-        for position, record in enumerate(records, start=1):
-            self._add(cases, record, f"{source}: case {position}", with_label=False)
+        for position, record in enumerate(records):
+            self._add(cases, record, source, position, with_label=False)
         return list(cases.values())
 
-    def _add(self, cases: dict[str, Case], record: Any, place: str, *, with_label: bool) -> None:
+    def _add(self, cases: dict[str, Case], record: Any, source: str, position: int, *, with_label: bool) -> None:
+        place = f"{source}: case {position + 1}"
         label_type = self.task.label_type
         try:
             uid = check_uid(record)
@@ -123,7 +124,7 @@ class CaseReader:
                 raise InputError(f"the label has {len(label)} slots where others have {self._slots}")
         except InputError as fault:
             raise InputError(f"{place}: {fault}") from None
-        cases[uid] = Case(uid, parts, label)
+        cases[uid] = Case(uid, parts, label, position)
 
     @staticmethod
     def _check_size(records: Any, source: str) -> None:

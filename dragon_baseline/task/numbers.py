@@ -103,6 +103,12 @@ class Numbers(Target):
     def is_constant(self, beliefs: np.ndarray) -> bool:
         return bool(self.to_scale(beliefs[:, :, 0, 0]).std(axis=0).max() < 0.01)
 
+    def describe(self) -> list[str]:
+        return [
+            f"Values{self.in_slot(slot)}: median {np.median(values):g}, nearly all from {values[0]:g} to {values[-1]:g}"
+            for slot, values in enumerate(self.quantiles)
+        ]
+
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         empty = np.flatnonzero(np.isnan(self.encode(train)).all(axis=0)).tolist()
         return [f"Every training label is null{self.in_slot(slot)}." for slot in empty]

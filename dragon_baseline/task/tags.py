@@ -118,9 +118,7 @@ class Tags(Target):
         likelihoods = np.concatenate([right, np.zeros(missed), 1 - wrong]).clip(0, 1)
         return float(-np.log(0.99 * likelihoods + 0.01).sum() / max(truth.nnz, 1))
 
-    def decide(
-        self, beliefs: sparse.csr_array, cases: Sequence[Case], *, expected_score: float = 1.0
-    ) -> list[Label]:
+    def decide(self, beliefs: sparse.csr_array, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
         labels = []
         offset = 0
         for case in cases:
@@ -154,6 +152,9 @@ class Tags(Target):
 
     def is_finite(self, beliefs: sparse.csr_array) -> bool:
         return bool(np.isfinite(beliefs.data).all())
+
+    def describe(self) -> list[str]:
+        return [f"Entity types: {list_names(self.types, most=30)}"]
 
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         found = [] if self.types else ["No training case has an entity."]

@@ -52,6 +52,10 @@ class Target(ABC):
         """Whether a model gives every case the same answer."""
 
     @abstractmethod
+    def describe(self) -> list[str]:
+        """A few lines on the training labels."""
+
+    @abstractmethod
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         """Warnings about labels that cannot be learned."""
 

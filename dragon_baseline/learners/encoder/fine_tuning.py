@@ -37,7 +37,8 @@ class Outcome(BaseModel):
     tokens_per_pass: int
     share_of_words_read: float
     cut_tokens: int
-    training_seconds: float
+    cases_per_second: float
+    tokens_per_second: float
 
 
 class EncoderPlan(BaseModel):
@@ -74,11 +75,12 @@ def fine_tune(
     if plan.outcome:
         pacer: Pacer = RecordedPacer(plan.outcome.legs, validate_again=plan.outcome.tried_average)
     else:
-        pacer = _pacer(plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters))
+        pacer = _pacer(
+            plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters)
+        )
         if pacer.must_stop():
             raise TooSlow
 
-    started = time.monotonic()
     training = Training(
         name,
         model,
@@ -101,7 +103,8 @@ def fine_tune(
         tokens_per_pass=model.network.tokens_per_pass,
         share_of_words_read=round(train.words_read / train.words, 3) if train.words else 1.0,
         cut_tokens=train.cut_tokens + validation.cut_tokens,
-        training_seconds=round(time.monotonic() - started, 1),
+        cases_per_second=round(training.epochs * len(train.cases) / max(training.step_seconds, 1e-9), 2),
+        tokens_per_second=round(training.tokens / max(training.step_seconds, 1e-9)),
     )
     _report(name, recipe, outcome, journal)
     return Trained(model, beliefs, plan.model_copy(update={"outcome": outcome}).model_dump(mode="json"))

@@ -33,7 +33,12 @@ class Focus:
 
     @classmethod
     def fit(
-        cls, target: Target, cases: Sequence[Case], reports: Sequence[Report], operations: Sequence[Operation], words: int
+        cls,
+        target: Target,
+        cases: Sequence[Case],
+        reports: Sequence[Report],
+        operations: Sequence[Operation],
+        words: int,
     ) -> Self:
         rows = [row for report in reports for row in _describe_passages(report)]
         vocabulary = Vocabulary.from_rows(rows, fewest=3)
@@ -43,7 +48,9 @@ class Focus:
             weights = _telling_features(features, owner, target.encode(cases))
         elif isinstance(target, Numbers):
             truth = target.encode(cases)
-            shares = np.concatenate([_answer_shares(target, *pair, operations) for pair in zip(reports, truth, strict=True)])
+            shares = np.concatenate(
+                [_answer_shares(target, *pair, operations) for pair in zip(reports, truth, strict=True)]
+            )
             weights = np.array([_fit_finder(features, slot) for slot in shares.T])
         else:
             tagged = [_has_entity(*pair) for pair in zip(cases, reports, strict=True)]
@@ -93,13 +100,15 @@ def _describe_passages(report: Report) -> list[list[str]]:
     rows = []
     for index, passage in enumerate(report.passages):
         part = slice(passage.start, passage.stop)
-        rows.append([
-            "",  # the bias
-            f"place {min(index, 5)}",
-            *ngrams(report.lower[part], 2),
-            *(word[:7] for word in report.masked[part]),
-            *(f"shape {shape(word)}" for word in report.words[part]),
-        ])  # fmt: skip
+        rows.append(
+            [
+                "",  # the bias
+                f"place {min(index, 5)}",
+                *ngrams(report.lower[part], 2),
+                *(word[:7] for word in report.masked[part]),
+                *(f"shape {shape(word)}" for word in report.words[part]),
+            ]
+        )
     return rows
 
 

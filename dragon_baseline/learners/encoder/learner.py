@@ -12,7 +12,7 @@ import transformers
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, Trained, TooSlow
+from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
 from dragon_baseline.learners.encoder.device import Device, detect_hardware, release_memory
 from dragon_baseline.learners.encoder.fine_tuning import EncoderPlan, fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
@@ -48,7 +48,9 @@ class EncoderLearner(Learner):
         self._loaded: dict[str, Any] = {}
         self._last: tuple[EncoderPlan, Verdict] | None = None  # of the attempt before, unless it failed
         self.plans = {name: EncoderPlan.model_validate(plan) for name, plan in (recorded or {}).items()}
-        named = [plan.recipe.model for plan in self.plans.values()] or order_models(assignment.task_name, settings.model)
+        named = [plan.recipe.model for plan in self.plans.values()] or order_models(
+            assignment.task_name, settings.model
+        )
         self.models = named or [self._default_model()]
         try:
             for name in self.models:
@@ -120,7 +122,9 @@ class EncoderLearner(Learner):
         speed = measure_speed(self._backbone(model), shape, Device(self.hardware, self.precision))
         workload = measure_workload(job, pretrained.tokenizer)
         seconds = clock.left if math.isfinite(clock.left) else job.settings.time_limit
-        recipe = plan_recipe(shape, workload, self.hardware, job.settings, speed=speed, seconds=seconds, seed=job.seed + index)
+        recipe = plan_recipe(
+            shape, workload, self.hardware, job.settings, speed=speed, seconds=seconds, seed=job.seed + index
+        )
         return EncoderPlan(hardware=self.hardware, speed=round(speed), recipe=recipe)
 
     def _train(self, model: str, index: int, clock: Clock) -> Trained:

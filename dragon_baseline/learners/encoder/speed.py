@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline.learners.base import Assignment
-from dragon_baseline.learners.encoder.device import Device
+from dragon_baseline.learners.encoder.device import Device, is_out_of_memory
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.hints import COLUMNS
 from dragon_baseline.learners.encoder.network import Network
@@ -34,16 +34,19 @@ def measure_speed(backbone: Any, shape: ModelShape, device: Device) -> float:
         del layers[4:]
     network = Network(backbone.eval(), device, tokens_per_pass=length * len(batch)).to(device.torch)
     times: list[float] = []
-    try:
-        while len(times) < PROBE_ROUNDS and sum(times[1:]) < PROBE_SECONDS:
-            started = time.monotonic()
+    while len(times) < PROBE_ROUNDS and sum(times[1:]) < PROBE_SECONDS:
+        started = time.monotonic()
+        try:
             network(batch)[0].square().mean().backward()
             network.hints.weight.grad.sum().item()  # type: ignore[union-attr]  # waits for the GPU
             times.append(time.monotonic() - started)
-    finally:
-        network.zero_grad()
-        if layers is not None:
-            layers.extend(set_aside)
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or len(batch) == 1:
+                raise
+            batch, times = batch[: len(batch) // 2], []
+    network.zero_grad()
+    if layers is not None:
+        layers.extend(set_aside)
     return PROBE_SHARE * length * len(batch) * (shape.layers - len(set_aside)) / statistics.median(times[1:])
 
 

@@ -59,6 +59,8 @@ class Training:
         self.rate_scale = 1.0
         self.steps = 0
         self.epochs = 0.0
+        self.tokens = 0
+        self.step_seconds = 0.0
         self.repairs: list[str] = []
         self.stopped_early = False
         self.tried_average = False
@@ -100,8 +102,11 @@ class Training:
                 break
         seen = torch.stack(losses).cpu()  # the only wait for the GPU in a leg
         leg = leg._replace(steps=len(seen), validate=leg.validate and len(seen) == leg.steps)
-        self.pacer.trained(leg, tokens=tokens, seconds=time.monotonic() - started)
+        seconds = time.monotonic() - started
+        self.pacer.trained(leg, tokens=tokens, seconds=seconds)
         self.steps += leg.steps
+        self.tokens += tokens
+        self.step_seconds += seconds
         self.journal.progress(self.name, leg.end)
         finite = seen[seen.isfinite()]
         if len(finite):

@@ -81,21 +81,26 @@ def _describe_words(report: Report) -> list[list[str]]:
     for passage in report.passages:
         for at in passage:
             word = report.lower[at]
-            rows.append([
-                "bias",
-                f"is {word}",
-                f"shape {shapes[at]}",
-                *(f"opens {word[:size]}" for size in (3, 5)),
-                *(f"ends {word[-size:]}" for size in (2, 4)),
-                *(f"{offset:+} {words[at + offset]}" for offset in (-2, -1, 1, 2)),
-                *(f"{offset:+} shape {shapes[at + offset]}" for offset in (-1, 1)),
-                f"after-two {words[at - 2]} {words[at - 1]}",
-                f"with-last {words[at - 1]} {words[at]}",
-                f"with-next {words[at]} {words[at + 1]}",
-                f"next-ends {words[at + 1][-3:]}",
-                f"passage {words[passage.start]}",
-                *(f"< {earlier}" for earlier in dict.fromkeys(words[max(at - REACH, passage.start) : max(at - 2, 0)])),
-            ])  # fmt: skip
+            rows.append(
+                [
+                    "bias",
+                    f"is {word}",
+                    f"shape {shapes[at]}",
+                    *(f"opens {word[:size]}" for size in (3, 5)),
+                    *(f"ends {word[-size:]}" for size in (2, 4)),
+                    *(f"{offset:+} {words[at + offset]}" for offset in (-2, -1, 1, 2)),
+                    *(f"{offset:+} shape {shapes[at + offset]}" for offset in (-1, 1)),
+                    f"after-two {words[at - 2]} {words[at - 1]}",
+                    f"with-last {words[at - 1]} {words[at]}",
+                    f"with-next {words[at]} {words[at + 1]}",
+                    f"next-ends {words[at + 1][-3:]}",
+                    f"passage {words[passage.start]}",
+                    *(
+                        f"< {earlier}"
+                        for earlier in dict.fromkeys(words[max(at - REACH, passage.start) : max(at - 2, 0)])
+                    ),
+                ]
+            )
     return rows
 
 
@@ -103,7 +108,9 @@ def _training_stretches(
     reports: Sequence[Report], states: Sequence[np.ndarray]
 ) -> Iterator[tuple[pycrfsuite.ItemSequence, np.ndarray]]:
     tagged = [[(own[p] != OUTSIDE).any() for p in r.passages] for r, own in zip(reports, states, strict=True)]
-    telling = sum(len(p) for r, own in zip(reports, tagged, strict=True) for p, t in zip(r.passages, own, strict=True) if t)
+    telling = sum(
+        len(p) for r, own in zip(reports, tagged, strict=True) for p, t in zip(r.passages, own, strict=True) if t
+    )
     share = max(BACKGROUND_WORDS, telling) / max(sum(map(len, states)) - telling, 1)
     random = np.random.default_rng(0)
     for report, own_states, own_tagged in zip(reports, states, tagged, strict=True):
@@ -165,10 +172,12 @@ def _number_features(target: Tags, report: Report, begins: np.ndarray) -> np.nda
 def _fit_numbering(
     target: Tags, reports: Sequence[Report], states: Sequence[np.ndarray], numbers: Sequence[np.ndarray]
 ) -> np.ndarray:
-    clues = np.concatenate([
-        _number_features(target, report, own == BEGIN)[numbered.any(axis=1)]
-        for report, own, numbered in zip(reports, states, numbers, strict=True)
-    ])  # fmt: skip
+    clues = np.concatenate(
+        [
+            _number_features(target, report, own == BEGIN)[numbered.any(axis=1)]
+            for report, own, numbered in zip(reports, states, numbers, strict=True)
+        ]
+    )
     wanted = np.concatenate([own[own.any(axis=1)] for own in numbers]).ravel()
     count = len(target.numbers)
     if wanted.all():  # no numbers, or always the same

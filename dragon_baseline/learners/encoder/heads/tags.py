@@ -66,7 +66,9 @@ class TagHead(Head):
     def _truth(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
         states, numbers = self.target.factorise(case)
         if self.target.exclusive:
-            inside = np.column_stack([(states[..., None] == [0, 1]).reshape(len(states), 2 * states.shape[1]), np.ones(len(states))])
+            inside = np.column_stack(
+                [(states[..., None] == [0, 1]).reshape(len(states), 2 * states.shape[1]), np.ones(len(states))]
+            )
             return inside.argmax(axis=1)[:, None].astype(np.int16), numbers
         return states, numbers
 
@@ -95,13 +97,17 @@ class TagHead(Head):
         tags, numbers = self(states, details)
         bases = tags.softmax(dim=-1)[..., :-1].reshape(*tags.shape[:2], len(self.target.bases), OUTSIDE)
         outputs = []
-        for own, own_bases, own_numbers in zip(details, bases.cpu().numpy(), numbers.sigmoid().cpu().numpy(), strict=True):
+        for own, own_bases, own_numbers in zip(
+            details, bases.cpu().numpy(), numbers.sigmoid().cpu().numpy(), strict=True
+        ):
             tagged = np.flatnonzero(~(own_bases[: len(own.places)].sum(axis=(1, 2)) <= NEGLIGIBLE))
             outputs.append((own.places[tagged], own_bases[tagged], own_numbers[tagged]))
         return outputs
 
     def beliefs(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> sparse.csr_array:
-        return self.target.concatenate([
-            self.target.belief(case, *map(np.concatenate, zip(*windows, strict=True)))
-            for case, windows in zip(cases, outputs, strict=True)
-        ])  # fmt: skip
+        return self.target.concatenate(
+            [
+                self.target.belief(case, *map(np.concatenate, zip(*windows, strict=True)))
+                for case, windows in zip(cases, outputs, strict=True)
+            ]
+        )

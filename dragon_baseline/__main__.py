@@ -1,0 +1,3 @@
+from dragon_baseline.cli import main
+
+main()

@@ -1,0 +1,106 @@
+"""Commands for a suite of jobs: synth, benchmark and score."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from dragon_baseline.benchmark.runner import JobRun, run_job_process
+from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_metrics, score_jobs
+from dragon_baseline.cli import options
+from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.planning.settings import load_settings
+from dragon_baseline.preparation import check_learners, prepare_output
+from dragon_baseline.storage import write_json
+from dragon_baseline.synthetic.suite import write_suite
+from dragon_baseline.synthetic.tasks import choose_tasks
+from dragon_baseline.synthetic.writer import Language
+from dragon_baseline.task.suite import JobName, Suite
+
+
+def synth(
+    folder: options.SuiteFolder,
+    cases: Annotated[int, Option(min=10, max=1_000_000, help="For each task, over all three splits.")] = 400,
+    language: Annotated[Language, Option(case_sensitive=False)] = Language.ENGLISH,
+    like_dragon: Annotated[bool, Option("--like-dragon", help="Imitate DRAGON's 28 tasks, in Dutch.")] = False,
+    tasks: options.Tasks = None,
+    folds: options.Folds = None,
+    length: Annotated[float, Option(min=0, max=1000, help="Scales the amount of irrelevant text.")] = 1.0,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Write a synthetic suite, with a task of each label type."""
+    chosen = choose_tasks(language, like_dragon=like_dragon, names=options.listed(tasks))
+    prepare_output(folder)
+    jobs = write_suite(
+        Suite(folder), chosen, cases=cases, folds=options.listed_folds(folds) or [0], length=length, seed=seed
+    )
+    print(f"Wrote {len(jobs)} jobs to {folder}")
+
+
+def benchmark(
+    folder: options.SuiteFolder,
+    output: Annotated[Path, Argument(help="Gets a folder for each job.")],
+    tasks: options.Tasks = None,
+    folds: options.Folds = None,
+    time_limit: options.TimeLimit = None,
+    model: options.Models = None,
+    learners: options.Learners = None,
+    metric: options.MetricName = None,
+    epsilon: options.Epsilon = None,
+    settings: options.SettingsFile = None,
+    plan: options.PlanFile = None,
+) -> None:
+    """Run each job of a suite, then score them."""
+    given = {"time_limit": time_limit, "learners": learners, "metric": metric, "epsilon": epsilon}
+    check_learners(load_settings(settings, model=model, **given))  # a wrong setting should not fail every job in turn
+    pairs = [*given.items(), ("settings", settings), ("plan", plan), *(("model", name) for name in model or [])]
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in pairs if value is not None]
+    suite = Suite(folder)
+    jobs = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
+    prepare_output(output)
+    runs = {}
+    with open_journal() as journal:
+        for done, job in enumerate(jobs):
+            journal.progress(str(job), done / len(jobs))
+            run = runs[job] = run_job_process(suite, job, output, flags)
+            result = f"failed with exit code {run.exit_code}: {run.error}" if run.exit_code else "finished"
+            journal.note(f"[{done + 1}/{len(jobs)}] {job} {result} ({run.seconds:.0f} s)")
+    _report(score_jobs(suite, output, jobs), output / "metrics.json", runs)
+
+
+def score(
+    folder: options.SuiteFolder,
+    predictions: Annotated[Path, Argument(help="Holds a folder <task>-fold<k> for each job.")],
+    tasks: options.Tasks = None,
+    folds: options.Folds = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write the official metrics.json.")] = None,
+) -> None:
+    """Score predictions against a suite's ground truth."""
+    suite = Suite(folder)
+    jobs = jobs_to_score(suite, predictions, tasks=options.listed(tasks), folds=options.listed_folds(folds))
+    if output:
+        prepare_output(output.parent)
+    _report(score_jobs(suite, predictions, jobs), output, {})
+
+
+def _report(scores: Sequence[JobScore], metrics_file: Path | None, runs: dict[JobName, JobRun]) -> None:
+    """A failed job is never averaged away: with one there is no mean, no metrics file, and exit code 1."""
+    rows = []
+    for result in scores:
+        run = runs.get(result.job)
+        costs = [f"{run.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"] if run else []
+        rows.append(
+            [str(result.job), result.scoring.metric, "failed" if result.problem else f"{result.score:.3f}", *costs]
+        )
+    problems = [result.problem for result in scores if result.problem]
+    official = official_metrics(scores)
+    mean = [] if problems else [["Mean", "", f"{official['aggregates']['overall']['mean']:.3f}"]]
+    print_table(["Job", "Metric", "Score", *(["Seconds", "Peak GB"] if runs else [])], rows + mean)
+    if problems:
+        print("", *problems, sep="\n")
+        if metrics_file and runs:
+            metrics_file.unlink(missing_ok=True)
+        raise Exit(1)
+    if metrics_file:
+        write_json(metrics_file, official, indent=2, allow_nan=True)

@@ -1,0 +1,215 @@
+"""The organisers' `DragonBaseline`, as a thin layer over the pipeline. `docs/upstream.md` lists the differences."""
+
+import importlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.nlp_algorithm import NLPAlgorithm, to_records
+from dragon_baseline.outcome import RUN_FILE
+from dragon_baseline.pipeline import solve
+from dragon_baseline.planning.settings import Settings, load_settings
+from dragon_baseline.preparation import prepare_output
+from dragon_baseline.saved import keep_selected, predict_saved
+from dragon_baseline.storage import write_json
+from dragon_baseline.task.cases import Task
+from dragon_baseline.task.files import SPLIT_FILES, CaseReader, build_job
+from dragon_baseline.task.labels import Label, LabelType
+from dragon_baseline.text.layout import FEWEST_REPORTS, FEWEST_WORDS
+
+# Attributes that mean the same as one of our settings.
+SETTING_NAMES = {
+    "time_limit": "time_limit",
+    "gradient_checkpointing": "gradient_checkpointing",
+    "max_seq_length": "window",
+    "learning_rate": "learning_rate",
+    "num_train_epochs": "epochs",
+    "warmup_ratio": "warmup_ratio",
+    "create_strided_training_examples": "overlap",
+    "per_device_train_batch_size": "windows_per_pass",
+}
+
+
+class _Derived:
+    """An attribute that is worked out when it is read, unless a subclass has assigned it."""
+
+    def __init__(self, derive: Any) -> None:
+        self.derive = derive
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else self.derive(instance)
+
+
+def _torch_device(_: object) -> Any:
+    torch = importlib.import_module("torch")  # only when a subclass asks; the kit trains in another process
+    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+class DragonBaseline(NLPAlgorithm):
+    # These read as the organisers' defaults, but only what a subclass assigns overrules the planner.
+    model_name: str | Path = "distilbert-base-multilingual-cased"
+    per_device_train_batch_size = 4
+    gradient_accumulation_steps = 2
+    gradient_checkpointing = False
+    max_seq_length = 512
+    learning_rate = 1e-5
+    num_train_epochs: float = 5
+    warmup_ratio = 0.1
+    load_best_model_at_end = True
+    metric_for_best_model = "loss"
+    create_strided_training_examples = True
+    device: Any = _Derived(_torch_device)
+    fp16: Any = _Derived(lambda self: str(self.device).startswith("cuda"))
+    time_limit: Any = _Derived(lambda _: load_settings().time_limit)
+
+    def __init__(
+        self,
+        input_path: Path | str = Path("/input"),
+        output_path: Path | str = Path("/output"),
+        workdir: Path | str = Path("/opt/app"),
+        model_name: Path | str | None = None,
+    ) -> None:
+        super().__init__(input_path, output_path)
+        if model_name is not None:
+            self.model_name = model_name
+        self.workdir = Path(workdir)
+        self.model_save_dir = self.workdir / "checkpoints"
+        self.label_scalers: dict[str, Any] = {}
+        self.common_prefix: str | None = None
+        self._started: float | None = time.monotonic()
+        self._answers: dict[tuple[str, ...], Label] = {}  # by input, for the test cases that `train` saw
+
+    def preprocess(self) -> None:
+        self.remove_common_prefix_from_reports()
+        self.scale_labels()
+        self.add_dummy_test_labels()
+        self.prepare_labels_for_huggingface()
+        self.shuffle_train_data()
+
+    def remove_common_prefix_from_reports(self) -> None:
+        """Word lists and pairs stay whole in the frames; the learners skip their header themselves."""
+        name = self.task.input_name
+        texts = self.df_train[name].tolist()
+        enough = len(texts) >= FEWEST_REPORTS and all(isinstance(text, str) for text in texts)
+        whole_words = re.match(r".*\s", os.path.commonprefix(texts), re.DOTALL) if enough else None  # noqa: RUF071
+        self.common_prefix = prefix = (
+            whole_words[0] if whole_words and len(whole_words[0].split()) >= FEWEST_WORDS else ""
+        )
+        for frame in (self.df_train, self.df_val, self.df_test) if prefix else ():
+            frame[name] = [text.removeprefix(prefix) for text in frame[name]]
+
+    def scale_labels(self) -> None:
+        """Labels stay in their own units, as the learners look for them in the text."""
+
+    def add_dummy_test_labels(self) -> None:
+        label_type = self._task().label_type
+        dummy = self.df_train[label_type.label_name].iloc[0]
+        if label_type.is_tags:
+            dummy = "O" if label_type is LabelType.TAGS else ["O"]
+        inputs = self.df_test[self.task.input_name]
+        self.df_test[label_type.label_name] = [[dummy] * len(own) if label_type.is_tags else dummy for own in inputs]
+
+    def prepare_labels_for_huggingface(self) -> None:
+        """The learners take labels as they are."""
+
+    def shuffle_train_data(self) -> None:
+        self.df_train = self.df_train.sample(frac=1, random_state=self.task.jobid % 2**32).reset_index(drop=True)
+
+    def train(self) -> None:
+        """Train and choose. The test frame is predicted too, as the time limit has to cover that."""
+        # The limit runs from the constructor; each further call gets a limit of its own.
+        started, self._started = self._started or time.monotonic(), None
+        settings = self._settings()
+        # A subclass may well repeat rows, to balance its classes.
+        frames = [frame.assign(uid=_distinct_uids(frame)) for frame in (self.df_train, self.df_val, self.df_test)]
+        records = dict(zip(SPLIT_FILES, map(to_records, frames), strict=True))
+        job = build_job(self._task(), records, drop_bad_cases=settings.drop_bad_cases)
+        run_file = Path(self.test_predictions_path).with_name(RUN_FILE)
+        prepare_output(run_file.parent)
+        folder = self._empty_models_folder()
+        outcome = solve(job, settings, self._journal, started=started, models_folder=folder)
+        keep_selected(folder, outcome)
+        write_json(run_file, outcome.record(self._journal.warnings, time.monotonic() - started), indent=1)
+        self._answers = {tuple(c.parts): answer for c, answer in zip(job.test, outcome.predictions, strict=True)}
+
+    def predict(self, *, df: pd.DataFrame) -> pd.DataFrame:
+        label_type = self._task().label_type
+        if label_type is LabelType.TAGS:
+            return self.predict_ner(df=df)
+        if label_type is LabelType.MULTI_TAGS:
+            return self.predict_multi_label_ner(df=df)
+        return self.predict_huggingface(df=df)
+
+    def predict_ner(self, *, df: pd.DataFrame) -> pd.DataFrame:
+        return self._predict(df)
+
+    def predict_multi_label_ner(self, *, df: pd.DataFrame) -> pd.DataFrame:
+        return self._predict(df)
+
+    def predict_huggingface(self, *, df: pd.DataFrame) -> pd.DataFrame:
+        return self._predict(df)
+
+    def _predict(self, df: pd.DataFrame) -> pd.DataFrame:
+        task = self._task()
+        records = to_records(df[["uid", task.input_name]].drop_duplicates("uid"))
+        cases = CaseReader(task).unlabelled(records, "the frame to predict")
+        if all(tuple(case.parts) in self._answers for case in cases):
+            answers = [self._answers[tuple(case.parts)] for case in cases]
+        else:
+            answers = predict_saved(self._models_folder(), cases, self._settings(), self._journal)
+        if task.label_type in (LabelType.MULTI_BINARY, LabelType.MULTI_NUMBER):
+            answers = [np.array(answer) for answer in answers]
+        return pd.DataFrame({"uid": [case.uid for case in cases], task.label_type.value: answers})
+
+    def _task(self) -> Task:
+        if self.task is None:
+            raise InputError("Call load() first")
+        return Task(
+            self.task.task_name, self.task.jobid, self.task.input_name, LabelType(self.task.target.prediction_name)
+        )
+
+    def _is_assigned(self, name: str) -> bool:
+        subclasses = [cls for cls in type(self).__mro__ if cls not in DragonBaseline.__mro__]
+        return any(name in vars(holder) for holder in [self, *subclasses])
+
+    def _settings(self) -> Settings:
+        given = {ours: getattr(self, theirs) for theirs, ours in SETTING_NAMES.items() if self._is_assigned(theirs)}
+        if self._is_assigned("model_name"):
+            given["model"] = [str(self.model_name)]
+        if self._is_assigned("per_device_train_batch_size") or self._is_assigned("gradient_accumulation_steps"):
+            given["batch_size"] = self.per_device_train_batch_size * self.gradient_accumulation_steps
+        if self._is_assigned("fp16"):
+            given["precision"] = "fp16" if self.fp16 else "fp32"
+        if self._is_assigned("device"):
+            given["device"] = str(self.device).partition(":")[0]
+        if not self.load_best_model_at_end:
+            given["checkpoint"] = "last"
+        elif self._is_assigned("metric_for_best_model"):
+            given["checkpoint"] = "loss" if str(self.metric_for_best_model).endswith("loss") else "score"
+        return load_settings(**given)
+
+    def _models_folder(self) -> Path:
+        return Path(self.model_save_dir) / "dragon-kit"
+
+    def _empty_models_folder(self) -> Path:
+        shutil.rmtree(self._models_folder(), ignore_errors=True)
+        try:
+            prepare_output(self._models_folder())
+        except InputError:  # as on a read-only root file system
+            self.model_save_dir = Path(tempfile.mkdtemp(prefix="checkpoints-"))
+            self._journal.warn(f"The work folder cannot be written, so models are saved in {self.model_save_dir}.")
+            prepare_output(self._models_folder())
+        return self._models_folder()
+
+
+def _distinct_uids(frame: pd.DataFrame) -> list[str]:
+    repeats = frame.groupby("uid", dropna=False).cumcount()
+    return [f"{uid} ({repeat + 1})" if repeat else str(uid) for uid, repeat in zip(frame["uid"], repeats, strict=True)]

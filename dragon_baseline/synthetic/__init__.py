@@ -1,0 +1,1 @@
+"""Generated tasks, for trying the kit without any real report."""

@@ -1,0 +1,77 @@
+"""Prostate MRI and biopsy reports, with values that must be counted or derived."""
+
+import math
+from typing import NamedTuple
+
+from dragon_baseline.synthetic.general import NUMERALS
+from dragon_baseline.synthetic.like_dragon.reports import pathology_report, report
+from dragon_baseline.synthetic.writer import Sample, Writer
+
+ZONE = "(perifere zone|transitiezone) (links|rechts)"
+
+
+class Scan(NamedTuple):
+    text: str
+    volume: float
+    psa: float
+    density: float
+    suspect_lesions: int
+
+
+def _scan(w: Writer) -> Scan:
+    axes = [w.randint(32, 62) for _ in range(3)]
+    volume, psa = float(round(math.pi / 6 * math.prod(axes) / 1000)), round(w.lognormvariate(2, 0.5) + 1, 1)
+    density = round(psa / volume, 2)
+    if w.chance(0.12):
+        opening = f"PSA {w.number(psa - 0.5)}-{w.number(psa + 0.5)}."
+    else:
+        opening = w.say(f"PSA (|van |nu ){w.number(psa)}( ng/ml| µg/l|).")
+    opening += f" Vorig jaar was dit {w.number(psa * w.uniform(0.5, 0.9))}." * w.chance(0.3)
+    stated_density = w.say(f"(PSA-densiteit|PSAd) {w.number(density, 2)}.")
+    said = {
+        "stated": [
+            w.say(f"(prostaatvolume|volume van de prostaat) {volume:g} (ml|cc)."),
+            *[stated_density] * w.chance(0.7),
+        ],
+        "mm": [f"de prostaat meet {' x '.join(map(str, axes))} mm.", stated_density],
+        "cm": [f"de prostaat meet {' x '.join(w.number(axis / 10) for axis in axes)} cm.", stated_density],
+        "none": [stated_density],
+    }[w.weighted({"stated": 65, "mm": 13, "cm": 14, "none": 8})]
+    scores = [w.weighted({2: 3, 3: 2, 4: 3, 5: 2}) for _ in range(w.weighted({0: 25, 1: 35, 2: 24, 3: 11, 4: 5}))]
+    said += [
+        w.say(f"laesie {number}: {ZONE}, {w.randint(4, 25)} mm, PI-RADS {score}.")
+        for number, score in enumerate(scores, start=1)
+    ]
+    return Scan(report(w, said, opening=opening), volume, psa, density, sum(score >= 3 for score in scores))
+
+
+def suspect_lesions(w: Writer) -> Sample:
+    scan = _scan(w)
+    return scan.text, str(scan.suspect_lesions)
+
+
+def volume(w: Writer) -> Sample:
+    scan = _scan(w)
+    return scan.text, scan.volume
+
+
+def psa(w: Writer) -> Sample:
+    scan = _scan(w)
+    return scan.text, scan.psa
+
+
+def psa_density(w: Writer) -> Sample:
+    scan = _scan(w)
+    return scan.text, scan.density
+
+
+def significant_cancers(w: Writer) -> Sample:
+    said, count, used = [], 0, 0
+    for _ in range(w.randint(1, 3)):
+        biopsies = NUMERALS[used : used + w.randint(1, 2)]  # several biopsies can be one lesion
+        used += len(biopsies)
+        first, second = w.weighted({(0, 0): 3, (3, 3): 3, (3, 4): 2, (4, 3): 1, (4, 5): 1})
+        result = f"adenocarcinoom, Gleason {first}+{second}={first + second}" if first else "geen maligniteit"
+        said.append(w.say(f"\n{'+'.join(biopsies)}: biopt {ZONE}: {result}."))
+        count += first + second >= 7
+    return pathology_report(w, said), str(count)

@@ -1,0 +1,187 @@
+"""The child process, in which one learner trains and predicts.
+
+It reads an order from stdin, prepares, waits there for its turn, and writes messages to stdout. Both ends are
+this package, so the messages are pickles.
+"""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Literal
+
+from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.journal import Journal
+from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.plan import CandidatePlan
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.task.cases import Case, in_chunks
+from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.text.layout import Layout
+
+CHUNK_CHARACTERS = 200_000
+SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
+
+
+@dataclass
+class Candidate:
+    name: str
+    learner: str
+    status: Literal["finished", "partial", "failed", "skipped", "timed out"]
+    seconds: float = 0.0
+    problem: str | None = None
+    plan: CandidatePlan = field(default_factory=dict)
+    validation_beliefs: Beliefs = None
+    test_beliefs: Beliefs = None
+
+
+class Outbox(Journal):
+    """Hands messages to the parent: a kind, and what goes with it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The pipe gets a descriptor of its own, so that nothing that a library prints ends up in it.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+
+    def send(self, kind: str, content: object = None) -> None:
+        pickle.dump((kind, content), self._pipe)
+        self._pipe.flush()
+
+    def note(self, message: str) -> None:
+        self.send("note", message)
+
+    def warn(self, message: str) -> None:
+        self.send("warning", message)
+
+    def progress(self, name: str, fraction: float) -> None:
+        self.send("progress", (name, fraction))
+
+
+Turn = Callable[[], Clock]  # waits until it is this learner's turn
+
+
+@dataclass(frozen=True)
+class TrainOrder:
+    learner: str
+    implementation: str
+    assignment: Assignment
+    test: list[Case]
+    recorded: dict[str, CandidatePlan] | None = None
+    models_folder: Path | None = None  # where to save each candidate's model
+    plan_only: bool = False
+
+    def carry_out(self, outbox: Outbox, turn: Turn) -> None:
+        learner: Learner = resolve_name(self.implementation)(self.assignment, outbox, self.recorded)
+        clock = turn()
+        if self.plan_only:
+            outbox.send("result", (self.learner, learner.plan(clock)))
+            return
+        if self.models_folder:
+            clock = clock.minus(min(SAVING_SHARE * clock.left, LONGEST_SAVING))
+        for attempt in learner.attempts(clock):
+            outbox.send("started", attempt.name)
+            self._try(attempt, clock, outbox)
+
+    def _try(self, attempt: Attempt, clock: Clock, outbox: Outbox) -> None:
+        candidate, started = Candidate(attempt.name, self.learner, "failed"), time.monotonic()
+        try:
+            trained = attempt.train()
+            self._fill_in(candidate, trained, clock, outbox)
+        except TooSlow:
+            candidate.status, candidate.problem = "skipped", "too little time was left"
+        except Exception as error:
+            candidate.problem = str(error) if isinstance(error, InputError) else describe_crash(error)
+        candidate.seconds = time.monotonic() - started
+        outbox.send("result", candidate)
+        # Saving comes last, so that a slow disk cannot cost the predictions.
+        if self.models_folder and candidate.status in ("finished", "partial"):
+            draft = self.models_folder / f"{attempt.name}.draft"
+            draft.mkdir()
+            trained.model.save(draft)
+            draft.rename(self.models_folder / attempt.name)
+
+    def _fill_in(self, candidate: Candidate, trained: Trained, clock: Clock, outbox: Outbox) -> None:
+        target = self.assignment.target
+        beliefs, covered = _believe(candidate.name, trained.model, target, self.test, clock, outbox)
+        if not (target.is_finite(beliefs) and target.is_finite(trained.validation_beliefs)):
+            candidate.problem = "its predictions are not finite"
+            return
+        candidate.status, candidate.plan = "finished", trained.plan
+        candidate.validation_beliefs, candidate.test_beliefs = trained.validation_beliefs, beliefs
+        if covered < len(self.test):
+            candidate.status = "partial"
+            candidate.problem = f"time ran out after {covered} of {len(self.test)} test cases"
+
+
+@dataclass(frozen=True)
+class PredictOrder:
+    """Apply saved models of one learner."""
+
+    learner: str
+    implementation: str
+    folders: list[Path]
+    target: Target
+    layout: Layout
+    settings: Settings
+    cases: list[Case]
+
+    def carry_out(self, outbox: Outbox, turn: Turn) -> None:
+        learner: type[Learner] = resolve_name(self.implementation)
+        clock = turn()
+        for folder in self.folders:
+            model = learner.load(folder, self.target, self.layout, self.settings)
+            beliefs, covered = _believe(folder.name, model, self.target, self.cases, clock, outbox)
+            if covered == len(self.cases):
+                outbox.send("result", Candidate(folder.name, self.learner, "finished", test_beliefs=beliefs))
+            del model
+
+
+Order = TrainOrder | PredictOrder
+
+
+def _believe(
+    name: str, model: Model, target: Target, cases: list[Case], clock: Clock, outbox: Outbox
+) -> tuple[Beliefs, int]:
+    """Beliefs about all cases, and for how many of them there was time. The rest get the prior."""
+    chunks, covered, seconds = [], 0, 0.0
+    for chunk in in_chunks(cases, CHUNK_CHARACTERS):
+        if chunks and clock.left < seconds * len(chunk) / covered - 1:
+            break
+        started = time.monotonic()
+        chunks.append(model.believe(chunk))
+        seconds += time.monotonic() - started
+        covered += len(chunk)
+        outbox.progress(f"{name}, predicting", covered / len(cases))
+    return target.concatenate([*chunks, target.prior(cases[covered:])]), covered
+
+
+def main() -> None:
+    outbox = Outbox()
+    order: Order = pickle.load(sys.stdin.buffer)
+    turns: queue.SimpleQueue[Clock] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            turns.put(pickle.load(sys.stdin.buffer))
+            sys.stdin.buffer.read()
+        finally:
+            os._exit(1)  # stdin closes when the parent is gone, however it went
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        order.carry_out(outbox, turns.get)
+    except InputError as error:
+        outbox.send("refused", str(error))
+    except Exception as error:
+        outbox.send("ended", f"it crashed with {describe_crash(error)}")
+    else:
+        outbox.send("ended")
+    os._exit(0)  # tearing torch down takes time that the job may not have

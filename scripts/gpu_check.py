@@ -1,0 +1,151 @@
+"""Train each head of a large encoder on this machine's GPU, beside a plain `transformers.Trainer` loop.
+
+Nothing is downloaded: the model is built from its configuration, with random weights. So this shows speed and
+memory, not learning. With no GPU, a tiny model goes through the same steps on the CPU.
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+
+from dragon_baseline.journal import QuietJournal
+from dragon_baseline.learners.encoder.device import release_memory
+from dragon_baseline.learners.encoder.learner import EncoderLearner
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.settings import Precision, Settings
+from dragon_baseline.preparation import prepare
+from dragon_baseline.synthetic.suite import write_suite
+from dragon_baseline.synthetic.tasks import choose_tasks
+from dragon_baseline.synthetic.writer import Language
+from dragon_baseline.task.cases import Job
+from dragon_baseline.task.files import read_job
+from dragon_baseline.task.suite import Suite
+
+HEADS = {"classes": "adhesion", "numbers": "recist_lesion_size_reg", "tags": "skin_pathology_ner"}
+T4_BYTES = 15 * 2**30  # what CUDA offers on a 16 GB card
+# The shape of XLM-RoBERTa large, with 560M parameters.
+LARGE = {
+    "vocab_size": 250_002,
+    "hidden_size": 1024,
+    "num_hidden_layers": 24,
+    "num_attention_heads": 16,
+    "intermediate_size": 4096,
+}
+TINY = {
+    "vocab_size": 2_000,
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 64,
+}
+WARM_UP_STEPS = 3
+
+
+def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False)
+    tokenizer.train_from_iterator((" ".join(case.parts) for job in jobs for case in job.train), trainer)
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(folder)
+    config = transformers.AutoConfig.for_model("xlm-roberta", **shape, max_position_embeddings=514, type_vocab_size=1)
+    transformers.AutoModel.from_config(config).half().save_pretrained(folder)
+
+
+def run_kit(job: Job, folder: Path, precision: Precision | None) -> tuple[str, float]:
+    """One epoch through the real learner. Gives the precision, and tokens a second."""
+    journal = QuietJournal()
+    settings = Settings(model=[str(folder)], precision=precision, epochs=1, max_encoders=1)
+    learner = EncoderLearner(prepare(job, settings, journal, None)[0], journal)
+    learner.hardware = replace(learner.hardware, free_bytes=min(learner.hardware.free_bytes, T4_BYTES))
+    trained = next(learner.attempts(Clock.starting_now(600))).train()
+    outcome = trained.plan["outcome"]
+    if outcome["repairs"] or not learner.assignment.target.is_finite(trained.model.believe(job.test[:20])):
+        sys.exit(f"{job.task.name}: training went wrong: {outcome['repairs'] or 'predictions are not finite'}")
+    for warning in journal.warnings:
+        if "memory" in warning or "GPU" in warning:
+            print(f"Warning: {warning}")
+    return trained.plan["recipe"]["precision"], outcome["tokens_per_second"]
+
+
+def run_trainer(job: Job, folder: Path, steps: int) -> tuple[str, float]:
+    """The organisers' settings: batches of 4, two to a step, padded to 512 tokens. Padding is not counted."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    rows = [
+        {**tokenizer(case.parts[0], padding="max_length", truncation=True, max_length=512), "labels": int(case.label)}
+        for case in job.train
+    ]
+    step_ends = []
+
+    class Stopwatch(transformers.TrainerCallback):
+        def on_step_end(self, *_: Any, **__: Any) -> None:
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            step_ends.append(time.monotonic())
+
+    arguments = transformers.TrainingArguments(
+        output_dir=str(folder / "trainer"),
+        per_device_train_batch_size=4,
+        gradient_accumulation_steps=2,
+        learning_rate=1e-5,
+        max_steps=WARM_UP_STEPS + steps,
+        fp16=torch.cuda.is_available(),
+        dataloader_pin_memory=torch.cuda.is_available(),
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
+    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Stopwatch()])  # type: ignore[arg-type]
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.train()
+    tokens_per_case = sum(sum(row["attention_mask"]) for row in rows) / len(rows)
+    return "fp16" if arguments.fp16 else "fp32", 8 * steps * tokens_per_case / (
+        step_ends[-1] - step_ends[WARM_UP_STEPS - 1]
+    )
+
+
+def report(name: str, result: tuple[str, float]) -> float:
+    peak = f"{torch.cuda.max_memory_allocated() / 1e9:.1f}" if torch.cuda.is_available() else "-"
+    print(f"{name:24}{result[0]:>10}{result[1]:>18,.0f}{peak:>10}", flush=True)
+    release_memory()
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
+    return result[1]
+
+
+def main() -> None:
+    has_gpu = torch.cuda.is_available()
+    precisions: list[Precision | None] = [None]
+    if has_gpu:
+        card = torch.cuda.get_device_properties(0)
+        torch.cuda.set_per_process_memory_fraction(min(T4_BYTES / card.total_memory, 1.0))
+        precisions += ["fp16"] if card.major >= 8 else []
+        print(f"{card.name}, held to a T4's memory, with a model of 560M parameters")
+    else:
+        print("There is no GPU, so a tiny model runs on the CPU. These figures say nothing about a GPU.")
+    with tempfile.TemporaryDirectory() as scratch:
+        suite, folder = Suite(Path(scratch)), Path(scratch, "model")
+        tasks = choose_tasks(Language.DUTCH, like_dragon=True, names=list(HEADS.values()))
+        names = write_suite(suite, tasks, cases=1500 if has_gpu else 60, folds=[0])
+        jobs = [read_job(suite.job_folder(name)) for name in names]
+        build_model(folder, LARGE if has_gpu else TINY, jobs)
+        print(f"{'':24}{'Precision':>10}{'Tokens a second':>18}{'Peak GB':>10}")
+        plain = report("Trainer, classes", run_trainer(jobs[0], folder, steps=30 if has_gpu else 4))
+        speeds = [
+            report(f"dragon-kit, {head}", run_kit(job, folder, precision))
+            for precision in precisions
+            for head, job in zip(HEADS, jobs, strict=True)
+        ]
+    print(f"On classes the kit is {speeds[0] / plain:.1f} times as fast. On a GPU the aim is 3.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""A build step: from the settings, list the models to fetch and the folders that must then load.
+
+usage: list_models.py RESOURCES LISTS
+"""
+
+import sys
+import tomllib
+from pathlib import Path
+
+
+def main(resources: Path, lists: Path) -> None:
+    settings = tomllib.loads((resources / "settings.toml").read_text(encoding="utf-8-sig"))
+    names = settings.get("model", [])
+    if isinstance(names, str):
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    if not names and "encoder" in settings.get("learners", "encoder"):
+        sys.exit("The settings name no model, and the image cannot fetch one when it runs. Set `model`.")
+    fetch, load = [], []
+    for name in names:
+        local = name.removeprefix("./").removeprefix("resources/")
+        if (resources / local).is_dir() and not Path(name).is_absolute():
+            load.append(f"resources/{local}")
+        elif not name.startswith("/opt/ml/model"):  # an archive only arrives when the job runs
+            fetch.append(name)
+            load.append(f"models/{name}")
+    lists.mkdir()
+    (lists / "fetch.txt").write_text("\n".join(sorted(fetch)))
+    (lists / "load.txt").write_text("\n".join(load))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

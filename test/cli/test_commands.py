@@ -1,0 +1,99 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from helpers import dragon, synthetic_job, write_job
+
+JOB = synthetic_job("largest_lesion", cases=60)
+
+
+@pytest.fixture
+def job(tmp_path):
+    return write_job(JOB, tmp_path / "job")
+
+
+def test_a_plan_can_be_printed_edited_and_followed_quietly(job, tmp_path, small_model):
+    planned = dragon("plan", job, "--model", small_model)
+    plan = json.loads(planned.stdout)
+    recipe = plan["learners"]["encoder"]["encoder-1"]["recipe"]
+    assert recipe["reasons"]
+    assert recipe["expected_seconds"]["training"] > 0
+    recipe["max_epochs"] = 1
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+
+    result = dragon("run", job, tmp_path / "out", "--plan", tmp_path / "plan.json")
+    assert (result.returncode, result.stderr, planned.stderr) == (0, "", "")
+    record = (tmp_path / "out" / "run.json").read_text()
+    assert json.loads(record)["plan"]["learners"]["encoder"]["encoder-1"]["outcome"]["epochs"] == 1
+    assert [(c["learner"], c["status"]) for c in json.loads(record)["candidates"]] == [
+        ("sparse", "finished"),
+        ("encoder", "finished"),
+    ]
+    assert "\x1b" not in result.stdout
+    assert not any(word in record + result.stdout for word in ("laesie", "nodus", "cyste"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--model", "/no/such/model"], "/no/such/model"),
+        (["--learners", "magic"], "no learner 'magic'"),
+        (["--metric", "auc"], "use rsmape"),
+        (["--time-limit", "0"], "time_limit"),
+        ([], "nlp-validation-dataset.json: broken JSON"),
+    ],
+)
+def test_what_the_user_must_mend_gives_one_line_and_no_output(job, tmp_path, flags, cause):
+    if not flags:
+        (job / "nlp-validation-dataset.json").write_text('[{"text": "laesie')
+    result = dragon("run", job, tmp_path / "out", *flags)
+    assert result.returncode == 2
+    assert len(result.stderr.splitlines()) == 1
+    assert cause in result.stderr
+    assert "laesie" not in result.stderr
+    assert list(tmp_path.glob("out/*")) == []
+
+
+def test_a_terminal_gets_a_progress_bar(job, tmp_path):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "dragon_baseline", "run", job, tmp_path / "out", "--learners", "sparse"]
+    with subprocess.Popen(command, stdout=theirs, env={**os.environ, "TERM": "xterm"}):
+        os.close(theirs)
+        shown = b""
+        while b"Wrote" not in shown:
+            shown += os.read(ours, 4096)
+        os.set_blocking(ours, False)
+    os.close(ours)
+    assert "━" in shown.decode(errors="replace")
+
+
+def test_a_suite_is_generated_benchmarked_and_scored(tmp_path):
+    suite, out = tmp_path / "suite", tmp_path / "out"
+    assert dragon("synth", suite, "--cases", 120, "--tasks", "entailment,largest", "--folds", "0,1").returncode == 0
+    result = dragon("benchmark", suite, out, "--learners", "sparse", "--folds", 1)
+    assert (result.returncode, result.stderr) == (0, "")
+    used = [json.loads(path.read_text())["plan"]["scoring"] for path in sorted(out.glob("*/run.json"))]
+    assert used == [{"metric": "linear_kappa", "epsilon": None}, {"metric": "rsmape", "epsilon": 4}]
+
+    scored = dragon("score", suite, out, "--output", tmp_path / "metrics.json")
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics == json.loads((out / "metrics.json").read_text())
+    assert f"{metrics['aggregates']['overall']['mean']:.3f}" in scored.stdout
+
+    (suite / "input/Task903_entailment_en-fold1/nlp-test-dataset.json").unlink()
+    failed = dragon("benchmark", suite, out, "--learners", "sparse", "--folds", 1, "--tasks", "903")
+    assert failed.returncode == 1
+    assert "failed with exit code 2" in failed.stdout
+    assert "Mean" not in failed.stdout
+
+
+def test_check_describes_the_data_without_loading_torch(job):
+    result = dragon("check", job, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert "scored by rsmape" in result.stdout
+    assert "The job is valid." in result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "dragon_baseline.pipeline" in imported
+    assert "torch" not in imported

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_settings_from_outside(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("DRAGON_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """A folder with the first two layers of a real pretrained encoder."""
+    from transformers import AutoModel, AutoTokenizer
+
+    name, folder = "sentence-transformers/all-MiniLM-L6-v2", tmp_path_factory.mktemp("model")
+    AutoModel.from_pretrained(name, num_hidden_layers=2).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    return str(folder)

@@ -1,0 +1,104 @@
+"""Build the image with Podman on a stand-in base and model, and run it as the platform would."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+from helpers import synthetic_job, write_job
+
+pytestmark = pytest.mark.container
+
+ROOT = Path(__file__).parents[2]
+IMAGE = "localhost/dragon-kit-test"
+REAL_JOB = ROOT.parent / "shared/data/real/input/Task209_nubes_negation_ml_ner-fold0"
+LIMITS = [
+    *("--rm", "--network=none", "--memory=15g", "--memory-swap=15g", "--shm-size=64m", "--pids-limit=256"),
+    *("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only", f"--ulimit=data={15 * 2**30}:{15 * 2**30}"),
+]
+
+
+def call(*command, cwd="/"):
+    environment = {**os.environ, "ENGINE": "podman", "IMAGE": IMAGE}
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd, env=environment)
+
+
+def succeed(*command, **options):
+    result = call(*command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def build(*options):
+    arguments = (
+        "--build-arg=BASE_IMAGE=localhost/dragon-kit-stand-in",
+        "--build-arg=SETTINGS=test/container/settings.toml",
+    )
+    return succeed(ROOT / "build.sh", "--network=host", *arguments, *options)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def image():
+    build()
+
+
+def run_job(folder, tmp_path, *options, image=IMAGE):
+    output = tmp_path / "output"
+    output.mkdir()
+    output.chmod(0o777)
+    result = call(
+        "podman", "run", *LIMITS, f"--volume={folder}:/mnt/job:ro", f"--volume={output}:/output", *options, image
+    )
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    record = json.loads((output / "run.json").read_text())
+    assert any(c["learner"] == "encoder" and c["status"] == "finished" for c in record["candidates"]), result.stdout
+    return record
+
+
+def test_a_job_of_each_label_type_passes_under_the_platforms_limits():
+    shown = succeed(ROOT / "test.sh", "--no-build", "--cases", "60", "--time-limit", "image")
+    print(shown)
+    assert shown.count(": passed in") == 9
+    assert "Mean" in shown
+
+
+@pytest.mark.skipif(not REAL_JOB.is_dir(), reason="needs the suite of real tasks beside the repository")
+def test_a_real_job_runs_with_input_as_a_symbolic_link(tmp_path):
+    (tmp_path / "Dockerfile").write_text(
+        f"FROM {IMAGE}\nUSER root\nRUN rmdir /input && ln -s /mnt/job /input\nUSER user\n"
+    )
+    succeed("podman", "build", "--network=host", f"--tag={IMAGE}-linked", tmp_path)
+    folder = shutil.copytree(REAL_JOB, tmp_path / "job")
+    (folder / "inputs.json").write_text("[]")
+    record = run_job(folder, tmp_path, "--env=DRAGON_TIME_LIMIT=60", image=f"{IMAGE}-linked")
+    assert record["selected"]["validation_score"] > 0.5
+
+
+def test_an_exported_image_loads_again_and_uses_an_exported_model(tmp_path, small_model):
+    succeed(ROOT / "export.sh", "--no-build", "--model", small_model, cwd=tmp_path)
+    with tarfile.open(tmp_path / "dragon-kit.tar.gz") as archive:
+        (manifest,) = json.load(archive.extractfile("manifest.json"))
+        config = json.load(archive.extractfile(manifest["Config"]))
+    assert (config["architecture"], config["config"]["User"]) == ("amd64", "user")
+    succeed("podman", "untag", IMAGE)
+    succeed("podman", "load", "--input", tmp_path / "dragon-kit.tar.gz")
+
+    shutil.unpack_archive(tmp_path / "model.tar.gz", tmp_path / "model", filter="data")
+    folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
+    cases = json.loads((folder / "nlp-training-dataset.json").read_text())
+    (folder / "nlp-training-dataset.json").write_text(json.dumps([*cases, {"uid": "broken"}]))
+    record = run_job(
+        folder, tmp_path, f"--volume={folder}:/input:ro", f"--volume={tmp_path / 'model'}:/opt/ml/model:ro"
+    )
+    assert record["plan"]["learners"]["encoder"]["encoder-1"]["recipe"]["model"] == "/opt/ml/model"
+    assert "Dropped 1 of 25 cases" in record["warnings"][0]
+
+
+def test_a_participants_own_subclass_runs_in_the_image(tmp_path):
+    (tmp_path / "process.py").write_text("from dragon_baseline import DragonBaseline\nDragonBaseline().process()\n")
+    folder = write_job(synthetic_job("knees", cases=40), tmp_path / "job")
+    own = f"--volume={tmp_path / 'process.py'}:/opt/app/process.py:ro"
+    assert run_job(folder, tmp_path, f"--volume={folder}:/input:ro", own)["plan"]["settings"]["time_limit"] == 40

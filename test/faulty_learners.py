@@ -1,0 +1,38 @@
+"""Learners with faults that a real one cannot be made to have on demand."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+
+from dragon_baseline.learners.base import Attempt
+from dragon_baseline.learners.sparse.learner import SparseLearner
+
+
+class Faulty(SparseLearner):
+    def attempts(self, clock):
+        yield Attempt("faulty", self.fault)
+
+
+class Hangs(Faulty):
+    def fault(self):
+        time.sleep(3600)
+
+
+class IsKilled(Faulty):
+    def fault(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Segfaults(Faulty):
+    def fault(self):
+        ctypes.string_at(0)
+
+
+class QuotesAReport(Faulty):
+    def fault(self):
+        text = self.assignment.train[0].parts[0]
+        print(text)
+        print(text, file=sys.stderr)
+        raise KeyError(text)

@@ -1,0 +1,267 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+import torch
+from helpers import answers, make_job, synthetic_job, train
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.journal import QuietJournal
+from dragon_baseline.learners.encoder import device, training
+from dragon_baseline.learners.encoder.focus import Focus
+from dragon_baseline.learners.encoder.learner import EncoderLearner
+from dragon_baseline.learners.encoder.network import Network
+from dragon_baseline.learners.encoder.pretrained import SMALL_MODEL
+from dragon_baseline.learners.encoder.stepper import Stepper
+from dragon_baseline.learners.encoder.windows import Windower, split_evenly
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.preparation import prepare
+from dragon_baseline.task.cases import labels_of
+from dragon_baseline.task.labels import LabelType as L
+from dragon_baseline.text.report import Report
+
+TOKENIZERS = {
+    "wordpiece": "sentence-transformers/all-MiniLM-L6-v2",
+    "byte-level": "FacebookAI/roberta-base",
+    "sentencepiece": SMALL_MODEL,
+}
+EASY = make_job(L.CLASS, [(f"{thing} of {size} mm", thing) for size in range(24) for thing in ("cyst", "tumour")])
+
+
+@pytest.fixture(scope="module", params=TOKENIZERS)
+def tokenizer(request):
+    return AutoTokenizer.from_pretrained(TOKENIZERS[request.param])
+
+
+@pytest.fixture
+def fit(small_model):
+    return lambda job=EASY, **settings: train(job, EncoderLearner, **{"model": [small_model], "epochs": 3, **settings})
+
+
+def read(tokenizer, report, size=32):
+    (reading,) = Windower(tokenizer, size=size, overlap=4).read([report], [np.arange(len(report.words))])
+    return reading, np.concatenate([window.tokens[window.own, 0] for window in reading.windows])
+
+
+@given(st.integers(0, 500), st.integers(8, 64), st.integers(0, 4))
+def test_windows_own_every_token_once(tokens, room, overlap):
+    parts = split_evenly(tokens, room=room, overlap=overlap)
+    assert [token for _, own in parts for token in own] == list(range(tokens))
+    assert all(len(seen) <= room and set(own) <= set(seen) for seen, own in parts)
+
+
+def test_an_invisible_word_shifts_nothing(tokenizer):
+    reading, ids = read(tokenizer, Report.from_words(["cyste", "\u200b", "12", "mm"] * 30))
+    pieces = [
+        tokenizer.decode(ids[start:stop]).strip()
+        for start, stop in zip(reading.word_states, [*reading.word_states[1:], -1], strict=True)
+    ]
+    assert pieces == ["cyste", "_", "12", "mm"] * 30
+
+
+def test_each_window_repeats_the_question_in_the_tokenizers_own_frame(tokenizer):
+    report = Report.from_text("a small polyp . " * 40)
+    report.question = ["which", "block"]
+    reading, _ = read(tokenizer, report)
+    expected = tokenizer(" which block", " a small")["input_ids"]
+    assert len(reading.windows) > 5
+    assert reading.windows[0].tokens[: len(expected) - 1, 0].tolist() == expected[:-1]
+    assert all(len(w.tokens) <= 32 and w.tokens[:4, 0].tolist() == expected[:4] for w in reading.windows)
+
+
+def test_a_question_that_is_cut_is_counted_and_reported(fit):
+    job = make_job(L.BINARY, [(["word " * 20, f"text {i} " * 20], i % 2 == 0) for i in range(4)])
+    learner, trained = fit(job, window=16, epochs=1)
+    assert trained.plan["outcome"]["cut_tokens"] == 8 * (20 - 8)
+    assert "96 tokens were cut" in learner.journal.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    "kind", ["roberta", "distilbert", "modernbert", "deberta-v2", "electra", "albert", "mpnet", "longformer"]
+)
+def test_other_architectures_train_and_ignore_padding(kind, small_model, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(small_model)
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
+    extra = {"attention_window": 8} if kind == "longformer" else {}
+    config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes, **extra)
+    AutoModel.from_config(config).save_pretrained(tmp_path)
+    job = make_job(L.BINARY, [("cyst " * (1 + i), i % 2 == 0) for i in range(8)])
+    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1, layers=2)
+    alone = np.concatenate([trained.model.believe([case]) for case in job.test])
+    assert trained.model.believe(job.test) == pytest.approx(alone, abs=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{"lora": True}, {"frozen_layers": 1}, {"gradient_checkpointing": True}], ids=str)
+def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, tmp_path):
+    learner, trained = fit(**settings)
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+    trained.model.save(tmp_path)
+    before, after = (AutoModel.from_pretrained(folder).encoder.layer for folder in (small_model, tmp_path / "backbone"))
+    changed = [
+        not torch.equal(b.output.dense.weight, a.output.dense.weight) for b, a in zip(before, after, strict=True)
+    ]
+    assert changed == ["frozen_layers" not in settings, True]
+
+
+@pytest.mark.parametrize("task", ["adhesion", "pdac_size_reg", "anonymisation"])
+def test_the_focus_keeps_the_passage_that_holds_the_answer(task):
+    job = synthetic_job(task, cases=200, length=2, like_dragon=True)
+    assignment, _ = prepare(job, Settings(), QuietJournal(), None)
+    operations = [("written", 1.0), ("written", 10.0)]
+    focus = Focus.fit(assignment.target, job.train, assignment.layout.reports(job.train), operations, words=40)
+    telling = (
+        {"adhesievorming", "verkleving"}
+        if task == "adhesion"
+        else {"adenocarcinoom"}
+        if "reg" in task
+        else {"dr", "collega"}
+    )
+    reports = [report for report in assignment.layout.reports(job.test) if telling & set(report.lower)]
+    chosen = [{report.lower[index] for index in focus.choose(report)} for report in reports]
+    assert np.mean([bool(words & telling) for words in chosen]) >= 0.9
+    assert sum(len(focus.choose(r)) for r in reports) < 0.3 * sum(len(r.words) for r in reports)
+
+
+def test_the_best_checkpoint_is_kept(fit):
+    """Validation labels are the opposite of the training labels, so training only makes things worse."""
+    samples = [
+        (f"{thing} of {size} mm", size % 2 == 0 or thing == "cyst")
+        for size in range(20)
+        for thing in ("cyst", "tumour")
+    ]
+    job = make_job(L.BINARY, samples, [(text, not label) for text, label in samples])
+    learner, trained = fit(job, epochs=6)
+    assert (
+        trained.plan["outcome"]["kept_step"] < trained.plan["outcome"]["steps"]
+        or trained.plan["outcome"]["tried_average"]
+    )
+    assert trained.model.believe(job.validation) == pytest.approx(trained.validation_beliefs)
+    assert learner.judge.loss(trained.validation_beliefs) < learner.judge.loss(
+        fit(job, epochs=6, checkpoint="last")[1].validation_beliefs
+    )
+
+
+def test_training_stops_when_learning_has_ended(fit):
+    learner, trained = fit(epochs=30)
+    assert trained.plan["outcome"]["stopped_early"]
+    assert trained.plan["outcome"]["epochs"] < 20
+    assert learner.journal.warnings == []
+
+
+def test_a_limit_that_allows_under_three_epochs_is_warned_of(fit):
+    _, trained = fit(epochs=1)
+    plan = {**trained.plan, "recipe": {**trained.plan["recipe"], "max_epochs": 10}}
+    learner, _ = fit(recorded={"encoder-1": plan})
+    assert "allowed 1.0 epochs, fewer than 3" in learner.journal.warnings[0]
+
+
+def test_spare_time_goes_to_the_next_model_and_then_to_more_seeds(small_model):
+    job, journal = synthetic_job("entailment", cases=30), QuietJournal()
+    settings = Settings(model=[small_model, TOKENIZERS["wordpiece"]], epochs=1, layers=1, max_encoders=3)
+    learner = EncoderLearner(prepare(job, settings, journal, None)[0], journal)
+    recipes = [attempt.train().plan["recipe"] for attempt in learner.attempts(Clock.starting_now(600))]
+    assert [(r["model"], r["seed"]) for r in recipes] == [
+        (small_model, 7),
+        (TOKENIZERS["wordpiece"], 8),
+        (small_model, 9),
+    ]
+
+
+def test_a_model_without_weights_or_tokenizer_is_refused(fit, small_model, tmp_path):
+    AutoConfig.from_pretrained(small_model).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="tokenizer"):
+        fit(model=[str(tmp_path)])
+    AutoTokenizer.from_pretrained(small_model).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="weights"):
+        fit(model=[str(tmp_path)])
+
+
+@pytest.mark.parametrize(("at_step", "remedy"), [(2, "starting again"), (20, "going on from step")])
+def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy):
+    steps, step = iter(range(10_000)), Stepper.step
+
+    def poisoned(self, *arguments):
+        if next(steps) == at_step:
+            self.parameters[0].data.fill_(float("nan"))
+        return step(self, *arguments)
+
+    monkeypatch.setattr(Stepper, "step", poisoned)
+    monkeypatch.setattr("dragon_baseline.selection.judge.Verdict.is_perfect", False)
+    learner, trained = fit(epochs=4)
+    assert "NaN" in trained.plan["outcome"]["repairs"][0]
+    assert remedy in learner.journal.warnings[0]
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+def test_a_collapsed_model_starts_again(fit, monkeypatch):
+    step = Stepper.step
+
+    def collapsing(self, *arguments):
+        loss = step(self, *arguments)
+        if not self.model.journal.warnings:
+            self.model.network.backbone.encoder.layer[-1].output.LayerNorm.weight.data.zero_()
+        return loss
+
+    monkeypatch.setattr(Stepper, "step", collapsing)
+    monkeypatch.setattr(training, "COLLAPSE_STEPS", 10)
+    learner, trained = fit(
+        make_job(L.CLASS, [(f"{a} {b}", a) for a in ("yes", "no") for b in "abcdefghijklmnopqrst"]), epochs=5
+    )
+    assert "the same answer; starting again" in trained.plan["outcome"]["repairs"][0]
+    assert learner.judge.score(trained.validation_beliefs) == 1
+
+
+def test_running_out_of_memory_changes_the_passes_and_not_the_result(fit, monkeypatch):
+    job = make_job(
+        L.CLASS, [(f"{thing} " * (size + 30), thing) for size in range(0, 80, 10) for thing in ("cyst", "mass")]
+    )
+    _, roomy = fit(job, window=32, epochs=1, checkpoint="last")
+    encode = Network._encode
+
+    def cramped(self, tokens, real):
+        if tokens.shape[0] * tokens.shape[1] > 64:
+            raise torch.OutOfMemoryError
+        return encode(self, tokens, real)
+
+    monkeypatch.setattr(Network, "_encode", cramped)
+    learner, trained = fit(job, recorded={"encoder-1": roomy.plan}, checkpoint="last")
+    assert "Out of memory" in learner.journal.warnings[0]
+    assert trained.plan["outcome"]["tokens_per_pass"] <= 64
+    assert trained.validation_beliefs == pytest.approx(roomy.validation_beliefs, abs=1e-3)
+
+
+def test_the_speed_probe_survives_running_out_of_memory(fit, monkeypatch):
+    encode = Network._encode
+
+    def cramped(self, tokens, real):
+        if tokens.shape[0] * tokens.shape[1] > 128:
+            raise torch.OutOfMemoryError
+        return encode(self, tokens, real)
+
+    monkeypatch.setattr(Network, "_encode", cramped)
+    assert fit(epochs=1, window=64)[1].plan["speed"] > 0
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a PyTorch that cannot use a GPU")
+def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monkeypatch):
+    monkeypatch.setattr(device, "has_nvidia_card", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    learner, trained = fit(epochs=1)
+    assert "THE GPU CANNOT BE USED" in learner.journal.warnings[0]
+    assert (trained.plan["hardware"]["device"], trained.plan["recipe"]["precision"]) == ("cpu", "fp32")
+    with pytest.raises(InputError, match="device is set to cuda"):
+        fit(device="cuda")
+
+
+def test_five_runs_in_one_process_leave_no_tensor_behind(fit):
+    alive = []
+    for _ in range(5):
+        alive += map(weakref.ref, fit(epochs=0.2)[1].model.parameters())
+    gc.collect()
+    assert not any(reference() is not None for reference in alive)
