@@ -26,6 +26,7 @@ COPY --from=model-list /build/lists/fetch.txt build/
 RUN python build/bake_models.py fetch build/fetch.txt models
 
 # From here on, everything runs as it does on the platform: offline, unprivileged, and writing only to /tmp.
+# hadolint ignore=DL3066
 USER user
 ENV HF_HUB_OFFLINE=1 \
     HF_HOME=/tmp/huggingface \

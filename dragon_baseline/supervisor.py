@@ -68,7 +68,8 @@ class Child:
         assert self._process.stdout
         with self._process.stdout as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
             while True:
-                inbox.put((self, *pickle.load(pipe)))
+                kind, content = pickle.load(pipe)
+                inbox.put((self, kind, content))
         code = self._process.wait()
         cause = f"was killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
         inbox.put((self, "ended", f"its process {cause}"))
@@ -82,7 +83,7 @@ def supervise(orders: Sequence[Order], clock: Clock, journal: Journal) -> list[A
     inbox: Inbox = queue.SimpleQueue()
     with contextlib.ExitStack() as stack:
         children = [stack.enter_context(contextlib.closing(Child(order, inbox))) for order in orders]
-        results = []
+        results: list[Any] = []
         for child in children:
             patience = clock.left * (1 if child is children[-1] else PATIENCE_SHARE)
             results += _give_turn(child, inbox, clock, patience, journal)

@@ -151,7 +151,8 @@ def _believe(
     name: str, model: Model, target: Target, cases: list[Case], clock: Clock, outbox: Outbox
 ) -> tuple[Beliefs, int]:
     """Beliefs about all cases, and for how many of them there was time. The rest get the prior."""
-    chunks, covered, seconds = [], 0, 0.0
+    chunks: list[Beliefs] = []
+    covered, seconds = 0, 0.0
     for chunk in in_chunks(cases, CHUNK_CHARACTERS):
         if chunks and clock.left < seconds * len(chunk) / covered - 1:
             break

@@ -103,7 +103,7 @@ def run_trainer(job: Job, folder: Path, steps: int) -> tuple[str, float]:
         disable_tqdm=True,
     )
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
-    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Stopwatch()])  # type: ignore[arg-type]
+    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Stopwatch()])
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
     tokens_per_case = sum(sum(row["attention_mask"]) for row in rows) / len(rows)

@@ -21,7 +21,7 @@ TASKS = [
     "effusion",
     "worst_finding",
     "entailment",
-    "findings_nl",
+    "findings_en",
     "knees",
     "largest_lesion",
     "lesion_sizes",
@@ -47,7 +47,7 @@ def make_job(label_type, train, validation=None, test=None, name="Task999_test")
 
 
 def synthetic_job(name, *, cases=200, length=0.3, like_dragon=False):
-    (task,) = choose_tasks(Language.DUTCH, names=[name], like_dragon=like_dragon)
+    (task,) = choose_tasks(Language.ENGLISH, names=[name], like_dragon=like_dragon)
     samples = make_samples(task, cases=cases, length=length)
     first, second = round(0.6 * cases), round(0.8 * cases)
     return make_job(task.label_type, samples[:first], samples[first:second], samples[second:], task.name)

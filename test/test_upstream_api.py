@@ -107,7 +107,7 @@ def test_train_and_predict_can_be_replaced(tmp_path, base):
     assert written(algorithm) == [[2.0, 8.0]] * 2
 
 
-@pytest.mark.parametrize("task", ["findings_nl", "knees", "lesion_sizes", "numbered_ner"])
+@pytest.mark.parametrize("task", ["findings_en", "knees", "lesion_sizes", "numbered_ner"])
 def test_the_steps_can_be_called_one_by_one(paths, sparse_only, task):
     class Submission(DragonBaseline):
         def process(self):
@@ -124,7 +124,7 @@ def test_the_steps_can_be_called_one_by_one(paths, sparse_only, task):
     algorithm = Submission(**paths(synthetic_job(task, cases=60)))
     algorithm.process()
     alone = algorithm.alone[algorithm.task.target.prediction_name]
-    assert isinstance(alone[0], np.ndarray) == (task in ("findings_nl", "lesion_sizes"))
+    assert isinstance(alone[0], np.ndarray) == (task in ("findings_en", "lesion_sizes"))
     assert [own.tolist() if isinstance(own, np.ndarray) else own for own in alone] == written(algorithm)
     assert any(algorithm.model_save_dir.iterdir())
 

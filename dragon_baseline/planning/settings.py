@@ -22,30 +22,30 @@ class Settings(BaseSettings):
         env_prefix="DRAGON_", env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
     )
 
-    format_version: int = Field(1, ge=1, le=1)
-    time_limit: float = Field(900, ge=5, le=30 * 24 * 3600)
-    learners: Names = Field(["sparse", "encoder"], min_length=1)
+    format_version: int = Field(default=1, ge=1, le=1)
+    time_limit: float = Field(default=900, ge=5, le=30 * 24 * 3600)
+    learners: Names = Field(default=["sparse", "encoder"], min_length=1)
     model: Names = []
     model_folders: Names = []
     metric: Metric | None = None
-    epsilon: float | None = Field(None, gt=0)
-    seed: int | None = Field(None, ge=0, lt=2**31)
+    epsilon: float | None = Field(default=None, gt=0)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
     drop_bad_cases: bool = False
 
     device: Literal["cuda", "mps", "cpu"] | None = None
     precision: Precision | None = None
-    threads: int | None = Field(None, ge=1)
+    threads: int | None = Field(default=None, ge=1)
 
-    max_encoders: int = Field(5, ge=1)
-    epochs: float | None = Field(None, gt=0)
-    learning_rate: float | None = Field(None, gt=0)
-    warmup_ratio: float = Field(0.08, ge=0, lt=1)
-    batch_size: int | None = Field(None, ge=1)
-    windows_per_pass: int | None = Field(None, ge=1)
-    window: int | None = Field(None, ge=16)
+    max_encoders: int = Field(default=5, ge=1)
+    epochs: float | None = Field(default=None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
+    warmup_ratio: float = Field(default=0.08, ge=0, lt=1)
+    batch_size: int | None = Field(default=None, ge=1)
+    windows_per_pass: int | None = Field(default=None, ge=1)
+    window: int | None = Field(default=None, ge=16)
     overlap: bool = True
-    layers: int | None = Field(None, ge=1)
-    frozen_layers: int | None = Field(None, ge=0)
+    layers: int | None = Field(default=None, ge=1)
+    frozen_layers: int | None = Field(default=None, ge=0)
     focus: bool = True
     lora: bool | None = None
     gradient_checkpointing: bool | None = None

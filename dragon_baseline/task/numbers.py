@@ -46,7 +46,7 @@ class Numbers(Target):
     def epsilon(self) -> float:
         return self.scoring.epsilon or 1.0
 
-    def to_scale(self, values: np.ndarray) -> np.ndarray:
+    def to_scale(self, values: np.ndarray | float) -> np.ndarray:
         """A signed logarithm, on which equal steps are about equal errors."""
         return np.arcsinh(values / self.epsilon)
 

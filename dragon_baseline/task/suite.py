@@ -17,7 +17,7 @@ JOB_NAME = re.compile(r"(.+)-fold(\d+)")
 
 class ScoringEntry(BaseModel, extra="forbid"):
     metric: Metric | None = None
-    epsilon: float | None = Field(None, gt=0)
+    epsilon: float | None = Field(default=None, gt=0)
 
 
 @dataclass(frozen=True, order=True)

@@ -78,7 +78,7 @@ def _find_header(reports: Sequence[Report], tagged: Sequence[set[int]]) -> list[
 
 def _find_repeated(reports: Sequence[Report], tagged: Sequence[set[int]]) -> list[str]:
     once_in: Counter[str] = Counter()
-    telling = set()
+    telling: set[str] = set()
     for report, entity_words in zip(reports, tagged, strict=True):
         long_passages = [passage for passage in report.passages if len(passage) >= FEWEST_WORDS]
         # A sentence that some reports repeat may be the very thing to count.

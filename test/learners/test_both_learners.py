@@ -114,24 +114,41 @@ def test_slots_keep_their_count_and_order(fit, label_type, count, tmp_path):
     )
 
 
-@pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
-def test_a_finding_is_found_among_3000_filler_words(fit, label_type):
+def filler_job(label_type, lengths):
+    """A conclusion before or after filler. The last four reports are the test split."""
     draw = random.Random(0)
-    filler = "the heart and aorta look normal with clear lungs".split()  # noqa: SIM905
-
-    def sample(index, words):
+    filler = ["the", "heart", "and", "aorta", "look", "normal", "with", "clear", "lungs"]
+    samples = []
+    for index, words in enumerate(lengths):
         size, thing = draw.randint(5, 60), ["tumor", "cyste"][index % 2]
         text = [draw.choice(filler) if at % 12 < 11 else "." for at in range(words)]
         at = [0, words][index // 2 % 2]
         text[at:at] = ["Conclusie", ":", thing, str(size), "mm", "."]
-        if label_type is L.TAGS:
-            return text, ["O"] * (at + 3) + ["B-SIZE", "I-SIZE"] + ["O"] * (words - at + 1)
-        return " ".join(text), thing if label_type is L.CLASS else float(size)
+        tags = ["O"] * (at + 3) + ["B-SIZE", "I-SIZE"] + ["O"] * (words - at + 1)
+        label = thing if label_type is L.CLASS else float(size)
+        samples.append((text, tags) if label_type is L.TAGS else (" ".join(text), label))
+    return make_job(label_type, samples[:-8], samples[-8:-4], samples[-4:])
 
-    short = [sample(index, 12) for index in range(120)]
-    long = [sample(index, 3000) for index in range(8)]
-    job = make_job(label_type, short[:110] + long[:2], short[110:] + long[2:4], long[4:])
-    assert answers(*fit(job, epochs=3, focus=False), job.test) == labels_of(job.test)
+
+@pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
+def test_a_finding_is_learned_among_3000_filler_words(fit, label_type):
+    job = filler_job(label_type, [3000] * 48)
+    learner, trained = fit(filler_job(label_type, [12] * 10))
+    plans = None
+    if isinstance(learner, EncoderLearner):  # with the focus that a short time limit would bring
+        recipe = {**trained.plan["recipe"], "focus_words": 24, "max_epochs": 8, "train_cases": 40}
+        plans = {"encoder-1": {**trained.plan, "recipe": recipe, "outcome": None}}
+    learner, trained = fit(job, recorded=plans)
+    assert not plans or "it read 1% of the words" in learner.journal.warnings[-1]
+    assert answers(learner, trained, job.test) == labels_of(job.test)
+
+
+@pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
+def test_without_a_focus_the_encoder_reads_to_the_end(small_model, label_type):
+    job = filler_job(label_type, [12, 24, 48, 96, 36] * 16 + [3000] * 4)
+    learner, trained = train(job, EncoderLearner, model=[small_model], epochs=4, window=32, focus=False)
+    assert trained.plan["outcome"]["share_of_words_read"] == 1
+    assert answers(learner, trained, job.test) == labels_of(job.test)
 
 
 def test_validation_teaches_nothing(fit):

@@ -111,7 +111,7 @@ def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, 
 
 @pytest.mark.parametrize("task", ["adhesion", "pdac_size_reg", "anonymisation"])
 def test_the_focus_keeps_the_passage_that_holds_the_answer(task):
-    job = synthetic_job(task, cases=200, length=2, like_dragon=True)
+    job = synthetic_job(task, cases=500, length=1.5, like_dragon=True)
     assignment, _ = prepare(job, Settings(), QuietJournal(), None)
     operations = [("written", 1.0), ("written", 10.0)]
     focus = Focus.fit(assignment.target, job.train, assignment.layout.reports(job.train), operations, words=40)
@@ -182,7 +182,7 @@ def test_a_model_without_weights_or_tokenizer_is_refused(fit, small_model, tmp_p
         fit(model=[str(tmp_path)])
 
 
-@pytest.mark.parametrize(("at_step", "remedy"), [(2, "starting again"), (20, "going on from step")])
+@pytest.mark.parametrize(("at_step", "remedy"), [(2, "starting again"), (30, "going on from step")])
 def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy):
     steps, step = iter(range(10_000)), Stepper.step
 

@@ -104,7 +104,8 @@ class EncoderModel(nn.Module):
         outputs: dict[int, Any] = {}
         for members in self.passes(examples):
             batch = [examples[index] for index in members]
-            predicted = self.head.predict(*self.network(batch), [example.details for example in batch])
+            states, real = self.network(batch)
+            predicted = self.head.predict(states, real, [example.details for example in batch])
             outputs.update(zip(members, predicted, strict=True))
         return [outputs[index] for index in range(len(examples))]
 

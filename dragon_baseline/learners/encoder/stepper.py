@@ -39,7 +39,8 @@ class Stepper:
         losses = []
         for members in self.model.passes(batch):
             part = [batch[index] for index in members]
-            loss = self.model.head.loss(*self.model.network(part), [example.details for example in part])
+            states, real = self.model.network(part)
+            loss = self.model.head.loss(states, real, [example.details for example in part])
             self.accelerator.backward(loss / len(batch))
             losses.append(loss.detach())
         return torch.stack(losses).sum() / len(batch)

@@ -57,7 +57,7 @@ def anchored(report: Report) -> list[str]:
         if roman or listed:
             features.append(f"no{lowest_numeral(roman or listed)} {lower[index]}")
     if report.question:
-        for index in np.flatnonzero(anchors.under(report.question)):
+        for index in np.flatnonzero(anchors.under(report.question)).tolist():
             features += [f"own {lower[index]}", f"own {pairs[index]}"]
         features += _ties_to_question(report)
     return features

@@ -36,7 +36,7 @@ class TagModel:
     @staticmethod
     def training_cost(target: Tags) -> float:
         """Relative to splitting the text into words."""
-        return 15 + (2 if target.exclusive else 8) * len(target.bases)
+        return 15 + (2 if target.exclusive else 3) * len(target.bases)
 
     @classmethod
     def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
@@ -164,7 +164,7 @@ def _number_features(target: Tags, report: Report, begins: np.ndarray) -> np.nda
     latest = np.maximum.accumulate(np.where(begins.max(axis=1, initial=0) > 0.5, np.arange(len(begins)), 0))
     rank = opened[latest, begins[latest].argmax(axis=1)] if target.numbers else latest
     by_rank = rank[:, None, None] == np.add.outer(np.array(target.numbers, dtype=int), [0, 1])
-    unnumbered = ~report.anchors.numerals[:, :2].any(axis=1)
+    unnumbered = report.anchors.numerals[:, :2].sum(axis=1) == 0
     lowest = unnumbered[:, None, None] & (np.arange(len(target.numbers)) == 0)[:, None]
     return np.concatenate([report.anchors.agreement(target.numbers), by_rank, lowest], axis=-1)
 
