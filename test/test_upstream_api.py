@@ -67,7 +67,7 @@ def test_assigned_attributes_beat_the_planner(paths, small_model, monkeypatch):
     assert {name: plan["recipe"][name] for name in expected} == expected
     assert plan["outcome"]["epochs"] == 1
     # Another instance predicts from the saved encoder.
-    again = Submission(algorithm.input_path, algorithm.output_path, algorithm.workdir)
+    again = DragonBaseline(algorithm.input_path, algorithm.output_path, algorithm.workdir)
     again.load()
     assert again.predict(df=again.df_test).iloc[:, 1].tolist() == pytest.approx(written(algorithm))
 

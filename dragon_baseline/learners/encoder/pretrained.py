@@ -29,10 +29,11 @@ class Pretrained:
     @classmethod
     def find(cls, name: str, folders: Sequence[str] = ()) -> Self:
         """Look in `folders`, on disk and in the cache, and only then ask the Hub."""
-        places = [*(Path(folder, name) for folder in folders), Path(name).expanduser()]
+        places = [*(Path(folder, name) for folder in folders), Path(name).expanduser(), *_in_cache(name)]
         location = next((str(place) for place in places if (place / "config.json").is_file()), name)
         try:
-            config, tokenizer = _load(AutoConfig, location), _load(AutoTokenizer, location)
+            config = AutoConfig.from_pretrained(location, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"The model {name!r} is neither a model folder nor to be fetched: {cause}") from None
@@ -44,7 +45,7 @@ class Pretrained:
 
     def load_backbone(self) -> Any:
         try:
-            backbone = _load(AutoModel, self.location, dtype=torch.float32)
+            backbone = AutoModel.from_pretrained(self.location, dtype=torch.float32, trust_remote_code=False)
         except OSError as error:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"The weights of the model {self.name!r} cannot be loaded: {cause}") from None
@@ -68,12 +69,18 @@ class Pretrained:
         )
 
 
-def is_at_hand(name: str) -> bool:
-    """Whether a model of the Hub is in the cache."""
+def _in_cache(name: str) -> list[Path]:
+    """The folder of a completely cached model. Given its name, transformers calls the Hub even when told not to."""
     try:
-        return isinstance(try_to_load_from_cache(name, "config.json"), str)
-    except HFValidationError:
-        return False
+        config = try_to_load_from_cache(name, "config.json")
+    except HFValidationError:  # a path, not a name
+        return []
+    if not isinstance(config, str):
+        return []
+    files = [path.name for path in Path(config).parent.iterdir()]
+    has_weights = any(file.endswith((".safetensors", ".bin")) for file in files)
+    has_tokenizer = any(file.startswith(("tokenizer.json", "vocab.")) or file.endswith(".model") for file in files)
+    return [Path(config).parent] if has_weights and has_tokenizer else []
 
 
 def find_layers(backbone: nn.Module) -> nn.ModuleList | None:
@@ -90,13 +97,3 @@ def keep_layers(backbone: Any, count: int) -> None:
             if isinstance(value, list) and len(value) == config.num_hidden_layers:
                 setattr(config, name, value[:count])
         config.num_hidden_layers = count
-
-
-def _load(loader: Any, location: str, **options: Any) -> Any:
-    """A model in the cache is used without asking the Hub whether it has changed."""
-    if is_at_hand(location):
-        try:
-            return loader.from_pretrained(location, local_files_only=True, trust_remote_code=False, **options)
-        except OSError:
-            pass  # only a part was fetched so far
-    return loader.from_pretrained(location, trust_remote_code=False, **options)
