@@ -11,9 +11,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 build=true time_limit=120
 synth=(--language nl --cases 200)
-limits=(--rm --platform linux/amd64 --network none --memory 15g --memory-swap 15g --shm-size 64m --pids-limit 256
+limits=(--rm --pull never --platform linux/amd64 --network none --memory 15g --memory-swap 15g --shm-size 64m --pids-limit 256
     --cap-drop ALL --security-opt no-new-privileges --security-opt label=disable --read-only --tmpfs "/tmp:rw,exec,mode=1777")
-job_options=(--ulimit "data=$((15 * 1024 ** 3)):$((15 * 1024 ** 3))")
+job_options=(--ulimit nofile=4096:4096 --ulimit nproc=4096:4096 --ulimit "data=$((15 * 1024 ** 3)):$((15 * 1024 ** 3))")
 while [ $# -gt 0 ]; do
     case $1 in
     --no-build) build=false ;;

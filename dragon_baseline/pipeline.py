@@ -63,4 +63,5 @@ def plan_job(job: Job, settings: Settings, journal: Journal, *, started: float) 
     assignment, plan = prepare(job, settings, journal, None)
     clock = Clock(started + settings.time_limit - time_to_finish(job, assignment))
     results = supervise(make_orders(assignment, [], None, plan_only=True), clock, journal)
-    return plan.model_copy(update={"learners": dict(result for result in results if isinstance(result, tuple))})
+    learners = dict(result for result in results if isinstance(result, tuple))  # the others are failures
+    return plan.model_copy(update={"learners": learners, "warnings": journal.warnings})

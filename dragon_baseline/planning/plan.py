@@ -28,6 +28,7 @@ class Plan(BaseModel):
     settings: dict[str, Any]  # those that the user set
     learners: dict[str, dict[str, CandidatePlan]] = {}  # learner, then candidate
     carried_out: bool = False
+    warnings: list[str] = []  # from planning; a run lists its own in `run.json`
 
     def settings_with(self, given: Settings) -> Settings:
         """The plan's settings, except for those that the user sets now."""

@@ -59,8 +59,8 @@ class Classes(Target):
         return shares / shares.sum(axis=1, keepdims=True)
 
     def is_count(self, slot: int) -> bool:
-        """Whether the slot's classes are three or more numbers, such as counts or grades."""
-        return len(self.names[slot]) > 2 and as_numbers(self.names[slot]) is not None
+        """Whether the slot's classes are a few numbers, such as counts or grades. Many are likelier codes."""
+        return 3 <= len(self.names[slot]) <= 12 and as_numbers(self.names[slot]) is not None
 
     def encode(self, cases: Sequence[Case]) -> np.ndarray:
         """Class indices, shaped [cases, slots], with -1 for a class that training never showed."""

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 IMAGE = "localhost/dragon-kit-test"
 REAL_JOB = ROOT.parent / "shared/data/real/input/Task209_nubes_negation_ml_ner-fold0"
 LIMITS = [
+    *("--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096", "--pull=never"),
     *("--rm", "--network=none", "--memory=15g", "--memory-swap=15g", "--shm-size=64m", "--pids-limit=256"),
     *("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only", f"--ulimit=data={15 * 2**30}:{15 * 2**30}"),
 ]
@@ -84,7 +85,8 @@ def test_an_exported_image_loads_again_and_uses_an_exported_model(tmp_path, smal
         config = json.load(archive.extractfile(manifest["Config"]))
     assert (config["architecture"], config["config"]["User"]) == ("amd64", "user")
     succeed("podman", "untag", IMAGE)
-    succeed("podman", "load", "--input", tmp_path / "dragon-kit.tar.gz")
+    # Podman 4.3 misreads compressed archives, so gzip unpacks it.
+    succeed("bash", "-o", "pipefail", "-c", "gzip -dc dragon-kit.tar.gz | podman load", cwd=tmp_path)
 
     shutil.unpack_archive(tmp_path / "model.tar.gz", tmp_path / "model", filter="data")
     folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")

@@ -1,7 +1,6 @@
 """The device that the encoder runs on, and its mixed precision."""
 
 import gc
-import shutil
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def detect_hardware(settings: Settings, journal: Journal) -> Hardware:
 
 
 def has_nvidia_card() -> bool:
-    return any(Path("/dev").glob("nvidia[0-9]*")) or shutil.which("nvidia-smi") is not None
+    return any(Path("/dev").glob("nvidia[0-9]*"))
 
 
 def _cuda_problem() -> str | None:

@@ -96,7 +96,7 @@ class EncoderLearner(Learner):
 
     def _next_model(self, index: int, clock: Clock) -> str:
         """The models take turns. A CPU with much time left moves up from the small default model."""
-        if self._last and self.models == [SMALL_MODEL] and not self.assignment.settings.model:
+        if index == 1 and self._last and self.models == [SMALL_MODEL] and not self.assignment.settings.model:
             recipe = self._last[0].recipe
             per_epoch = recipe.expected_seconds["training"] / max(recipe.expected_epochs, 0.01)
             needed = BASE_MODEL_COST * per_epoch * 1.3 * enough_epochs(recipe.train_cases)
