@@ -70,8 +70,8 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
     cases, slots = np.nonzero(~np.isnan(truth))
     labels = truth[cases, slots]
     last_digit = np.select([labels.round(digits) == labels for digits in range(3)], [1, 0.1, 0.01], 0.001)
-    tolerance = np.clip(last_digit / 2, 0.01 * np.abs(labels), 0.15 * np.abs(labels)) + 1e-9  # labels are rounded
-    decoys = labels + np.resize([1, -1], len(labels)) * last_digit * np.ceil(0.15 * np.abs(labels) / last_digit)
+    tolerance = np.clip(last_digit / 2, 0.02 * np.abs(labels), 0.15 * np.abs(labels)) + 1e-9  # labels are rounded
+    aside = last_digit * np.ceil(0.15 * np.abs(labels) / last_digit)
     numbers = [find_quantities(report) for report in reports]
     hits = {}
     for name, derive in DERIVATIONS.items():
@@ -79,10 +79,11 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
         flat = np.concatenate([np.zeros(0), *(values[case] for case in cases)])
         owner = np.repeat(np.arange(len(cases)), [len(values[case]) for case in cases])
         for factor in UNIT_CHANGES:
-            hits[name, factor] = [
+            real, above, below = (
                 np.bincount(owner, np.abs(flat * factor - wanted[owner]) <= tolerance[owner], len(labels)) > 0
-                for wanted in (labels, decoys)
-            ]
+                for wanted in (labels, labels + aside, labels - aside)
+            )
+            hits[name, factor] = real, np.mean([above, below], axis=0)
 
     chosen = [("written", 1.0)]
     unexplained = ~hits.pop(chosen[0])[0]
@@ -91,7 +92,7 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
         surprise = {
             operation: max(
                 _surprise(real[unexplained], chance[unexplained]),
-                _surprise(real, chance) - 1 if operation == ("total", 1.0) else 0,
+                _surprise(real, chance) if operation == ("total", 1.0) else 0,
             )
             for operation, (real, chance) in hits.items()
         }
@@ -105,4 +106,4 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
 
 def _surprise(real: np.ndarray, chance: np.ndarray) -> float:
     """By about how many standard errors the real hits exceed the chance ones."""
-    return (real.sum() - chance.sum()) / np.sqrt(2 * chance.sum() * (1 - chance.sum() / (len(chance) + 1)) + 1)
+    return (real.sum() - chance.sum()) / np.sqrt(1.5 * chance.sum() * (1 - chance.sum() / (len(chance) + 1)) + 1)
