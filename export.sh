@@ -29,7 +29,7 @@ if $build; then "$root/build.sh"; fi
 
 mkdir -p "$output"
 draft=$output/.export.$$.tmp
-trap 'rm -f "$draft"' EXIT
+trap 'rm -rf "$draft" "$draft.model"' EXIT
 
 save=(save)
 if is_podman; then
@@ -44,8 +44,11 @@ if [ "$("$ENGINE" image inspect --format '{{.Size}}' "$IMAGE")" -gt "$most_bytes
 fi
 
 if [ -n "$model" ]; then
-    # -h, because a folder from the Hugging Face cache holds only links.
-    COPYFILE_DISABLE=1 tar -czhf "$draft" -C "$model" .
+    # A copy, because a folder from the Hugging Face cache holds only links, and weights are often saved
+    # for their owner alone, who is not the image's user.
+    cp -RL "$model/." "$draft.model"
+    chmod -R u+w,a+rX "$draft.model"
+    COPYFILE_DISABLE=1 tar -czf "$draft" -C "$draft.model" .
     mv "$draft" "$output/model.tar.gz"
     echo "Wrote $output/model.tar.gz"
 fi

@@ -60,4 +60,5 @@ class Outcome:
             "problem": candidate.problem,
             "validation_score": None if math.isnan(score) else score,
             "seconds": round(candidate.seconds, 1),
+            "training_seconds": candidate.training_seconds,
         }

@@ -18,7 +18,9 @@ def process(settings_file: Path, input_folder: Path = Path("/input"), output_fol
         started = process_start()
         settings = load_settings(settings_file)
         if uploaded := uploaded_models(MODEL_ARCHIVE):
-            others = [name for name in settings.model if str(MODEL_ARCHIVE / name) not in uploaded]
+            others = [
+                name for name in settings.model if MODEL_ARCHIVE / name not in [MODEL_ARCHIVE, *map(Path, uploaded)]
+            ]
             settings = load_settings(settings_file, model=uploaded + others)
         job = read_job(input_folder, drop_bad_cases=settings.drop_bad_cases)
         run_job(job, output_folder, settings, Journal(), started=started)

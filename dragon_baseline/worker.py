@@ -37,6 +37,7 @@ class Candidate:
     status: Literal["finished", "partial", "failed", "skipped", "timed out"]
     seconds: float = 0.0
     problem: str | None = None
+    training_seconds: float | None = None  # the rest went to predicting the test split
     plan: CandidatePlan = field(default_factory=dict)
     validation_beliefs: Beliefs = None
     test_beliefs: Beliefs = None
@@ -94,6 +95,7 @@ class TrainOrder:
         candidate, started = Candidate(attempt.name, self.learner, "failed"), time.monotonic()
         try:
             trained = attempt.train()
+            candidate.training_seconds = round(time.monotonic() - started, 1)
             self._fill_in(candidate, trained, clock, outbox)
         except TooSlow:
             candidate.status, candidate.problem = "skipped", "too little time was left"

@@ -12,7 +12,7 @@ import tempfile
 import time
 from typing import Any
 
-WARM_UP_STEPS, TIMED_STEPS = 1, 8
+WARM_UP_STEPS, TIMED_STEPS = 1, 4
 
 
 def main(job: str, model: str) -> None:

@@ -30,6 +30,16 @@ class Segfaults(Faulty):
         ctypes.string_at(0)
 
 
+class PredictsSlowly(SparseLearner):
+    """The first chunk of the test split takes most of the time that is left."""
+
+    def attempts(self, clock):
+        trained = next(super().attempts(clock)).train()
+        believe = trained.model.believe
+        trained.model.believe = lambda cases: time.sleep(0.7 * clock.left) or believe(cases)
+        yield Attempt("slow", lambda: trained)
+
+
 class QuotesAReport(Faulty):
     def fault(self):
         text = self.assignment.train[0].parts[0]

@@ -79,6 +79,15 @@ def test_predictions_are_valid_when_every_learner_fails(tmp_path, monkeypatch, t
     assert "every case gets the same answer" in record["warnings"][-1]
 
 
+def test_a_learner_that_cannot_predict_everything_answers_what_it_can(tmp_path, monkeypatch, sparse_alone):
+    monkeypatch.setitem(LEARNERS, "sparse", "faulty_learners:PredictsSlowly")
+    many = [replace(case, uid=f"{case.uid}-{copy}") for copy in range(200) for case in JOB.test]
+    predictions, record = run(replace(JOB, test=many), tmp_path, learners=["sparse"], time_limit=20)
+    assert statuses(record) == {"slow": "partial"}
+    assert predictions[:20] == sparse_alone
+    assert len(set(predictions[-20:])) == 1
+
+
 def test_an_empty_test_split_gives_an_empty_list(tmp_path):
     assert run(replace(JOB, test=[]), tmp_path, learners=["sparse"])[0] == []
 
@@ -124,6 +133,13 @@ def test_a_plan_of_another_task_is_refused(tmp_path):
     plan = prepare(JOB, Settings(), QuietJournal(), None)[1]
     with pytest.raises(InputError, match="The plan is for the task"):
         run(make_job(LabelType.BINARY, [("a", True)]), tmp_path, recorded=plan)
+
+
+def test_a_wrongly_edited_plan_is_refused(tmp_path):
+    plan = prepare(JOB, Settings(), QuietJournal(), None)[1]
+    plan.learners = {"sparse": {"sparse": {"train_cases": -1}}}
+    with pytest.raises(InputError, match="cannot be followed: train_cases"):
+        run(JOB, tmp_path, recorded=plan)
 
 
 def test_no_code_knows_a_task():

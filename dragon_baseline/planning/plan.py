@@ -1,7 +1,7 @@
 """The plan of a run: what `dragon plan` prints, `run.json` records and `--plan` follows."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -13,6 +13,7 @@ from dragon_baseline.task.labels import LabelType, Scoring
 
 # A learner's own account of how it makes one candidate.
 CandidatePlan = dict[str, Any]
+Part = TypeVar("Part", bound=BaseModel)
 
 
 class Plan(BaseModel):
@@ -32,21 +33,20 @@ class Plan(BaseModel):
 
     def settings_with(self, given: Settings) -> Settings:
         """The plan's settings, except for those that the user sets now."""
-        try:
-            return Settings(**{**self.settings, **given.model_dump(exclude_unset=True)})
-        except ValidationError as error:
-            raise plan_error(error) from None
+        return parse(Settings, {**self.settings, **given.model_dump(exclude_unset=True)})
 
 
 def read_plan(path: Path) -> Plan:
     """Read a `run.json`, or the output of `dragon plan`."""
     content = read_json(path)
+    return parse(Plan, content.get("plan", content) if isinstance(content, dict) else content)
+
+
+def parse(part: type[Part], content: object) -> Part:
+    """Check a part of a plan, which the user may have edited."""
     try:
-        return Plan.model_validate(content.get("plan", content) if isinstance(content, dict) else content)
+        return part.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{path}: {plan_error(error)}") from None
-
-
-def plan_error(error: ValidationError) -> InputError:
-    fault = error.errors()[0]
-    return InputError(f"not a usable plan: {'.'.join(map(str, fault['loc'])) or 'the file'}: {fault['msg']}")
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "the file"
+        raise InputError(f"The plan cannot be followed: {place}: {fault['msg']}") from None

@@ -26,6 +26,11 @@ def find_spans(tags: Iterable[str | Sequence[str]]) -> list[Span]:
     return spans
 
 
+def runs_of(marked: np.ndarray) -> list[list[int]]:
+    """The start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
 def likeliest_spans(probabilities: np.ndarray) -> Iterator[tuple[int, int, int]]:
     """Yield (type, start, stop) of the likeliest valid tagging by types that exclude each other.
 

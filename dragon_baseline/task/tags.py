@@ -16,7 +16,7 @@ from scipy import sparse
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label, LabelType, Scoring
-from dragon_baseline.task.spans import Span, find_spans, likeliest_spans
+from dragon_baseline.task.spans import Span, find_spans, likeliest_spans, runs_of
 from dragon_baseline.task.target import Target, list_names
 
 MAX_TYPES = 2_000
@@ -140,7 +140,7 @@ class Tags(Target):
         dense = belief[:, (2 * present[:, None] + [0, 1]).ravel()].toarray().reshape(-1, len(present), 2)
         for group in [np.arange(len(present))] if self.exclusive else np.arange(len(present))[:, None]:
             active = dense[:, group].sum(axis=(1, 2)) > 0.02
-            for first, last in np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2):
+            for first, last in runs_of(active):
                 for kind, start, stop in likeliest_spans(dense[first:last, group]):
                     yield Span(self.types[present[group[kind]]], first + start, first + stop)
 

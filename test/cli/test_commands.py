@@ -97,3 +97,11 @@ def test_check_describes_the_data_without_loading_torch(job):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "dragon_baseline.pipeline" in imported
     assert "torch" not in imported
+
+
+def test_the_demo_prints_scores_that_beat_a_constant_answer(small_model):
+    result = dragon("demo", "--model", small_model, env={**os.environ, "DRAGON_EPOCHS": "1"})
+    assert (result.returncode, result.stderr) == (0, "")
+    rows = [line.split() for line in result.stdout.splitlines()[-3:]]
+    assert [row[1] for row in rows] == ["kappa", "rsmape", "macro_f1"]
+    assert all(float(constant) < min(map(float, others)) for _, _, constant, *others in rows)

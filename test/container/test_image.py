@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,8 @@ LIMITS = [
 ]
 
 
-def call(*command, cwd="/"):
-    environment = {**os.environ, "ENGINE": "podman", "IMAGE": IMAGE}
+def call(*command, cwd="/", image=IMAGE):
+    environment = {**os.environ, "ENGINE": "podman", "IMAGE": image}
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd, env=environment)
 
 
@@ -33,12 +34,12 @@ def succeed(*command, **options):
     return result.stdout
 
 
-def build(*options):
+def build(root=ROOT, image=IMAGE):
     arguments = (
         "--build-arg=BASE_IMAGE=localhost/dragon-kit-stand-in",
         "--build-arg=SETTINGS=test/container/settings.toml",
     )
-    return succeed(ROOT / "build.sh", "--network=host", *arguments, *options)
+    return succeed(root / "build.sh", "--network=host", *arguments, image=image)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -104,3 +105,20 @@ def test_a_participants_own_subclass_runs_in_the_image(tmp_path):
     folder = write_job(synthetic_job("knees", cases=40), tmp_path / "job")
     own = f"--volume={tmp_path / 'process.py'}:/opt/app/process.py:ro"
     assert run_job(folder, tmp_path, f"--volume={folder}:/input:ro", own)["plan"]["settings"]["time_limit"] == 40
+
+
+def test_a_model_in_resources_is_used_and_a_code_change_repeats_no_slow_step(tmp_path, small_model):
+    root = shutil.copytree(ROOT, tmp_path / "kit", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    shutil.copytree(small_model, root / "resources/mine")
+    (root / "test/container/settings.toml").write_text('time_limit = 40\nmodel = "mine"\nmax_encoders = 1\n')
+    assert "resources/mine: loads offline" in build(root, f"{IMAGE}-local")
+    with (root / "dragon_baseline/pipeline.py").open("a") as code:
+        code.write("# changed\n")
+    started = time.monotonic()
+    rebuilt = build(root, f"{IMAGE}-local")
+    print(f"Rebuilt in {time.monotonic() - started:.0f} s")
+    assert "Each job gets 40 s" in rebuilt
+    assert "loads offline" not in rebuilt
+    folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
+    record = run_job(folder, tmp_path, f"--volume={folder}:/input:ro", image=f"{IMAGE}-local")
+    assert record["plan"]["learners"]["encoder"]["encoder-1"]["recipe"]["model"] == "mine"

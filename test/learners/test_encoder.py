@@ -148,9 +148,9 @@ def test_the_best_checkpoint_is_kept(fit):
 
 
 def test_training_stops_when_learning_has_ended(fit):
-    learner, trained = fit(epochs=30)
+    learner, trained = fit(epochs=None)
     assert trained.plan["outcome"]["stopped_early"]
-    assert trained.plan["outcome"]["epochs"] < 20
+    assert trained.plan["outcome"]["epochs"] < trained.plan["recipe"]["max_epochs"] - 5
     assert learner.journal.warnings == []
 
 
@@ -192,7 +192,6 @@ def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy):
         return step(self, *arguments)
 
     monkeypatch.setattr(Stepper, "step", poisoned)
-    monkeypatch.setattr("dragon_baseline.selection.judge.Verdict.is_perfect", False)
     learner, trained = fit(epochs=4)
     assert "NaN" in trained.plan["outcome"]["repairs"][0]
     assert remedy in learner.journal.warnings[0]

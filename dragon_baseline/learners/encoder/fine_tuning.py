@@ -88,7 +88,7 @@ def fine_tune(
         validation=validation,
         judge=judge,
         pacer=pacer,
-        criterion=job.settings.checkpoint,
+        settings=job.settings,
         journal=journal,
     )
     beliefs = training.run()
@@ -129,7 +129,7 @@ def _pacer(plan: EncoderPlan, job: Assignment, train: Prepared, validation: Prep
     is_capped = recipe.focus_words and not job.target.label_type.is_tags
     return Pacer(
         clock,
-        max_steps=math.ceil(recipe.max_epochs * steps_per_epoch),
+        max_steps=math.ceil(recipe.max_epochs * steps_per_epoch * len(job.train) / len(train.cases)),
         steps_per_epoch=steps_per_epoch,
         step_tokens=train.tokens / steps_per_epoch,
         validation_tokens=validation.tokens,

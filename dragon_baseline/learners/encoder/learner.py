@@ -1,6 +1,5 @@
 """The encoder learner: one encoder with all the time that it needs, then more while time is spare."""
 
-import math
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +18,7 @@ from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.pretrained import BASE_MODEL, LARGE_MODEL, SMALL_MODEL, Pretrained
 from dragon_baseline.learners.encoder.speed import measure_speed, measure_workload
 from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan
+from dragon_baseline.planning.plan import CandidatePlan, parse
 from dragon_baseline.planning.recipe import enough_epochs, plan_recipe
 from dragon_baseline.planning.settings import Settings
 from dragon_baseline.selection.judge import Verdict
@@ -47,10 +46,9 @@ class EncoderLearner(Learner):
         self._found: dict[str, Pretrained] = {}
         self._loaded: dict[str, Any] = {}
         self._last: tuple[EncoderPlan, Verdict] | None = None  # of the attempt before, unless it failed
-        self.plans = {name: EncoderPlan.model_validate(plan) for name, plan in (recorded or {}).items()}
-        named = [plan.recipe.model for plan in self.plans.values()] or order_models(
-            assignment.task_name, settings.model
-        )
+        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
+        planned = [plan.recipe.model for plan in self.plans.values()]
+        named = planned or order_models(assignment.task_name, settings.model)
         self.models = named or [self._default_model()]
         try:
             for name in self.models:
@@ -121,9 +119,8 @@ class EncoderLearner(Learner):
         shape = pretrained.shape()
         speed = measure_speed(self._backbone(model), shape, Device(self.hardware, self.precision))
         workload = measure_workload(job, pretrained.tokenizer)
-        seconds = clock.left if math.isfinite(clock.left) else job.settings.time_limit
         recipe = plan_recipe(
-            shape, workload, self.hardware, job.settings, speed=speed, seconds=seconds, seed=job.seed + index
+            shape, workload, self.hardware, job.settings, speed=speed, seconds=clock.left, seed=job.seed + index
         )
         return EncoderPlan(hardware=self.hardware, speed=round(speed), recipe=recipe)
 

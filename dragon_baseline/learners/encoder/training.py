@@ -11,11 +11,12 @@ from dragon_baseline.learners.encoder.examples import training_batches
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
 from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.planning.pacing import Leg, Pacer, rate_factor
+from dragon_baseline.planning.settings import Settings
 from dragon_baseline.selection.judge import Judge, Verdict
 from dragon_baseline.task.target import Beliefs
 
 MOST_REPAIRS = 3
-PATIENCE = 3  # validations
+PATIENCE, SMALLEST_GAIN = 3, 1e-3  # validations without such a gain in merit
 # A model may answer the same everywhere at first. Past this much of the schedule and these steps, it has collapsed.
 COLLAPSE_PROGRESS, COLLAPSE_STEPS = 0.3, 150
 
@@ -41,7 +42,7 @@ class Training:
         validation: Prepared,
         judge: Judge,
         pacer: Pacer,
-        criterion: str,
+        settings: Settings,
         journal: Journal,
     ) -> None:
         self.name = name
@@ -49,7 +50,8 @@ class Training:
         self.validation = validation
         self.judge = judge
         self.pacer = pacer
-        self.criterion = criterion
+        self.criterion = settings.checkpoint
+        self.may_stop_early = settings.epochs is None  # epochs that the user asks for are trained
         self.journal = journal
         self.stepper = Stepper(model)
         self.batches = training_batches(train.examples, model.recipe.batch_size, model.recipe.seed)
@@ -127,7 +129,7 @@ class Training:
             # While the training loss still falls, the lower rates to come may yet help.
             has_fitted = self._losses[-1] < 0.1 * max(self._losses)
             has_levelled = verdict.is_perfect or self._stale >= PATIENCE
-            self.stopped_early = has_fitted and has_levelled and self.pacer.progress < 0.99
+            self.stopped_early = self.may_stop_early and has_fitted and has_levelled and self.pacer.progress < 0.99
         elif (
             self.pacer.steps >= COLLAPSE_STEPS
             and COLLAPSE_PROGRESS <= self.pacer.progress <= 0.7
@@ -152,9 +154,9 @@ class Training:
         verdict = self.judge.verdict(beliefs)
         merits = {"best": verdict.merit, "loss": -verdict.loss, "score": verdict.score, "last": self.steps}
         merit = verdict.merit if math.isnan(merits[self.criterion]) else merits[self.criterion]
-        self._stale += 1
-        if self.best is None or merit >= self.best.merit:
-            self._stale *= self.best is not None and merit < self.best.merit + 1e-3
+        gain = math.inf if self.best is None else merit - self.best.merit
+        self._stale = 0 if gain >= SMALLEST_GAIN else self._stale + 1
+        if gain >= 0:
             self.best = Checkpoint(merit, beliefs, self.steps)
             for kept, parameter in zip(self.kept, self.stepper.parameters, strict=True):
                 kept.copy_(parameter.detach())

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
 from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan
+from dragon_baseline.planning.plan import CandidatePlan, parse
 from dragon_baseline.planning.settings import Settings
 from dragon_baseline.planning.statistics import sample, shuffle
 from dragon_baseline.task.cases import count_characters
@@ -58,7 +59,7 @@ class SparseLearner(Learner):
     def attempts(self, clock: Clock) -> Iterator[Attempt]:
         plans = self.plan(clock) if self.recorded is None else self.recorded
         if NAME in plans:
-            yield Attempt(NAME, lambda: self._train(SparsePlan.model_validate(plans[NAME])))
+            yield Attempt(NAME, partial(self._train, parse(SparsePlan, plans[NAME])))
 
     def _train(self, plan: SparsePlan) -> Trained:
         job = self.assignment

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from dragon_baseline.selection.judge import Judge
 from dragon_baseline.storage import load_fields, save_fields
 from dragon_baseline.task.cases import Case
+from dragon_baseline.task.spans import runs_of
 from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.report import Report, shape
@@ -77,50 +77,46 @@ class TagModel:
 def _describe_words(report: Report) -> list[list[str]]:
     words = [*report.masked, "", ""]
     shapes = [*map(shape, report.words), "", ""]
-    rows = []
-    for passage in report.passages:
-        for at in passage:
-            word = report.lower[at]
-            rows.append(
-                [
-                    "bias",
-                    f"is {word}",
-                    f"shape {shapes[at]}",
-                    *(f"opens {word[:size]}" for size in (3, 5)),
-                    *(f"ends {word[-size:]}" for size in (2, 4)),
-                    *(f"{offset:+} {words[at + offset]}" for offset in (-2, -1, 1, 2)),
-                    *(f"{offset:+} shape {shapes[at + offset]}" for offset in (-1, 1)),
-                    f"after-two {words[at - 2]} {words[at - 1]}",
-                    f"with-last {words[at - 1]} {words[at]}",
-                    f"with-next {words[at]} {words[at + 1]}",
-                    f"next-ends {words[at + 1][-3:]}",
-                    f"passage {words[passage.start]}",
-                    *(
-                        f"< {earlier}"
-                        for earlier in dict.fromkeys(words[max(at - REACH, passage.start) : max(at - 2, 0)])
-                    ),
-                ]
-            )
-    return rows
+
+    def describe(at: int, passage: range) -> list[str]:
+        word = report.lower[at]
+        further_back = words[max(at - REACH, passage.start) : max(at - 2, 0)]
+        return [
+            "bias",
+            f"is {word}",
+            f"shape {shapes[at]}",
+            *(f"opens {word[:size]}" for size in (3, 5)),
+            *(f"ends {word[-size:]}" for size in (2, 4)),
+            *(f"{offset:+} {words[at + offset]}" for offset in (-2, -1, 1, 2)),
+            *(f"{offset:+} shape {shapes[at + offset]}" for offset in (-1, 1)),
+            f"after-two {words[at - 2]} {words[at - 1]}",
+            f"with-last {words[at - 1]} {words[at]}",
+            f"with-next {words[at]} {words[at + 1]}",
+            f"next-ends {words[at + 1][-3:]}",
+            f"passage {words[passage.start]}",
+            *(f"< {earlier}" for earlier in dict.fromkeys(further_back)),
+        ]
+
+    return [describe(at, passage) for passage in report.passages for at in passage]
 
 
 def _training_stretches(
     reports: Sequence[Report], states: Sequence[np.ndarray]
 ) -> Iterator[tuple[pycrfsuite.ItemSequence, np.ndarray]]:
-    tagged = [[(own[p] != OUTSIDE).any() for p in r.passages] for r, own in zip(reports, states, strict=True)]
-    telling = sum(
-        len(p) for r, own in zip(reports, tagged, strict=True) for p, t in zip(r.passages, own, strict=True) if t
-    )
-    share = max(BACKGROUND_WORDS, telling) / max(sum(map(len, states)) - telling, 1)
+    """Runs of passages: all that have an entity, and a random share of the others."""
+    tagged = [
+        np.array([(own[passage] != OUTSIDE).any() for passage in report.passages], dtype=bool)
+        for report, own in zip(reports, states, strict=True)
+    ]
+    lengths = np.array([len(passage) for report in reports for passage in report.passages])
+    telling = lengths[np.concatenate(tagged)].sum()
+    share = max(BACKGROUND_WORDS, telling) / max(lengths.sum() - telling, 1)
     random = np.random.default_rng(0)
-    for report, own_states, own_tagged in zip(reports, states, tagged, strict=True):
+    for report, own_states, has_entity in zip(reports, states, tagged, strict=True):
         rows = _describe_words(report)
-        kept = np.array(own_tagged, dtype=bool) | (random.random(len(own_tagged)) < share)
-        for keep, run in groupby(zip(kept, report.passages, strict=True), key=lambda pair: pair[0]):
-            if keep:
-                passages = [passage for _, passage in run]
-                stretch = slice(passages[0].start, passages[-1].stop)
-                yield pycrfsuite.ItemSequence(rows[stretch]), own_states[stretch]
+        for first, last in runs_of(has_entity | (random.random(len(has_entity)) < share)):
+            stretch = slice(report.passages[first].start, report.passages[last - 1].stop)
+            yield pycrfsuite.ItemSequence(rows[stretch]), own_states[stretch]
 
 
 def _group_bases(states: np.ndarray) -> list[list[int]]:

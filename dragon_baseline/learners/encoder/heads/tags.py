@@ -65,12 +65,12 @@ class TagHead(Head):
 
     def _truth(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
         states, numbers = self.target.factorise(case)
-        if self.target.exclusive:
-            inside = np.column_stack(
-                [(states[..., None] == [0, 1]).reshape(len(states), 2 * states.shape[1]), np.ones(len(states))]
-            )
-            return inside.argmax(axis=1)[:, None].astype(np.int16), numbers
-        return states, numbers
+        if not self.target.exclusive:
+            return states, numbers
+        choices = np.full((len(states), 1), 2 * len(self.target.bases), dtype=np.int16)  # O
+        words, bases = np.nonzero(states != OUTSIDE)
+        choices[words, 0] = 2 * bases + states[words, bases]
+        return choices, numbers
 
     def forward(self, states: torch.Tensor, details: Sequence[Tagging]) -> tuple[torch.Tensor, torch.Tensor]:
         """Logits of tags, shaped [examples, words, groups, choices] with O last, and of numbers."""
