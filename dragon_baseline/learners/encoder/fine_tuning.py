@@ -146,7 +146,7 @@ def _report(name: str, recipe: Recipe, outcome: Outcome, journal: Journal) -> No
         )
     if outcome.share_of_words_read < 1:
         journal.warn(
-            f"{name}: to save time it read {outcome.share_of_words_read:.0%} of the words, "
+            f"{name}: to save time it read {min(outcome.share_of_words_read, 0.99):.0%} of the words, "
             "in the passages that a linear model rated highest."
         )
     if outcome.cut_tokens:
