@@ -26,8 +26,7 @@ class Outcome:
 
     def summary(self) -> str:
         blend = self.blend
-        total = sum(blend.weights.values())
-        chosen = ", ".join(f"{name} ({weight / total:.0%})" for name, weight in blend.weights.items())
+        chosen = ", ".join(f"{name} (weight {weight:.2f})" for name, weight in blend.weights.items())
         score = "undefined" if blend.validation_score is None else f"{blend.validation_score:.3f}"
         interval = " ({:.3f} to {:.3f})".format(*blend.validation_interval) if blend.validation_interval else ""
         return f"Selected {chosen or 'a constant answer'}; validation score {score}{interval}"

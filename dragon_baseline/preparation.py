@@ -99,7 +99,7 @@ def make_orders(
 
 
 def time_to_finish(job: Job, assignment: Assignment) -> float:
-    """Seconds to set aside for choosing, writing, verifying and leaving. Measured on one slow core, and doubled."""
+    """Seconds to set aside for choosing, writing, verifying and leaving. One core needs about half of this."""
     label_type = job.task.label_type
     if label_type.is_tags:
         words = sum(len(case.parts) for case in job.test) + 10 * sum(len(case.parts) for case in assignment.validation)
