@@ -63,5 +63,5 @@ def plan_job(job: Job, settings: Settings, journal: Journal, *, started: float) 
     assignment, plan = prepare(job, settings, journal, None)
     clock = Clock(started + settings.time_limit - time_to_finish(job, assignment))
     results = supervise(make_orders(assignment, [], None, plan_only=True), clock, journal)
-    learners = dict(result for result in results if isinstance(result, tuple))  # the others are failures
+    learners = {result[0]: result[1] for result in results if isinstance(result, tuple)}  # the others are failures
     return plan.model_copy(update={"learners": learners, "warnings": journal.warnings})
