@@ -110,6 +110,7 @@ def test_a_participants_own_subclass_runs_in_the_image(tmp_path):
 def test_a_model_in_resources_is_used_and_a_code_change_repeats_no_slow_step(tmp_path, small_model):
     root = shutil.copytree(ROOT, tmp_path / "kit", ignore=shutil.ignore_patterns(".*", "__pycache__"))
     shutil.copytree(small_model, root / "resources/mine")
+    (root / "resources/stamp").write_text(str(time.time()))  # or an earlier run's layers would be used
     (root / "test/container/settings.toml").write_text('time_limit = 40\nmodel = "mine"\nmax_encoders = 1\n')
     assert "resources/mine: loads offline" in build(root, f"{IMAGE}-local")
     with (root / "dragon_baseline/pipeline.py").open("a") as code:
