@@ -9,7 +9,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	python3 -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable '.[sentencepiece,test]'
+	$(BIN)/python -m pip install --quiet $(TORCH) --editable '.[all,test]'
 	touch $@
 
 demo: $(INSTALLED)

@@ -20,6 +20,15 @@ def describe_crash(error: BaseException) -> str:
 
 
 @contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional library: if it is missing, say how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}. In the kit's folder, run: pip install '.[{extra}]'") from None
+
+
+@contextmanager
 def exit_on_error() -> Iterator[None]:
     """End a command with one line on stderr, and exit code 2 if the user can mend the cause."""
     try:
