@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/hadolint Dockerfile
 
 test: lint
+	scripts/install_chromium.sh
 	$(BIN)/pytest
 
 # Builds and runs the image with Podman, on a stand-in base and model. Needs root on Debian.

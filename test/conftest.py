@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -22,3 +23,22 @@ def small_model(tmp_path_factory):
     AutoModel.from_pretrained(name, num_hidden_layers=2).save_pretrained(folder)
     AutoTokenizer.from_pretrained(name).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def browser_page(browser):
+    """An empty tab in Chromium. Open a file with `browser_page.goto(path.as_uri())`."""
+    page = browser.new_page()
+    yield page
+    page.close()
