@@ -1,4 +1,4 @@
-"""Learn which passages matter, so that an encoder that is short of time can skip the rest."""
+"""Learn which passages matter, so that a model that is short of time or room can skip the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The device that the encoder runs on, and its mixed precision."""
+"""The device that a model runs on, and its mixed precision."""
 
 import gc
 from contextlib import AbstractContextManager, nullcontext
@@ -25,7 +25,7 @@ def detect_hardware(settings: Settings, journal: Journal) -> Hardware:
         if settings.device == "cuda":
             raise InputError(f"The device is set to cuda, but {problem}")
         if has_nvidia_card():
-            journal.warn(f"THE GPU CANNOT BE USED: {problem}. Training on the CPU, which scores lower.")
+            journal.warn(f"THE GPU CANNOT BE USED: {problem}. Using the CPU, which scores lower.")
     if settings.device in (None, "mps") and torch.backends.mps.is_available():
         return Hardware("mps", "Apple GPU", threads, min(torch.mps.recommended_max_memory(), free_memory()))
     if settings.device == "mps":
