@@ -16,6 +16,7 @@ from dragon_baseline.task.table import choose_scoring
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.worker import TrainOrder
 
+ENCODER_SHARE = 0.65  # of the time, when prompting has to follow it
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
 # A larger validation split would cost more training time than its surer choices win back.
 VALIDATION_CHARACTERS_PER_SECOND, MOST_VALIDATION_CASES, FEWEST_VALIDATION_CASES = 2_500, 3_000, 50
@@ -56,12 +57,19 @@ def prepare(job: Job, settings: Settings, journal: Journal, recorded: Plan | Non
         settings=settings.model_dump(mode="json", exclude_unset=True),
     )
     journal.note(f"{task.name}: {len(train)} training cases, scored by {scoring.metric}, in {settings.time_limit:g} s")
-    return Assignment(task.name, target, layout, train, validation, plan.data["test"], settings, seed), plan
+    if settings.has_language_model and "prompt" not in settings.taking_part:
+        journal.warn("A language model is set, but the learners that are named leave out prompt.")
+    test_size = plan.data["test"]
+    return Assignment(task.name, target, layout, train, validation, test_size, settings, seed, task.slot_names), plan
 
 
 def check_learners(settings: Settings) -> None:
     if unknown := [name for name in settings.learners if name not in LEARNERS]:
         raise InputError(f"There is no learner {unknown[0]!r}; choose from {', '.join(LEARNERS)}")
+    if "prompt" in settings.learners and not settings.has_language_model:
+        raise InputError("The learner prompt needs a language model. Name one with --llm, or a server with --llm-url.")
+    if settings.guideline and not settings.has_language_model:
+        raise InputError("Only a language model reads a guideline. Name one with --llm, or a server with --llm-url.")
 
 
 def _with_validation(job: Job, seed: int, journal: Journal) -> tuple[list[Case], list[Case]]:
@@ -83,6 +91,7 @@ def make_orders(
     models_folder: Path | None = None,
     plan_only: bool = False,
 ) -> list[TrainOrder]:
+    names = [name for name in assignment.settings.taking_part if recorded is None or name in recorded.learners]
     return [
         TrainOrder(
             name,
@@ -92,9 +101,10 @@ def make_orders(
             recorded.learners[name] if recorded else None,
             models_folder,
             plan_only,
+            ENCODER_SHARE if name == "encoder" and "prompt" in names else 1.0,
         )
         for name, implementation in LEARNERS.items()
-        if name in assignment.settings.learners and (recorded is None or name in recorded.learners)
+        if name in names
     ]
 
 

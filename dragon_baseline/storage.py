@@ -6,6 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
+
+from dragon_baseline.errors import InputError
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def write_json(path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False) -> None:
@@ -16,6 +21,34 @@ def write_json(path: Path, content: object, *, indent: int | None = None, allow_
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def decode_text(content: bytes, source: object, encoding: str | None = None) -> str:
+    """Text as it was typed, from a file that an editor or a spreadsheet saved."""
+    encoding = encoding or find_encoding(content, source)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        raise InputError(f"{source}: cannot be read as {encoding}") from None
+
+
+def find_encoding(content: bytes, source: object) -> str:
+    # Left to guess freely, the library takes a few accents for another script.
+    best = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if best is None:
+        raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return best.encoding
+
+
+def read_text(path: Path, *, most_bytes: int, encoding: str | None = None) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > most_bytes:
+        raise InputError(f"{path}: larger than the limit of {most_bytes:,} bytes")
+    return decode_text(content, path, encoding)
 
 
 def save_fields(stem: Path, **fields: Any) -> None:

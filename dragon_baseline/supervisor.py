@@ -20,7 +20,7 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.hardware import usable_cores
-from dragon_baseline.worker import Candidate, Order
+from dragon_baseline.worker import Candidate, Order, Turn
 
 # A learner that others wait for is given up when it has been silent for this share of the time.
 PATIENCE_SHARE = 0.55
@@ -50,14 +50,14 @@ class Child:
     def send(self, message: object) -> None:
         self._writer.submit(self._write, message)
 
-    def end(self) -> None:
+    def end(self, wait: float = 0.0) -> None:
         self._process.kill()
         self._writer.submit(self._process.stdin.close)  # type: ignore[union-attr]
+        self._reader.join(wait)
 
     def close(self) -> None:
-        self.end()
+        self.end(wait=0.5)
         self._writer.shutdown(wait=False)
-        self._reader.join(0.5)
 
     def _write(self, message: object) -> None:
         assert self._process.stdin
@@ -86,12 +86,16 @@ def supervise(orders: Sequence[Order], clock: Clock, journal: Journal) -> list[A
         results: list[Any] = []
         for child in children:
             patience = clock.left * (1 if child is children[-1] else PATIENCE_SHARE)
-            results += _give_turn(child, inbox, clock, patience, journal)
+            finished = [result for result in results if isinstance(result, Candidate) and result.status == "finished"]
+            grace = min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE)
+            child.send(Turn(clock.minus(grace), [candidate.validation_beliefs for candidate in finished]))
+            results += _follow(child, inbox, clock, patience, journal)
+            if child is not children[-1]:  # its memory, on a GPU too, is only free once its process is gone
+                child.end(wait=min(max(clock.left, 0), LONGEST_GRACE))
         return results
 
 
-def _give_turn(child: Child, inbox: Inbox, clock: Clock, patience: float, journal: Journal) -> Iterator[Any]:
-    child.send(clock.minus(min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE)))
+def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float, journal: Journal) -> Iterator[Any]:
     name, started = child.learner, time.monotonic()
     heard = started
     while not child.has_ended:

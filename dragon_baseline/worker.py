@@ -18,7 +18,7 @@ from typing import Literal
 
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
+from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, Skipped, Trained
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.plan import CandidatePlan
 from dragon_baseline.planning.settings import Settings
@@ -26,7 +26,6 @@ from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.target import Beliefs, Target
 from dragon_baseline.text.layout import Layout
 
-CHUNK_CHARACTERS = 200_000
 SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
 
 
@@ -66,7 +65,13 @@ class Outbox(Journal):
         self.send("progress", (name, fraction))
 
 
-Turn = Callable[[], Clock]  # waits until it is this learner's turn
+@dataclass(frozen=True)
+class Turn:
+    clock: Clock
+    rivals: list[Beliefs]  # about the validation split, from the candidates that have finished
+
+
+Wait = Callable[[], Turn]  # until it is this learner's turn
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,13 @@ class TrainOrder:
     recorded: dict[str, CandidatePlan] | None = None
     models_folder: Path | None = None  # where to save each candidate's model
     plan_only: bool = False
+    share: float = 1.0  # of the time that is left when its turn comes
 
-    def carry_out(self, outbox: Outbox, turn: Turn) -> None:
+    def carry_out(self, outbox: Outbox, wait: Wait) -> None:
         learner: Learner = resolve_name(self.implementation)(self.assignment, outbox, self.recorded)
-        clock = turn()
+        turn = wait()
+        learner.rivals = turn.rivals
+        clock = Clock.starting_now(self.share * turn.clock.left)
         if self.plan_only:
             outbox.send("result", (self.learner, learner.plan(clock)))
             return
@@ -97,8 +105,8 @@ class TrainOrder:
             trained = attempt.train()
             candidate.training_seconds = round(time.monotonic() - started, 1)
             self._fill_in(candidate, trained, clock, outbox)
-        except TooSlow:
-            candidate.status, candidate.problem = "skipped", "too little time was left"
+        except Skipped as reason:
+            candidate.status, candidate.problem = "skipped", str(reason)
         except Exception as error:
             candidate.problem = str(error) if isinstance(error, InputError) else describe_crash(error)
         candidate.seconds = time.monotonic() - started
@@ -112,7 +120,10 @@ class TrainOrder:
 
     def _fill_in(self, candidate: Candidate, trained: Trained, clock: Clock, outbox: Outbox) -> None:
         target = self.assignment.target
-        beliefs, covered = _believe(candidate.name, trained.model, target, self.test, clock, outbox)
+        chunks = list(in_chunks(self.test, trained.chunk_characters))
+        beliefs, covered = _believe(candidate.name, trained.model, target, chunks, clock, outbox)
+        for remark in trained.remarks():
+            outbox.warn(f"{candidate.name}: {remark}")
         if not (target.is_finite(beliefs) and target.is_finite(trained.validation_beliefs)):
             candidate.problem = "its predictions are not finite"
             return
@@ -135,12 +146,13 @@ class PredictOrder:
     settings: Settings
     cases: list[Case]
 
-    def carry_out(self, outbox: Outbox, turn: Turn) -> None:
+    def carry_out(self, outbox: Outbox, wait: Wait) -> None:
         learner: type[Learner] = resolve_name(self.implementation)
-        clock = turn()
+        clock = wait().clock
         for folder in self.folders:
-            model = learner.load(folder, self.target, self.layout, self.settings)
-            beliefs, covered = _believe(folder.name, model, self.target, self.cases, clock, outbox)
+            model = learner.load(folder, self.target, self.layout, self.settings, outbox)
+            chunks = list(in_chunks(self.cases, Trained.chunk_characters))
+            beliefs, covered = _believe(folder.name, model, self.target, chunks, clock, outbox)
             if covered == len(self.cases):
                 outbox.send("result", Candidate(folder.name, self.learner, "finished", test_beliefs=beliefs))
             del model
@@ -150,26 +162,27 @@ Order = TrainOrder | PredictOrder
 
 
 def _believe(
-    name: str, model: Model, target: Target, cases: list[Case], clock: Clock, outbox: Outbox
+    name: str, model: Model, target: Target, chunks: list[list[Case]], clock: Clock, outbox: Outbox
 ) -> tuple[Beliefs, int]:
     """Beliefs about all cases, and for how many of them there was time. The rest get the prior."""
-    chunks: list[Beliefs] = []
+    cases = [case for chunk in chunks for case in chunk]
+    beliefs: list[Beliefs] = []
     covered, seconds = 0, 0.0
-    for chunk in in_chunks(cases, CHUNK_CHARACTERS):
-        if chunks and clock.left < seconds * len(chunk) / covered - 1:
+    for chunk in chunks:
+        if beliefs and clock.left < seconds * len(chunk) / covered - 1:
             break
         started = time.monotonic()
-        chunks.append(model.believe(chunk))
+        beliefs.append(model.believe(chunk))
         seconds += time.monotonic() - started
         covered += len(chunk)
         outbox.progress(f"{name}, predicting", covered / len(cases))
-    return target.concatenate([*chunks, target.prior(cases[covered:])]), covered
+    return target.concatenate([*beliefs, target.prior(cases[covered:])]), covered
 
 
 def main() -> None:
     outbox = Outbox()
     order: Order = pickle.load(sys.stdin.buffer)
-    turns: queue.SimpleQueue[Clock] = queue.SimpleQueue()
+    turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
 
     def listen() -> None:
         try:

@@ -16,11 +16,11 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from dragon_baseline.journal import QuietJournal
-from dragon_baseline.learners.encoder.device import release_memory
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.settings import Precision, Settings
 from dragon_baseline.preparation import prepare
+from dragon_baseline.runtime.device import release_memory
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language

@@ -1,13 +1,15 @@
-"""Commands for one job: check, plan and run."""
+"""Commands for one job: check, plan, prompt and run."""
 
 import statistics
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.errors import InputError
 from dragon_baseline.journal import QuietJournal
 from dragon_baseline.pipeline import plan_job, run_job
 from dragon_baseline.planning.clock import process_start
@@ -39,17 +41,45 @@ def plan(
     folder: options.JobFolder,
     time_limit: options.TimeLimit = None,
     model: options.Models = None,
+    llm: options.Llm = None,
+    llm_url: options.LlmUrl = None,
+    guideline: options.Guideline = None,
     learners: options.Learners = None,
     metric: options.MetricName = None,
     epsilon: options.Epsilon = None,
     settings: options.SettingsFile = None,
 ) -> None:
     """Print the plan as JSON, with reasons and expected times."""
-    chosen = load_settings(
-        settings, time_limit=time_limit, model=model, learners=learners, metric=metric, epsilon=epsilon
-    )
+    models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
+    chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     print(plan_job(job, chosen, QuietJournal(), started=process_start()).model_dump_json(indent=2))
+
+
+def prompt(
+    folder: options.JobFolder,
+    case: Annotated[str | None, Option(metavar="UID", help="Of any split.  [default: the first test case]")] = None,
+    examples: Annotated[int | None, Option(metavar="N", help="How many to show.  [default: 4]")] = None,
+    llm: options.Llm = None,
+    llm_url: options.LlmUrl = None,
+    guideline: options.Guideline = None,
+    settings: options.SettingsFile = None,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="A run.json, to see that run's prompt.")] = None,
+) -> None:
+    """Print the exact prompt for one case. It holds report text."""
+    chosen = load_settings(settings, llm=llm, llm_url=llm_url, guideline=guideline, examples=examples)
+    recorded, job = read_plan(plan) if plan else None, read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
+    shown = next((one for one in [*job.test, *job.validation, *job.train] if case in (None, one.uid)), None)
+    if shown is None:
+        raise InputError(f"{folder}: no case has the uid {case!r}")
+    prompted = next(iter(recorded.learners.get("prompt", {}).values()), None) if recorded else None
+    if recorded and not prompted:
+        raise InputError(f"{plan}: no candidate of the learner prompt finished in that run")
+    assignment, _ = prepare(job, chosen, QuietJournal(), recorded)
+    show_prompts = resolve_name("dragon_baseline.learners.prompt.preview:show_prompts")  # other commands start faster
+    prompts = list(show_prompts(assignment, shown, prompted, QuietJournal()))
+    for number, text in enumerate(prompts, start=1):
+        print(f"----- Prompt {number} of {len(prompts)} -----\n" * (len(prompts) > 1) + text)
 
 
 def run(
@@ -57,6 +87,9 @@ def run(
     output: Annotated[Path, Argument(help="Folder for the predictions and run.json.")],
     time_limit: options.TimeLimit = None,
     model: options.Models = None,
+    llm: options.Llm = None,
+    llm_url: options.LlmUrl = None,
+    guideline: options.Guideline = None,
     learners: options.Learners = None,
     metric: options.MetricName = None,
     epsilon: options.Epsilon = None,
@@ -65,9 +98,8 @@ def run(
 ) -> None:
     """Train on a job, choose on validation, and predict its test split."""
     started = process_start()
-    chosen = load_settings(
-        settings, time_limit=time_limit, model=model, learners=learners, metric=metric, epsilon=epsilon
-    )
+    models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
+    chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
     recorded = read_plan(plan) if plan else None
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     with open_journal() as journal:

@@ -14,7 +14,18 @@ TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="For each job
 Models = Annotated[
     list[str] | None, Option("--model", metavar="NAME", help="Encoder, by Hugging Face name or folder. Can repeat.")
 ]
-Learners = Annotated[str | None, Option(metavar="NAMES", help="With commas.  [default: sparse,encoder]")]
+Learners = Annotated[
+    str | None, Option(metavar="NAMES", help="With commas.  [default: sparse,encoder, and prompt with --llm]")
+]
+Llm = Annotated[
+    str | None, Option(metavar="NAME", help="Language model to prompt: a Hugging Face name, a folder, or the server's.")
+]
+LlmUrl = Annotated[
+    str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key is read from DRAGON_LLM_KEY.")
+]
+Guideline = Annotated[
+    Path | None, Option(metavar="FILE", help="Plain text that tells the language model how to label.")
+]
 MetricName = Annotated[Metric | None, Option("--metric", case_sensitive=False, help="What to choose by.")]
 Epsilon = Annotated[float | None, Option(help="Of the metric rsmape.")]
 SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE", help="Settings in TOML.")]

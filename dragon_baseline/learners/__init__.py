@@ -4,4 +4,5 @@
 LEARNERS = {
     "sparse": "dragon_baseline.learners.sparse.learner:SparseLearner",
     "encoder": "dragon_baseline.learners.encoder.learner:EncoderLearner",
+    "prompt": "dragon_baseline.learners.prompt.learner:PromptLearner",
 }

@@ -29,6 +29,7 @@ class Assignment:
     test_size: Size
     settings: Settings
     seed: int
+    slot_names: tuple[str, ...] = ()  # where the user's table gives them
 
 
 class Model(Protocol):
@@ -42,6 +43,8 @@ class Trained:
     model: Model
     validation_beliefs: Beliefs
     plan: CandidatePlan  # as carried out
+    chunk_characters: int = 200_000  # of the test split, between two looks at the clock
+    remarks: Callable[[], list[str]] = list  # warnings, once the test split has been predicted
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,13 @@ class Attempt:
     train: Callable[[], Trained]
 
 
-class TooSlow(Exception):
-    """A candidate cannot be trained in the time that is left."""
+class Skipped(Exception):
+    """A candidate is given up. The message says why."""
+
+
+class TooSlow(Skipped):
+    def __init__(self) -> None:
+        super().__init__("too little time was left")
 
 
 class Learner(ABC):
@@ -68,6 +76,7 @@ class Learner(ABC):
         self.journal = journal
         self.recorded = recorded
         self.judge = Judge(assignment.target, assignment.validation)
+        self.rivals: list[Beliefs] = []  # the validation beliefs of earlier learners, known when its turn comes
 
     @abstractmethod
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
@@ -79,5 +88,5 @@ class Learner(ABC):
 
     @staticmethod
     @abstractmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Model:
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
         """Open a model that `Model.save` wrote."""

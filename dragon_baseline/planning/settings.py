@@ -4,6 +4,7 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
@@ -50,6 +51,44 @@ class Settings(BaseSettings):
     lora: bool | None = None
     gradient_checkpointing: bool | None = None
     checkpoint: Literal["best", "loss", "score", "last"] = "best"
+
+    llm: str | None = None
+    llm_url: str | None = None
+    llm_context: int | None = Field(default=None, ge=128)
+    llm_4bit: bool | None = None
+    llm_concurrency: int = Field(default=4, ge=1, le=64)
+    llm_timeout: float = Field(default=120, gt=0)
+    guideline: str | None = None
+    guideline_folder: str | None = None
+    examples: int | None = Field(default=None, ge=0, le=256)
+    llm_tuning: bool = True
+
+    @property
+    def has_language_model(self) -> bool:
+        return bool(self.llm or self.llm_url)
+
+    @property
+    def taking_part(self) -> list[str]:
+        """Unless the learners are named, prompting joins them when it has a model."""
+        joins = self.has_language_model and "learners" not in self.model_fields_set
+        return [*self.learners, "prompt"] if joins else self.learners
+
+    @field_validator("llm_url")
+    @classmethod
+    def _check_url(cls, value: str | None) -> str | None:
+        if not value:
+            return None
+        parts = urlsplit(value.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("it must look like http://localhost:8080/v1")
+        if parts.username or parts.password or parts.query:  # the URL goes into logs and run.json
+            raise ValueError("it must hold no key or password; put that in the variable DRAGON_LLM_KEY")
+        return urlunsplit(parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"))
+
+    @field_validator("guideline", "guideline_folder", mode="before")
+    @classmethod
+    def _spell_path(cls, value: object) -> object:
+        return str(value) if isinstance(value, Path) else value
 
     @field_validator("learners", "model", "model_folders", mode="before")
     @classmethod

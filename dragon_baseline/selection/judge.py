@@ -9,10 +9,12 @@ from scipy.optimize import minimize
 
 from dragon_baseline import metrics
 from dragon_baseline.task.cases import Case, labels_of
+from dragon_baseline.task.labels import Label
 from dragon_baseline.task.target import Beliefs, Target
 
 # How hard blend weights are drawn towards equal shares, in validation cases.
 SHRINKAGE = 2.0
+CLEAR_GAP, GAP_ROUNDS = 0.05, 30
 BOOTSTRAP_ROUNDS, BOOTSTRAP_CHARACTERS = 100, 3_000_000
 
 
@@ -65,6 +67,21 @@ class Judge:
         bounds = [(1e-4, 5.0)] * len(candidates)
         weights = minimize(objective, equal, bounds=bounds, options={"maxiter": 30, "ftol": 1e-6, "eps": 1e-6}).x
         return weights if self.target.calibrates else weights / weights.sum()
+
+    def trails(self, ours: Sequence[Label], theirs: Sequence[Label]) -> tuple[float, float] | None:
+        """The two scores, if our predictions are worse than theirs by more than chance explains."""
+        truth, scoring = labels_of(self.cases), self.target.scoring
+
+        def scores(draw: Sequence[int]) -> list[float]:
+            drawn = [truth[i] for i in draw]
+            return [metrics.score(scoring, drawn, [side[i] for i in draw]) for side in (ours, theirs)]
+
+        own, other = scores(range(len(truth)))
+        if not other - own > CLEAR_GAP:
+            return None
+        draws = np.random.default_rng(0).integers(len(truth), size=(GAP_ROUNDS, len(truth)))
+        gaps = np.nan_to_num(np.diff([scores(draw) for draw in draws]))
+        return (own, other) if other - own > 2 * gaps.std(ddof=1) else None
 
     def interval(self, beliefs: Beliefs, *, expected_score: float) -> tuple[float, float] | None:
         """Roughly a 95% interval of the score, from a bootstrap over cases."""

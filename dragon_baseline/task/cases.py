@@ -24,6 +24,7 @@ class Task:
     jobid: int
     input_name: str
     label_type: LabelType
+    slot_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,13 @@ class Report:
         return Report(words, gaps, self.places[list(indices)], self.question)
 
     @cached_property
+    def text(self) -> str:
+        """The words put together again. Where some were left out, a space stands."""
+        follows = np.diff(self.places, prepend=-1) == 1
+        spaced = zip(self.gaps, follows, self.words, strict=True)
+        return "".join((gap or " " * (not joined)) + word for gap, joined, word in spaced).lstrip()
+
+    @cached_property
     def lower(self) -> list[str]:
         return [word.lower() for word in self.words]
 

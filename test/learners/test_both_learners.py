@@ -39,7 +39,7 @@ def test_every_label_type_is_learned_and_survives_saving(fit, task, tmp_path):
     )
     assert score > blind + 0.4 * (1 - blind)
     trained.model.save(tmp_path)
-    loaded = learner.load(tmp_path, target, learner.assignment.layout, learner.assignment.settings)
+    loaded = learner.load(tmp_path, target, learner.assignment.layout, learner.assignment.settings, learner.journal)
     assert target.decide(loaded.believe(job.test), job.test) == predictions
 
 

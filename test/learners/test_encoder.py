@@ -11,16 +11,17 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import QuietJournal
-from dragon_baseline.learners.encoder import device, training
-from dragon_baseline.learners.encoder.focus import Focus
+from dragon_baseline.learners.encoder import training
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import SMALL_MODEL
 from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.learners.encoder.windows import Windower, split_evenly
+from dragon_baseline.learners.focus import Focus
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.settings import Settings
 from dragon_baseline.preparation import prepare
+from dragon_baseline.runtime import device
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report

@@ -9,15 +9,15 @@ from pydantic import BaseModel
 
 from dragon_baseline.journal import Journal
 from dragon_baseline.learners.base import Assignment, TooSlow, Trained
-from dragon_baseline.learners.encoder.device import Device
-from dragon_baseline.learners.encoder.focus import Focus
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
 from dragon_baseline.learners.encoder.training import Training
+from dragon_baseline.learners.focus import Focus
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.hardware import Hardware
 from dragon_baseline.planning.pacing import Leg, Pacer, RecordedPacer
 from dragon_baseline.planning.recipe import FEWEST_EPOCHS, Recipe
 from dragon_baseline.planning.statistics import sample, shuffle
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.selection.judge import Judge
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.numbers import Numbers

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
 from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
-from dragon_baseline.learners.encoder.device import Device, detect_hardware, release_memory
 from dragon_baseline.learners.encoder.fine_tuning import EncoderPlan, fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.pretrained import BASE_MODEL, LARGE_MODEL, SMALL_MODEL, Pretrained
@@ -21,6 +19,7 @@ from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.plan import CandidatePlan, parse
 from dragon_baseline.planning.recipe import enough_epochs, plan_recipe
 from dragon_baseline.planning.settings import Settings
+from dragon_baseline.runtime.device import Device, detect_hardware, release_memory
 from dragon_baseline.selection.judge import Verdict
 from dragon_baseline.task.table import order_models
 from dragon_baseline.task.target import Target
@@ -29,9 +28,6 @@ from dragon_baseline.text.layout import Layout
 BASE_MODEL_COST = 4  # against the small model, layer for layer
 LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
-
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
 
 
 class EncoderLearner(Learner):
@@ -83,7 +79,7 @@ class EncoderLearner(Learner):
                 return
 
     @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Model:
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
         return EncoderModel.load(folder, target, layout, settings)
 
     def _default_model(self) -> str:

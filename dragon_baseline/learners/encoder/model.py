@@ -11,15 +11,15 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from dragon_baseline.journal import Journal, QuietJournal
-from dragon_baseline.learners.encoder.device import Device, detect_hardware, is_out_of_memory, release_memory
 from dragon_baseline.learners.encoder.examples import Example, group_by_length
-from dragon_baseline.learners.encoder.focus import Focus
 from dragon_baseline.learners.encoder.heads import build_head
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers
 from dragon_baseline.learners.encoder.windows import Windower
+from dragon_baseline.learners.focus import Focus
 from dragon_baseline.planning.recipe import Recipe
 from dragon_baseline.planning.settings import Settings
+from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory
 from dragon_baseline.storage import load_fields, save_fields
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.target import Beliefs, Target

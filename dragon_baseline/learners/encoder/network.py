@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
 from dragon_baseline.learners.encoder.hints import COLUMNS, VALUES
 from dragon_baseline.learners.encoder.pretrained import find_layers
+from dragon_baseline.runtime.device import Device
 
 # These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU.
 TAKES_FULL_MASK = {"bert", "roberta", "xlm-roberta", "distilbert"}

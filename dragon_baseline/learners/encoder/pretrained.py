@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import torch
-from huggingface_hub import try_to_load_from_cache
-from huggingface_hub.errors import HFValidationError
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.planning.recipe import ModelShape
+from dragon_baseline.runtime.locations import explain_loading, locate_model
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BASE_MODEL = "FacebookAI/xlm-roberta-base"
@@ -28,15 +26,10 @@ class Pretrained:
 
     @classmethod
     def find(cls, name: str, folders: Sequence[str] = ()) -> Self:
-        """Look in `folders`, on disk and in the cache, and only then ask the Hub."""
-        places = [*(Path(folder, name) for folder in folders), Path(name).expanduser(), *_in_cache(name)]
-        location = next((str(place) for place in places if (place / "config.json").is_file()), name)
-        try:
+        location = locate_model(name, folders)
+        with explain_loading(f"The model {name!r} is neither a model folder nor to be fetched"):
             config = AutoConfig.from_pretrained(location, trust_remote_code=False)
             tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        except (OSError, ValueError, ImportError) as error:
-            cause = " ".join(str(error).split())[:300]
-            raise InputError(f"The model {name!r} is neither a model folder nor to be fetched: {cause}") from None
         if config.is_encoder_decoder or not tokenizer.is_fast:
             raise InputError(f"The model {name!r} is not an encoder with a fast tokenizer")
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -44,11 +37,8 @@ class Pretrained:
         return cls(name, location, tokenizer, config)
 
     def load_backbone(self) -> Any:
-        try:
+        with explain_loading(f"The weights of the model {self.name!r} cannot be loaded"):
             backbone = AutoModel.from_pretrained(self.location, dtype=torch.float32, trust_remote_code=False)
-        except OSError as error:
-            cause = " ".join(str(error).split())[:300]
-            raise InputError(f"The weights of the model {self.name!r} cannot be loaded: {cause}") from None
         if getattr(backbone, "pooler", None) is not None and type(backbone).__name__ != "AlbertModel":
             backbone.pooler = None
         return backbone
@@ -67,20 +57,6 @@ class Pretrained:
             embedding_parameters=skeleton.get_input_embeddings().weight.numel(),
             can_be_cut=find_layers(skeleton) is not None,
         )
-
-
-def _in_cache(name: str) -> list[Path]:
-    """The folder of a completely cached model. Given its name, transformers calls the Hub even when told not to."""
-    try:
-        config = try_to_load_from_cache(name, "config.json")
-    except HFValidationError:  # a path, not a name
-        return []
-    if not isinstance(config, str):
-        return []
-    files = [path.name for path in Path(config).parent.iterdir()]
-    has_weights = any(file.endswith((".safetensors", ".bin")) for file in files)
-    has_tokenizer = any(file.startswith(("tokenizer.json", "vocab.")) or file.endswith(".model") for file in files)
-    return [Path(config).parent] if has_weights and has_tokenizer else []
 
 
 def find_layers(backbone: nn.Module) -> nn.ModuleList | None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline.learners.base import Assignment
-from dragon_baseline.learners.encoder.device import Device, is_out_of_memory
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.hints import COLUMNS
 from dragon_baseline.learners.encoder.network import Network
@@ -15,6 +14,7 @@ from dragon_baseline.learners.encoder.pretrained import find_layers
 from dragon_baseline.learners.encoder.windows import Window, Windower
 from dragon_baseline.planning.recipe import ModelShape, Workload
 from dragon_baseline.planning.statistics import sample
+from dragon_baseline.runtime.device import Device, is_out_of_memory
 
 # The optimiser and padding, which the probe leaves out, take the rest of a step.
 PROBE_SHARE = 0.8

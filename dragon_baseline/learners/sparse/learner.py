@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sklearn.exceptions import ConvergenceWarning
 
+from dragon_baseline.journal import Journal
 from dragon_baseline.learners.base import Attempt, Learner, Model, Trained
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.learners.sparse.numbers import NumberModel
@@ -47,7 +48,7 @@ class SparseLearner(Learner):
             _ = report.anchors
         unit = max(time.process_time() - started, 0.001) / max(count_characters(probe), 10_000)
         per_character = unit * MODELS[type(job.target)].training_cost(job.target)
-        seconds = clock.left * (SHARE_ALONE if job.settings.learners == [NAME] else SHARE_WITH_OTHERS)
+        seconds = clock.left * (SHARE_ALONE if job.settings.taking_part == [NAME] else SHARE_WITH_OTHERS)
         cases = sample(job.train, characters=min(seconds / per_character, MOST_CHARACTERS), seed=job.seed, fewest=20)
         plan = SparsePlan(
             train_cases=len(cases),
@@ -71,5 +72,5 @@ class SparseLearner(Learner):
         return Trained(model, model.believe(job.validation), plan.model_dump())
 
     @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Model:
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
         return MODELS[type(target)].load(folder, target, layout)

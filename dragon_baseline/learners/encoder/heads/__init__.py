@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.heads.base import Head
 from dragon_baseline.learners.encoder.heads.classes import ClassHead
 from dragon_baseline.learners.encoder.heads.numbers import NumberHead
 from dragon_baseline.learners.encoder.heads.tags import TagHead
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.tags import Tags

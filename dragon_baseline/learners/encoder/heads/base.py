@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.windows import Reading
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.target import Beliefs
 from dragon_baseline.text.report import Report

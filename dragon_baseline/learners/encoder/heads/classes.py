@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.heads.base import IMPOSSIBLE, Head, standardise, zeroed
 from dragon_baseline.learners.encoder.windows import Reading
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.report import Report

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.examples import Example, pad
 from dragon_baseline.learners.encoder.heads.base import IMPOSSIBLE, Head, standardise, take, zeroed
 from dragon_baseline.learners.encoder.windows import Reading
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.text.options import FALLBACKS, TRAITS, Operation, fallback_values, find_options

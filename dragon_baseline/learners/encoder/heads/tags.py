@@ -9,10 +9,10 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from dragon_baseline.learners.encoder.device import Device
 from dragon_baseline.learners.encoder.examples import Example, pad
 from dragon_baseline.learners.encoder.heads.base import Head, standardise, take, zeroed
 from dragon_baseline.learners.encoder.windows import Reading
+from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.tags import NEGLIGIBLE, OUTSIDE, Tags
 from dragon_baseline.text.anchors import STYLES, Anchors

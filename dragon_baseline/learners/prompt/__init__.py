@@ -1,0 +1,1 @@
+"""Zero- and few-shot prompting of a language model, and fine-tuning it with LoRA."""

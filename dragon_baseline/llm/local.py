@@ -1,0 +1,204 @@
+"""A chat model or an encoder-decoder model, run in this process by transformers."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+import numpy as np
+import torch
+from peft import PeftModel
+from scipy.special import softmax
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, BitsAndBytesConfig
+
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.journal import Journal
+from dragon_baseline.llm.base import LanguageModel, Reply, Schema
+from dragon_baseline.llm.grammar import Grammar
+from dragon_baseline.llm.prompts import Prompt
+from dragon_baseline.llm.reading import Reading, Tokens, batches, families, pad, shared_length
+from dragon_baseline.llm.template import Template
+from dragon_baseline.planning.hardware import Hardware
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.runtime.device import detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.runtime.locations import explain_loading, locate_model
+
+DEFAULT_CONTEXT = 8192
+RELATIVE_CONTEXT = 2048  # T5 has no last position, and flan-t5 was tuned on inputs of up to this length
+WEIGHTS_SHARE = 0.7  # of a GPU's free memory; larger weights are loaded in 4 bits
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+ADAPTERS = "adapters"  # a folder within a model's own
+MODEL_FILES = (".json", ".safetensors", ".model", ".txt", ".jinja")
+
+Answer = TypeVar("Answer")
+
+
+class LocalModel(LanguageModel):
+    def __init__(self, settings: Settings, journal: Journal) -> None:
+        assert settings.llm
+        self.name, self.settings, self.journal = settings.llm, settings, journal
+        self._location = locate_model(self.name, settings.model_folders)
+        with explain_loading(f"The language model {self.name!r} is neither a model folder nor to be fetched"):
+            self.config = AutoConfig.from_pretrained(self._location, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(self._location, trust_remote_code=False)
+        kinds = "".join(self.config.architectures or ["CausalLM"])
+        if not any(kind in kinds for kind in ("CausalLM", "LMHead", "ConditionalGeneration")):
+            raise InputError(f"The model {self.name!r} cannot write text. If it is an encoder, pass it to --model.")
+        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+            raise InputError(f"The language model {self.name!r} lacks its tokenizer files")
+        self.template = Template(tokenizer, encoder_decoder=self.config.is_encoder_decoder)
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        usual = DEFAULT_CONTEXT if positions else RELATIVE_CONTEXT
+        self.context = min(settings.llm_context or usual, positions or 2**31)
+        self.shares_starts = not self.config.is_encoder_decoder
+        self._opening: tuple[Tokens, Reading] | None = None
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return detect_hardware(self.settings, self.journal)
+
+    @cached_property
+    def batch_tokens(self) -> int:
+        return 8192 if self.hardware.device == "cpu" else 32_768
+
+    @cached_property
+    def network(self) -> Any:
+        hardware = self.hardware
+        torch.set_num_threads(hardware.threads)
+        loader: Any = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+        dtype = DTYPES[self.settings.precision or hardware.precision] if hardware.device == "cuda" else torch.float32
+        if self.config.is_encoder_decoder and dtype == torch.float16:  # T5 overflows in it
+            dtype = torch.float32
+        options: dict[str, Any] = {"dtype": dtype, "device_map": hardware.device, "trust_remote_code": False}
+        if self._wants_4_bits(loader, dtype):
+            with needs_extra("4bit"):
+                import_module("bitsandbytes")
+            options["quantization_config"] = BitsAndBytesConfig(
+                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+            )
+        with explain_loading(f"The weights of the language model {self.name!r} cannot be loaded"):
+            network = loader.from_pretrained(self._location, **options)
+            if (adapters := Path(self._location, ADAPTERS)).is_dir():
+                network = PeftModel.from_pretrained(network, adapters, torch_device=hardware.device)
+        return network.eval()
+
+    def use(self, network: Any) -> None:
+        """Go on with a changed network, such as one with adapters."""
+        self.network, self._opening = network.eval(), None
+
+    def copy_to(self, folder: Path) -> dict[str, Any]:
+        """Only files that cannot hold code are copied."""
+        source = Path(locate_model(self._location))  # a download has ended up in the cache
+        folder.mkdir()
+        for file in source.iterdir():
+            if file.suffix in MODEL_FILES:
+                shutil.copyfile(file, folder / file.name)
+        if not any(folder.glob("*.safetensors")):
+            type(self)(self.settings, self.journal).network.save_pretrained(folder)
+        if isinstance(self.network, PeftModel):  # left to decide about the embeddings, peft asks the Hub
+            self.network.save_pretrained(str(folder / ADAPTERS), save_embedding_layers=False)
+        return {"llm_context": self.context, "llm_4bit": getattr(self.network, "is_loaded_in_4bit", False)}
+
+    def show(self, prompt: Prompt) -> str:
+        return self.template.show(prompt)
+
+    def count(self, text: str) -> int:
+        return len(self.template.encode_text(text))
+
+    def measure(self, prompt: Prompt) -> int:
+        return len(self.template.encode(prompt))
+
+    @torch.no_grad()
+    def weigh(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]]) -> list[np.ndarray | None]:
+        replies = {option: self.template.encode_reply(option) for own in options for option in own}
+
+        def weigh_batch(reading: Reading, batch: list[int]) -> list[np.ndarray | None]:
+            pairs = [(row, replies[option]) for row, index in enumerate(batch) for option in options[index]]
+            assert reading.mask is not None
+            step = max(self.batch_tokens // reading.mask.shape[1], 1)
+            totals = np.concatenate([_likelihoods(reading, pairs[at : at + step]) for at in range(0, len(pairs), step)])
+            ends = np.cumsum([len(options[index]) for index in batch])
+            return [softmax(own) if np.isfinite(own).all() else None for own in np.split(totals, ends[:-1])]
+
+        return self._answer(prompts, weigh_batch, reply_tokens=0)
+
+    @torch.no_grad()
+    def generate(
+        self, prompts: Sequence[Prompt], schema: Schema, *, most_tokens: int, temperature: float = 0.0, seed: int = 0
+    ) -> list[Reply]:
+        matcher = self._grammar.compile(schema)
+
+        def write_batch(reading: Reading, batch: list[int]) -> list[Reply]:
+            # Each prompt has its own seed, so that its reply does not hang on its neighbours in the batch.
+            seeds = [crc32(self.show(prompts[index]).encode(), seed) for index in batch]
+            return self._grammar.write(reading, matcher, most_tokens=most_tokens, temperature=temperature, seeds=seeds)
+
+        return self._answer(prompts, write_batch, reply_tokens=most_tokens)
+
+    @cached_property
+    def _grammar(self) -> Grammar:
+        return Grammar(self.template, self.config.get_text_config(decoder=True).vocab_size)
+
+    def _wants_4_bits(self, loader: Any, dtype: torch.dtype) -> bool:
+        if hasattr(self.config, "quantization_config"):  # its weights are quantised already
+            return False
+        if self.settings.llm_4bit is not None or self.hardware.device != "cuda":
+            return bool(self.settings.llm_4bit)
+        with torch.device("meta"):
+            parameters = loader.from_config(self.config).num_parameters()
+        return parameters * dtype.itemsize > WEIGHTS_SHARE * self.hardware.free_bytes
+
+    def _answer(
+        self, prompts: Sequence[Prompt], answer: Callable[[Reading, list[int]], list[Answer]], *, reply_tokens: int
+    ) -> list[Answer]:
+        """Read the prompts in batches, and let `answer` carry on from each. Smaller batches follow a lack of memory."""
+        answers: dict[int, Answer] = {}
+        while waiting := {index: prompt for index, prompt in enumerate(prompts) if index not in answers}:
+            try:
+                for reading, batch in self._read(waiting, reply_tokens):
+                    answers.update(zip(batch, answer(reading, batch), strict=True))
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or self.batch_tokens < 256:
+                    raise
+                self.batch_tokens //= 2
+                self.journal.warn(f"{self.name} ran out of memory, and goes on with smaller batches.")
+                release_memory()
+        return [answers[index] for index in range(len(prompts))]
+
+    def _read(self, prompts: dict[int, Prompt], reply_tokens: int) -> Iterator[tuple[Reading, list[int]]]:
+        indices, sequences = list(prompts), [self.template.encode(prompt) for prompt in prompts.values()]
+        # Padding costs a CPU its full price, while writing and a GPU gain most from full batches.
+        slack = 24 + 4 * reply_tokens if self.hardware.device == "cpu" else 512 + reply_tokens
+        for shared, start, members in self._starts(sequences, prompts[indices[0]]):
+            lengths = {member: len(sequences[member]) + reply_tokens for member in members}
+            for batch in batches(lengths, most_tokens=self.batch_tokens, slack=slack):
+                reading = start.rows([0] * len(batch)).read([sequences[member][shared:] for member in batch])
+                yield reading, [indices[member] for member in batch]
+
+    def _starts(self, sequences: list[Tokens], first: Prompt) -> Iterator[tuple[int, Reading, list[int]]]:
+        """Groups of prompts, each with the length of its shared start and a reading of that."""
+        if self.config.is_encoder_decoder:  # an encoder's first token already depends on its last
+            yield 0, Reading(self.network), list(range(len(sequences)))
+            return
+        instruction = self.template.encode(replace(first, examples=(), text="", question=""))
+        opening = instruction[: shared_length([instruction, *sequences])]
+        if self._opening is None or self._opening[0] != opening:
+            self._opening = opening, Reading(self.network).read([opening]) if opening else Reading(self.network)
+        for shared, members in families(sequences, len(opening)):
+            more = sequences[members[0]][len(opening) : shared]
+            yield shared, self._opening[1].rows([0]).read([more]) if more else self._opening[1], members
+
+
+def _likelihoods(reading: Reading, pairs: Sequence[tuple[int, Tokens]]) -> np.ndarray:
+    """For each (row, reply), the log-likelihood of that reply to the prompt in that row."""
+    branch = reading.rows([row for row, _ in pairs])
+    tokens, mask = pad([reply for _, reply in pairs], reading.network.device, side="right")
+    logits = branch.expected[:, None]
+    if tokens.shape[1] > 1:
+        logits = torch.cat([logits, branch.feed(tokens[:, :-1]).float()], dim=1)
+    chosen = logits.gather(2, tokens[..., None])[..., 0] - logits.logsumexp(dim=2)
+    return chosen.masked_fill(mask == 0, 0).sum(dim=1).double().cpu().numpy()

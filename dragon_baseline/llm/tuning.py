@@ -1,0 +1,85 @@
+"""Fine-tune a language model on prompts and their replies, with LoRA adapters."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from torch.nn.functional import cross_entropy
+
+from dragon_baseline.llm.local import LocalModel
+from dragon_baseline.llm.prompts import Prompt
+from dragon_baseline.llm.reading import Tokens, batches, pad
+from dragon_baseline.runtime.device import is_out_of_memory, release_memory
+
+RANK = 16
+LEARNING_RATE = 5e-4
+WARM_UP = 0.08  # share of the schedule
+
+Lesson = tuple[Prompt, str]
+
+
+class Tuner:
+    """The adapters stay apart from the weights, which may be in 4 bits."""
+
+    def __init__(self, model: LocalModel, seed: int) -> None:
+        torch.manual_seed(seed)
+        self.model = model
+        self._network: Any = get_peft_model(
+            model.network, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
+        )
+        self._parameters = [parameter for parameter in self._network.parameters() if parameter.requires_grad]
+        self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=0.0)
+        half = self._network.dtype == torch.float16
+        self._scaler = torch.amp.GradScaler(self._network.device.type, init_scale=2.0**10, enabled=half)
+        self._pass_tokens = model.batch_tokens // 16
+        self._recomputes = False
+
+    def step(self, lessons: Sequence[Lesson], progress: float) -> None:
+        """One update. `progress` runs from 0 to 1 over the training, and sets the learning rate."""
+        template = self.model.template
+        pairs = [(template.encode(prompt), template.encode_reply(reply)) for prompt, reply in lessons]
+        while not self._add_gradients(pairs):
+            release_memory()
+        self._scaler.unscale_(self._optimiser)
+        if math.isfinite(torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)):
+            self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.1 + progress / WARM_UP, 1.05 - progress)
+            self._scaler.step(self._optimiser)
+        self._scaler.update()
+
+    def finish(self) -> None:
+        self._optimiser.zero_grad()
+        self._network.gradient_checkpointing_disable()
+        self.model.use(self._network)
+
+    def _add_gradients(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> bool:
+        """False if memory ran out. The next try then takes less."""
+        self._optimiser.zero_grad()
+        lengths = {index: len(prompt) + len(reply) for index, (prompt, reply) in enumerate(pairs)}
+        slack = 24 if self._network.device.type == "cpu" else 256
+        try:
+            for batch in batches(lengths, most_tokens=self._pass_tokens, slack=slack):
+                self._scaler.scale(self._loss([pairs[index] for index in batch]) / len(pairs)).backward()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error) or self._recomputes:
+                raise
+            self._pass_tokens, self._recomputes = 0, True
+            self._network.train().gradient_checkpointing_enable({"use_reentrant": False})
+            return False
+        return True
+
+    def _loss(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
+        """Of the replies alone, each with the same weight."""
+        network, replies = self._network, [reply for _, reply in pairs]
+        if self.model.config.is_encoder_decoder:
+            tokens, mask = pad([prompt for prompt, _ in pairs], network.device, side="right")
+            targets, counted = pad(replies, network.device, side="right")
+            inputs = {"decoder_input_ids": network.prepare_decoder_input_ids_from_labels(targets)}
+        else:
+            tokens, mask = pad([prompt + reply[:-1] for prompt, reply in pairs], network.device, side="left")
+            targets, counted = pad(replies, network.device, side="left")
+            inputs = {"position_ids": (mask.cumsum(dim=1) - 1).clamp(min=0), "logits_to_keep": targets.shape[1]}
+        logits = network(input_ids=tokens, attention_mask=mask, use_cache=False, **inputs).logits
+        losses = cross_entropy(logits.float().transpose(1, 2), targets, reduction="none") * counted
+        return (losses.sum(dim=1) / counted.sum(dim=1)).sum()

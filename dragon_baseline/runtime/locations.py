@@ -1,0 +1,42 @@
+"""Find a pretrained model's files, by name or folder."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import transformers
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError
+
+from dragon_baseline.errors import InputError
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+def locate_model(name: str, folders: Sequence[str] = ()) -> str:
+    """Look in `folders`, on disk and in the cache. Failing that, the name is one to ask the Hub for."""
+    places = [*(Path(folder, name) for folder in folders), Path(name).expanduser(), *_in_cache(name)]
+    return next((str(place) for place in places if (place / "config.json").is_file()), name)
+
+
+@contextmanager
+def explain_loading(fault: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        raise InputError(f"{fault}: {' '.join(str(error).split())[:300]}") from None
+
+
+def _in_cache(name: str) -> list[Path]:
+    """The folder of a completely cached model. Given its name, transformers calls the Hub even when told not to."""
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+    except HFValidationError:  # a path, not a name
+        return []
+    if not isinstance(config, str):
+        return []
+    files = [path.name for path in Path(config).parent.iterdir()]
+    has_weights = any(file.endswith((".safetensors", ".bin")) for file in files)
+    has_tokenizer = any(file.startswith(("tokenizer.json", "vocab.")) or file.endswith(".model") for file in files)
+    return [Path(config).parent] if has_weights and has_tokenizer else []
