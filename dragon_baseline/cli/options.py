@@ -36,6 +36,13 @@ Tasks = Annotated[
     list[str] | None, Option(metavar="NAMES", help="Names or unique parts of them, with commas. Can repeat.")
 ]
 Folds = Annotated[list[str] | None, Option(metavar="NUMBERS", help="With commas. Can repeat.")]
+TableSource = Annotated[
+    str, Argument(metavar="TABLE", help="CSV, TSV, Excel, JSON Lines, Parquet, a folder of .txt, or hf:OWNER/NAME.")
+]
+IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="Column that names each report.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file that is not UTF-8, UTF-16 or cp1252.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several that fit.")]
+HtmlFile = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page to look at.")]
 
 
 def listed(values: list[str] | None) -> list[str]:

@@ -1,0 +1,1 @@
+"""Users' own tables: reading them, training on them, and writing results."""

@@ -1,0 +1,74 @@
+"""Keep the finished part of a long run beside its result, so that the same command goes on from there."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from dragon_baseline.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class Progress:
+    """A line for each finished report, in order. `key` stands for all that the answers depend on."""
+
+    def __init__(self, result: Path, key: str) -> None:
+        self.path = result.with_name(f"{result.name}.partial")
+        self.done = 0
+        self.was_outdated = False  # there was progress, but of another model, input or setting
+        self._header = json.dumps({"format_version": FORMAT_VERSION, "key": key}).encode() + b"\n"
+        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), blocking=False)
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(f"{self.path}: another run is writing this result") from None
+        self._file = self.path.open("a+b")
+        self._file.seek(0)
+        first = self._file.readline()
+        self.was_outdated, kept = first not in (b"", self._header), 0
+        if first == self._header:
+            kept = len(first)
+            for line in self._file:
+                if line.endswith(b"\n"):  # a kill may have cut the last one short
+                    self.done, kept = self.done + 1, kept + len(line)
+        self._file.truncate(kept)
+        if not kept:
+            self._file.write(self._header)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        """A run that ends well has written its result, and needs its progress no longer."""
+        self._file.close()
+        if error_type is None or not self.done:
+            self.path.unlink(missing_ok=True)
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)
+
+    def add(self, records: Iterable[Any]) -> None:
+        lines = [json.dumps(record).encode() + b"\n" for record in records]
+        self._file.writelines(lines)
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        self.done += len(lines)
+
+    def records(self) -> Iterator[Any]:
+        self._file.flush()
+        with self.path.open("rb") as file:
+            file.readline()
+            yield from map(json.loads, file)
+
+
+def fingerprint(parts: Iterable[Any]) -> tuple[str, int]:
+    """A key for a stream of JSON values, and how many there were."""
+    digest, count = hashlib.sha256(), 0
+    for part in parts:
+        digest.update(json.dumps(part).encode())
+        count += 1
+    return digest.hexdigest(), count

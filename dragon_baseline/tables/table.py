@@ -1,0 +1,78 @@
+"""A table of text cells that is read row by row, whatever file it came from."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.task.checks import MAX_CHARACTERS
+from dragon_baseline.task.target import list_names
+
+HEADER_SEARCH_ROWS = 50
+
+
+class Row(NamedTuple):
+    number: int  # as a spreadsheet or an editor shows it
+    cells: list[str]  # exactly as written, so that `007` and `NA` stay what they are; a list or object as JSON
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # for messages
+    columns: list[str]
+    read: Callable[[], Iterable[Row]]
+
+    def rows(self) -> Iterator[Row]:
+        """From the top each time, without the empty rows. Each has a cell for each column."""
+        width = len(self.columns)
+        for number, cells in self.read():
+            if any(map(str.strip, cells[width:])):
+                raise InputError(
+                    f"{self.source}: row {number} has {len(cells)} cells, but the header has {width}. "
+                    "Put quotes around text that holds the separator."
+                )
+            if max(map(len, cells), default=0) >= MAX_CHARACTERS:
+                raise InputError(f"{self.source}: row {number}: a cell is over {MAX_CHARACTERS:,} characters")
+            if any(map(str.strip, cells)):
+                yield Row(number, cells[:width] + [""] * (width - len(cells)))
+
+    def find(self, name: str) -> int:
+        """A column's position. Case and spacing only count where they tell two columns apart."""
+        found = [i for i, column in enumerate(self.columns) if column == name] or [
+            i for i, column in enumerate(self.columns) if fold(column) == fold(name)
+        ]
+        if len(found) > 1:
+            raise InputError(f"{self.source}: {len(found)} columns are named {name!r}")
+        if not found:
+            # Without a header, the first row is a report, and that must not end up in a message.
+            named = [column for column in self.columns if 0 < len(column) <= 60]
+            raise InputError(f"{self.source}: no column is named {name!r}; there are {list_names(named, most=40)}")
+        return found[0]
+
+    def has(self, name: str) -> bool:
+        return fold(name) in map(fold, self.columns)
+
+
+def fold(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+class Header(NamedTuple):
+    matches: int  # how many of the wanted columns it has
+    width: int
+    position: int
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
+    """The first and widest row with the wanted names, which skips a title and notes above it."""
+    names = set(map(fold, wanted))
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows[:HEADER_SEARCH_ROWS]]
+    # A header has a name for each column, so it is at least as wide as the usual row.
+    usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    headers = [Header(len(names & set(map(fold, rows[at]))), width, at) for at, width in enumerate(widths) if width]
+    return max(headers, key=lambda header: (header.matches, min(header.width, usual)), default=Header(0, 0, 0))
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    return [name.strip() for name in header]

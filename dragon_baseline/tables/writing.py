@@ -1,0 +1,82 @@
+"""Write rows as CSV, Excel or JSON Lines: whole or not at all, and with text that stays text."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.preparation import prepare_output
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
+EXCEL_ROWS, EXCEL_CELL = 1_048_575, 32_767
+# What a spreadsheet would compute. A plain number, or a sign alone such as `+`, is no formula.
+FORMULA = re.compile(r"\s*(?![-+]?[\d.,]*$|[-+/]+$)[=+@-]")
+
+Value = str | int | float | bool | None
+
+
+def check_destination(path: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = SUFFIXES) -> None:
+    """Find out before the work, and not after it, that the file cannot or must not be written."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path}: this is the input, which is never overwritten; choose another name")
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder")
+    if path.suffix.lower() == ".xlsx":
+        _excel()
+    prepare_output(path.parent)
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        match path.suffix.lower():
+            case ".xlsx":
+                _write_workbook(draft, columns, rows)
+            case ".jsonl":
+                # Half of a surrogate pair becomes its JSON escape.
+                with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+                    for row in rows:
+                        print(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False), file=file)
+            case suffix:
+                # Without the byte order mark, Excel garbles every accent.
+                with draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+                    writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
+                    writer.writerow(map(_as_text, columns))
+                    writer.writerows(map(_as_text, row) for row in rows)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _as_text(value: Value) -> Value:
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
+def _excel() -> Any:
+    with needs_extra("tables"):
+        import xlsxwriter
+    return xlsxwriter
+
+
+def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
+    # Its scratch files hold report text, so they stay beside the result.
+    with _excel().Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for position, name in enumerate(columns):
+            sheet.set_column(position, position, 60 if name.endswith("evidence") else max(len(name) + 2, 12))
+            sheet.write_string(0, position, name, bold)
+        for number, row in enumerate(rows, start=1):
+            if number > EXCEL_ROWS or any(isinstance(value, str) and len(value) > EXCEL_CELL for value in row):
+                raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and {EXCEL_CELL:,} characters a cell; use .csv")
+            for position, value in enumerate(row):
+                if isinstance(value, str):
+                    sheet.write_string(number, position, value.encode(errors="replace").decode())
+                elif value is not None:
+                    sheet.write(number, position, value)
