@@ -1,59 +1,91 @@
-"""Run a suite's jobs one after another, each in a process of its own, as the platform would."""
+"""Run a suite's jobs on this machine, side by side, in a way that survives Ctrl-C and a kill."""
 
 import contextlib
-import subprocess
-import sys
-import tempfile
+import fcntl
+import queue
+import signal
+import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-import psutil
+from dragon_baseline.benchmark.algorithm import Seat
+from dragon_baseline.benchmark.janitor import Janitor
+from dragon_baseline.benchmark.orders import Order
+from dragon_baseline.benchmark.records import JobRecord
+from dragon_baseline.errors import InputError
+from dragon_baseline.journal import Journal
 
-from dragon_baseline.outcome import RUN_FILE
-from dragon_baseline.task.predictions import PREDICTIONS_FILE
-from dragon_baseline.task.suite import JobName, Suite
-
-LOG_FILE = "log.txt"
-
-
-@dataclass(frozen=True)
-class JobRun:
-    job: JobName
-    exit_code: int
-    error: str  # the last line on stderr
-    seconds: float
-    peak_bytes: int  # of all its processes together, sampled twice a second
+LOCK_FILE = ".lock"
+LOCK_PATIENCE_SECONDS = 20  # for the janitor of a killed run
 
 
-def run_job_process(suite: Suite, job: JobName, output: Path, flags: Sequence[str]) -> JobRun:
-    """`flags` are those of `dragon run`. They come last, so they beat the suite's `scoring.json`."""
-    folder = output / str(job)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in (PREDICTIONS_FILE, RUN_FILE):  # or a failed job would be scored on an earlier run
-        (folder / name).unlink(missing_ok=True)
-    scoring = [f"--{name}={value}" for name, value in suite.scoring(job.task) if value is not None]
-    paths = [str(suite.job_folder(job)), str(folder)]
-    command = [sys.executable, "-m", "dragon_baseline", "run", *scoring, *flags, "--", *paths]
-    started, peak = time.monotonic(), 0
-    with (folder / LOG_FILE).open("w") as log, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=log, stderr=errors)
-        try:
-            while process.poll() is None:
-                peak = max(peak, _memory(process.pid))
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(0.5)
-        finally:
-            process.kill()
-        errors.seek(0)
-        error = errors.read().strip().rpartition("\n")[2]
-    return JobRun(job, process.returncode, error, time.monotonic() - started, peak)
+class Progress:
+    """Says how each job ended."""
+
+    def __init__(self, journal: Journal, total: int, done: int) -> None:
+        self._journal, self._total, self._done = journal, total, done
+        if done:
+            journal.note(f"{done} of {total} jobs finished in an earlier run, and are not repeated")
+        journal.progress("Running jobs", done / total)
+
+    def ended(self, record: JobRecord) -> None:
+        self._done += 1
+        self._journal.note(f"[{self._done}/{self._total}] {record.job} {record.outcome} ({record.seconds:.0f} s)")
+        self._journal.progress("Running jobs", self._done / self._total)
 
 
-def _memory(pid: int) -> int:
+@contextlib.contextmanager
+def claim(output: Path, *, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[Janitor]:
+    """Keep other benchmarks out of a folder, until this one has ended and all is clean."""
+    with (output / LOCK_FILE).open("w") as lock:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise InputError(f"{output}: another benchmark is writing there; wait, or end it") from None
+                time.sleep(0.2)
+            except OSError:  # some clusters' file systems have no locks
+                break
+        with contextlib.closing(Janitor(holding=[lock.fileno()])) as janitor:
+            yield janitor
+
+
+@contextlib.contextmanager
+def on_termination(handler: Callable[..., object]) -> Iterator[None]:
+    earlier = signal.signal(signal.SIGTERM, handler)
     try:
-        parent = psutil.Process(pid)
-        return sum(process.memory_info().rss for process in [parent, *parent.children(recursive=True)])
-    except psutil.NoSuchProcess:
-        return 0
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def run_here(
+    orders: Sequence[Order], seats: Sequence[Seat], janitor: Janitor, journal: Journal, *, again: bool
+) -> None:
+    waiting = [order for order in orders if again or not order.is_finished()]
+    progress = Progress(journal, len(orders), len(orders) - len(waiting))
+    free: queue.SimpleQueue[Seat] = queue.SimpleQueue()
+    for seat in seats:
+        free.put(seat)
+    stop = threading.Event()
+
+    def carry_out(order: Order) -> JobRecord:
+        seat = free.get()
+        try:
+            return order.begin().carry_out(seat, janitor, stop)
+        finally:
+            free.put(seat)
+
+    pool = ThreadPoolExecutor(len(seats))
+    try:
+        for future in as_completed([pool.submit(carry_out, order) for order in waiting]):
+            progress.ended(future.result())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        stop.set()
+        pool.shutdown()

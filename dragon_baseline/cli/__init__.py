@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dragon_baseline.cli import demo, jobs, suites
+from dragon_baseline.cli import benchmark, demo, images, jobs, leaderboard, suites
 from dragon_baseline.errors import exit_on_error
 
 app = typer.Typer(
@@ -14,7 +14,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would show local variables, and so reports
     rich_markup_mode=None,
 )
-for command in (demo.demo, jobs.check, jobs.plan, jobs.run, suites.synth, suites.benchmark, suites.score):
+for command in (
+    demo.demo,
+    jobs.check,
+    jobs.plan,
+    jobs.prompt,
+    jobs.run,
+    suites.synth,
+    benchmark.benchmark,
+    suites.score,
+    leaderboard.compare,
+    images.check_image,
+):
     app.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""Commands for a suite of jobs: synth, benchmark and score."""
+"""Commands for a suite of jobs: synth and score."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,12 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from dragon_baseline.benchmark.runner import JobRun, run_job_process
+from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_metrics, score_jobs
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal, print_table
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.preparation import check_learners, prepare_output
+from dragon_baseline.cli.display import print_table
+from dragon_baseline.preparation import prepare_output
 from dragon_baseline.storage import write_json
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
@@ -38,37 +37,6 @@ def synth(
     print(f"Wrote {len(jobs)} jobs to {folder}")
 
 
-def benchmark(
-    folder: options.SuiteFolder,
-    output: Annotated[Path, Argument(help="Gets a folder for each job.")],
-    tasks: options.Tasks = None,
-    folds: options.Folds = None,
-    time_limit: options.TimeLimit = None,
-    model: options.Models = None,
-    learners: options.Learners = None,
-    metric: options.MetricName = None,
-    epsilon: options.Epsilon = None,
-    settings: options.SettingsFile = None,
-    plan: options.PlanFile = None,
-) -> None:
-    """Run each job of a suite, then score them."""
-    given = {"time_limit": time_limit, "learners": learners, "metric": metric, "epsilon": epsilon}
-    check_learners(load_settings(settings, model=model, **given))  # a wrong setting should not fail every job in turn
-    pairs = [*given.items(), ("settings", settings), ("plan", plan), *(("model", name) for name in model or [])]
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in pairs if value is not None]
-    suite = Suite(folder)
-    jobs = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
-    prepare_output(output)
-    runs = {}
-    with open_journal() as journal:
-        for done, job in enumerate(jobs):
-            journal.progress(str(job), done / len(jobs))
-            run = runs[job] = run_job_process(suite, job, output, flags)
-            result = f"failed with exit code {run.exit_code}: {run.error}" if run.exit_code else "finished"
-            journal.note(f"[{done + 1}/{len(jobs)}] {job} {result} ({run.seconds:.0f} s)")
-    _report(score_jobs(suite, output, jobs), output / "metrics.json", runs)
-
-
 def score(
     folder: options.SuiteFolder,
     predictions: Annotated[Path, Argument(help="Holds a folder <task>-fold<k> for each job.")],
@@ -81,26 +49,26 @@ def score(
     jobs = jobs_to_score(suite, predictions, tasks=options.listed(tasks), folds=options.listed_folds(folds))
     if output:
         prepare_output(output.parent)
-    _report(score_jobs(suite, predictions, jobs), output, {})
+    report(score_jobs(suite, predictions, jobs), output, {})
 
 
-def _report(scores: Sequence[JobScore], metrics_file: Path | None, runs: dict[JobName, JobRun]) -> None:
+def report(scores: Sequence[JobScore], metrics_file: Path | None, runs: dict[JobName, JobRecord]) -> None:
     """A failed job is never averaged away: with one there is no mean, no metrics file, and exit code 1."""
     rows = []
     for result in scores:
         run = runs.get(result.job)
-        costs = [f"{run.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}"] if run else []
+        costs = [f"{run.seconds:.1f}", f"{run.peak_bytes / 1e9:.2f}" if run.peak_bytes else ""] if run else []
         rows.append(
             [str(result.job), result.scoring.metric, "failed" if result.problem else f"{result.score:.3f}", *costs]
         )
     problems = [result.problem for result in scores if result.problem]
     official = official_metrics(scores)
     mean = [] if problems else [["Mean", "", f"{official['aggregates']['overall']['mean']:.3f}"]]
-    print_table(["Job", "Metric", "Score", *(["Seconds", "Peak GB"] if runs else [])], rows + mean)
+    header = ["Job", "Metric", "Score", "Seconds", "Peak GB"]
+    columns = 5 if any(run.peak_bytes for run in runs.values()) else 4 if runs else 3
+    print_table(header[:columns], [row[:columns] for row in rows + mean])
     if problems:
         print("", *problems, sep="\n")
-        if metrics_file and runs:
-            metrics_file.unlink(missing_ok=True)
         raise Exit(1)
     if metrics_file:
         write_json(metrics_file, official, indent=2, allow_nan=True)

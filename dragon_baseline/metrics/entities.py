@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -14,22 +14,30 @@ MultiTagging = Sequence[Sequence[Sequence[str]]]
 
 def macro_f1(truth: Tagging, predictions: Tagging) -> float:
     """The plain mean over the types on either side."""
-    true, predicted = (set(find_spans(t for tags in side for t in [*tags, "O"])) for side in (truth, predictions))
-    scores = _f1_by_type(true, predicted)
+    scores = _f1_by_type(entities_in(truth), entities_in(predictions))
     return float(np.mean(list(scores.values()))) if scores else math.nan
 
 
 def weighted_f1(truth: MultiTagging, predictions: MultiTagging) -> float:
-    """Each true type keeps, per word, the first tag that holds its name, so `1-x` also picks up `11-x`."""
-    types = {tag[2:] for case in truth for tags in case for tag in tags if tag != "O"}
-    kept_truth, kept_predictions = (_keep_by_type(side, types) for side in (truth, predictions))
     total = support = 0.0
-    for name in sorted(types):
-        true = _spans_at(kept_truth[name])
-        scores = _f1_by_type(true, _spans_at(kept_predictions[name]))
+    for _, true, predicted in entities_by_true_type(truth, predictions):
+        scores = _f1_by_type(true, predicted)
         total += sum(scores[span.type] for span in true)
         support += len(true)
     return total / support if support else math.nan
+
+
+def entities_in(tagging: Tagging) -> set[Span]:
+    """Positions count through all cases laid end to end, with a gap of one word after each."""
+    return set(find_spans(tag for tags in tagging for tag in [*tags, "O"]))
+
+
+def entities_by_true_type(truth: MultiTagging, predictions: MultiTagging) -> Iterator[tuple[str, set[Span], set[Span]]]:
+    """Each true type keeps, per word, the first tag that holds its name, so `1-x` also picks up `11-x`."""
+    types = {tag[2:] for case in truth for tags in case for tag in tags if tag != "O"}
+    kept_truth, kept_predictions = (_keep_by_type(side, types) for side in (truth, predictions))
+    for name in sorted(types):
+        yield name, _spans_at(kept_truth[name]), _spans_at(kept_predictions[name])
 
 
 def _f1_by_type(true: set[Span], predicted: set[Span]) -> dict[str, float]:

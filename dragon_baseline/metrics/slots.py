@@ -26,13 +26,20 @@ def mean_auc(truth: Sequence[Label], predictions: Sequence[Label]) -> float:
 
 def kappa(truth: Sequence[Label], predictions: Sequence[Label], *, linear: bool) -> float:
     """Linear weights go by position among the sorted classes that occur on either side."""
+    true, predicted, classes = class_positions(truth, predictions)
+    if classes == 1:
+        return math.nan
+    return float(cohen_kappa_score(true, predicted, weights="linear" if linear else None))
+
+
+def class_positions(truth: Sequence[Label], predictions: Sequence[Label]) -> tuple[np.ndarray, np.ndarray, int]:
+    """For each slot on either side, its class's place among the sorted classes; and how many of those there are."""
     both = [str(name) for name in _pool(truth) + _pool(predictions)]
     # The scorer loads a column of numerals as numbers, but leaves lists as they are.
     numbers = None if isinstance(truth[0], list) else as_numbers(both)
     classes, indices = np.unique(numbers or both, return_inverse=True)
-    if len(classes) == 1:
-        return math.nan
-    return float(cohen_kappa_score(*np.split(indices, 2), weights="linear" if linear else None))
+    true, predicted = np.split(indices, 2)
+    return true, predicted, len(classes)
 
 
 def rsmape(truth: Sequence[Label], predictions: Sequence[Label], epsilon: float) -> float:

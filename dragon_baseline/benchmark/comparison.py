@@ -1,0 +1,165 @@
+"""A leaderboard of several sets of predictions. It holds scores, and never a report, a label or a uid."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from dragon_baseline.benchmark.records import JobRecord, read_record
+from dragon_baseline.benchmark.scoring import read_job_predictions, score_job
+from dragon_baseline.benchmark.statistics import Estimate, Gap, estimate, gaps_to_first, resample
+from dragon_baseline.benchmark.truth import Truth, read_truth, tasks_with_truth
+from dragon_baseline.benchmark.untrusted import BadOutput
+from dragon_baseline.errors import InputError
+from dragon_baseline.journal import Journal
+from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
+from dragon_baseline.task.labels import Metric
+from dragon_baseline.task.suite import JobName, Suite, jobs_in, select_jobs
+
+FEW_CASES = 30
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    name: str
+    metric: Metric
+    cases: int
+    folds: list[int]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    ran: list[str]  # each image or kit that its records name, with the digest
+    tasks: dict[str, Estimate] = field(default_factory=dict)  # the mean of the folds, if all have a score
+    jobs: dict[str, float] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by job
+    rank: int | None = None  # only with a score for every job, as are the three below
+    overall: Estimate | None = None
+    fold_deviation: float | None = None
+    gap: Gap | None = None
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    tasks: list[TaskFacts]
+    entries: list[Entry]  # the best first, and those with a failed job last
+    resamples: int
+    seed: int
+    warnings: list[str]
+
+    @property
+    def ranked(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.rank]
+
+    @property
+    def job_count(self) -> int:
+        return sum(len(task.folds) for task in self.tasks)
+
+
+def jobs_to_compare(
+    suite: Suite, folders: Sequence[Path], journal: Journal, *, tasks: Sequence[str], folds: Sequence[int]
+) -> list[JobName]:
+    """Those that were asked for, or else those that any entry has run."""
+    names = tasks_with_truth(suite)
+    if not names:
+        raise InputError(f"{suite.folder}: not a suite, as it has no files ground-truth/<task>.json")
+    run: set[JobName] = set()
+    for folder in folders:
+        if not (own := {job for job in jobs_in(folder) if job.task in names}):
+            raise InputError(f"{folder}: holds no folder <task>-fold<k> for a task of the suite")
+        run |= own
+    run_tasks, run_folds = {job.task for job in run}, {job.fold for job in run}
+    # The suite says which jobs there are, so that one entry's stray folder does not fail all others.
+    known = [job for job in jobs_in(suite.folder / "input") if job.task in names]
+    known = known or [JobName(name, fold) for name in names for fold in sorted({*folds} or run_folds)]
+    asked = select_jobs(known, tasks=tasks, folds=folds)
+    jobs = [job for job in asked if (tasks or job.task in run_tasks) and (folds or job.fold in run_folds)]
+    if not jobs:
+        raise InputError("No entry has run any of these jobs")
+    if len(jobs) < len(asked):
+        journal.warn(f"No entry has run {len(asked) - len(jobs)} of the {len(asked)} jobs, so those are left out.")
+    return jobs
+
+
+def compare(
+    suite: Suite, folders: Mapping[str, Path], jobs: Sequence[JobName], journal: Journal, *, resamples: int, seed: int
+) -> Leaderboard:
+    records = {name: [r for job in jobs if (r := read_record(folder / str(job)))] for name, folder in folders.items()}
+    _warn_of_unlike_runs(records, journal)
+    entries = [Entry(name, sorted({_describe(record) for record in records[name]})) for name in folders]
+    totals = {name: np.zeros(resamples) for name in folders}  # each resample's sum over tasks
+    tasks: list[TaskFacts] = []
+    for task, grouped in groupby(jobs, key=lambda job: job.task):
+        own = list(grouped)
+        journal.progress(task, jobs.index(own[0]) / len(jobs))
+        truth = read_truth(suite, task)
+        tasks.append(TaskFacts(task, truth.scoring.metric, len(truth.labels), [job.fold for job in own]))
+        scorers = [(entry, _score_folds(entry, folders[entry.name], own, truth)) for entry in entries]
+        complete = [(entry, folds) for entry, folds in scorers if len(folds) == len(own)]
+        flat = [scorer for _, folds in complete for scorer in folds]
+        scores = resample(flat, len(truth.labels), resamples=resamples, seed=seed, task=task)
+        for (entry, _), resampled in zip(complete, scores.reshape(-1, len(own), resamples).mean(axis=1), strict=True):
+            entry.tasks[task] = estimate(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
+            totals[entry.name] += resampled
+    if small := sum(task.cases < FEW_CASES for task in tasks):
+        journal.warn(f"Tasks with fewer than {FEW_CASES} test cases, whose intervals tend to be too narrow: {small}.")
+    means = {name: total / len(tasks) for name, total in totals.items()}
+    return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, journal.warnings)
+
+
+def _score_folds(entry: Entry, folder: Path, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
+    """Note each job's score or failure in the entry, and give a scorer for each job with a score."""
+    scorers = []
+    for job in jobs:
+        try:
+            predictions = read_job_predictions(folder / str(job), truth)
+        except BadOutput as error:
+            entry.failures[str(job)] = error.cause
+            continue
+        if math.isnan(score := score_job(job, truth, predictions).score):
+            entry.failures[str(job)] = f"{truth.scoring.metric} is undefined for these labels and predictions"
+            continue
+        entry.jobs[str(job)] = score
+        scorers.append(resampled_scorer(truth.scoring, list(truth.labels.values()), predictions))
+    return scorers
+
+
+def _rank(entries: list[Entry], tasks: list[TaskFacts], resampled: dict[str, np.ndarray]) -> list[Entry]:
+    means = {e.name: float(np.mean([task.value for task in e.tasks.values()])) for e in entries if not e.failures}
+    best_first = sorted((entry for entry in entries if entry.name in means), key=lambda entry: -means[entry.name])
+    ranked = []
+    if best_first:
+        values = np.array([means[entry.name] for entry in best_first])
+        gaps = gaps_to_first(values, np.array([resampled[entry.name] for entry in best_first]))
+        for entry, gap in zip(best_first, [None, *gaps], strict=True):
+            folds = [[entry.jobs[str(JobName(task.name, fold))] for fold in task.folds] for task in tasks]
+            rank = 1 + int(np.sum(values > means[entry.name]))
+            overall = estimate(means[entry.name], resampled[entry.name])
+            deviation = float(np.mean([np.std(scores) for scores in folds]))
+            ranked.append(replace(entry, rank=rank, overall=overall, fold_deviation=deviation, gap=gap))
+    return ranked + sorted((entry for entry in entries if entry.failures), key=lambda entry: len(entry.failures))
+
+
+def _describe(record: JobRecord) -> str:
+    return f"{record.algorithm.name} {record.algorithm.digest}"
+
+
+def _warn_of_unlike_runs(records: Mapping[str, list[JobRecord]], journal: Journal) -> None:
+    """What would make a ranking unfair, as far as the records show it."""
+    inputs: dict[str, dict[str, str]] = {}
+    limits = set()
+    for name, own in records.items():
+        settings = [{key: value for key, value in r.algorithm.settings.items() if key != "scoring"} for r in own]
+        if len({record.algorithm.digest for record in own}) > 1 or any(other != settings[0] for other in settings):
+            journal.warn(f"The jobs of {name} did not all run the same code with the same settings.")
+        limits |= {
+            str([s.get("timeout"), s["memory_bytes"], s.get("processes")]) for s in settings if "memory_bytes" in s
+        }
+        if any(record.inputs and inputs.setdefault(record.job, record.inputs) != record.inputs for record in own):
+            journal.warn(f"{name} ran on other input files than an entry before it.")
+    if len(limits) > 1:
+        journal.warn("The images did not all run under the same limits.")

@@ -1,0 +1,80 @@
+"""Run a job with the installed kit, in a process of its own."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from dragon_baseline.benchmark.algorithm import LOG_FILE, Algorithm, Ending, OverLimit, Turn
+from dragon_baseline.benchmark.digests import file_digest, path_stamp, value_digest
+from dragon_baseline.benchmark.processes import process_group
+from dragon_baseline.benchmark.records import Identity
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.task.suite import JobName, Suite
+
+SETTINGS_THAT_NAME_FILES = ("model", "llm", "guideline")
+
+
+@dataclass(frozen=True)
+class InstalledKit(Algorithm):
+    flags: list[str]  # of `dragon run`; they come last, so they beat the suite's `scoring.json`
+    timeout: float | None
+    code_digest: str
+    settings: dict[str, Any]
+
+    @classmethod
+    def configured(cls, flags: Sequence[str], settings: Settings, plan: Path | None, timeout: float | None) -> Self:
+        """`settings` is what the flags, the variables and the settings file come to."""
+        given = settings.model_dump(mode="json", exclude_unset=True)
+        values = [given.get(name) or [] for name in SETTINGS_THAT_NAME_FILES]
+        names = [name for value in values for name in (value if isinstance(value, list) else [value])]
+        paths = [Path(folder, name) for name in names for folder in ("", *settings.model_folders)]
+        files = {str(path): stamp for path in [*paths, *filter(None, [plan])] if (stamp := path_stamp(path))}
+        return cls(list(flags), timeout, _code_digest(), {**given, "files": files, "timeout": timeout})
+
+    def identity(self, suite: Suite, job: JobName) -> Identity:
+        scoring = suite.scoring(job.task).model_dump(mode="json", exclude_none=True)
+        return Identity(name="dragon-kit", digest=self.code_digest, settings={**self.settings, "scoring": scoring})
+
+    def run(self, turn: Turn) -> Ending:
+        scoring = [f"--{name}={value}" for name, value in turn.suite.scoring(turn.job.task) if value is not None]
+        paths = [str(turn.suite.job_folder(turn.job)), str(turn.folder)]
+        command = [sys.executable, "-m", "dragon_baseline", "run", *scoring, *self.flags, "--", *paths]
+        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": turn.seat.gpu} if turn.seat.gpu else None
+        peak = 0  # of all its processes together
+
+        def poll() -> int | None:
+            nonlocal peak
+            peak = max(peak, _memory(process.pid))
+            return process.poll()
+
+        with (turn.folder / LOG_FILE).open("w") as log, tempfile.TemporaryFile("w+", errors="replace") as errors:
+            try:
+                with process_group(command, turn, stdout=log, stderr=errors, env=environment) as process:
+                    code = turn.wait(poll, self.timeout)
+            except OverLimit as error:
+                return Ending(None, str(error), peak_bytes=peak)
+            if code == 0:
+                return Ending(0, peak_bytes=peak)
+            errors.seek(0)
+            problem = f"it was killed by signal {-code}" if code < 0 else f"it ended with exit code {code}"
+            return Ending(code, problem, errors.read().strip().rpartition("\n")[2] or None, peak)
+
+
+def _code_digest() -> str:
+    package = Path(__file__).parents[1]
+    files = [path for pattern in ("*.py", "*.toml", "*.txt") for path in package.rglob(pattern)]
+    return f"sha256:{value_digest({str(path.relative_to(package)): file_digest(path) for path in files})}"
+
+
+def _memory(pid: int) -> int:
+    try:
+        parent = psutil.Process(pid)
+        return sum(process.memory_info().rss for process in [parent, *parent.children(recursive=True)])
+    except psutil.Error:
+        return 0

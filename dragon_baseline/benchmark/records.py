@@ -1,0 +1,60 @@
+"""`job.json`: what ran, on which input, and how it ended."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel
+
+from dragon_baseline.benchmark.untrusted import MIB, printable, read_untrusted
+from dragon_baseline.storage import write_json
+
+RECORD_FILE = "job.json"
+Line = Annotated[str, AfterValidator(printable)]
+
+
+class Identity(BaseModel, frozen=True):
+    """What is run. A finished job is repeated if the digest or the settings change, but not for a new name."""
+
+    name: Line
+    digest: Line  # of the image, or of the installed kit's code
+    settings: dict[str, Any]
+
+
+class JobRecord(BaseModel, frozen=True):
+    format_version: Literal[1] = 1
+    job: str
+    status: Literal["finished", "failed"]
+    problem: Line | None = None  # fit to be published
+    detail: Line | None = None  # may name a path or a uid
+    exit_code: int | None = None  # None if the job was ended from outside, or never began
+    attempt: int = 1
+    algorithm: Identity
+    inputs: dict[str, str]  # SHA-256 by file name
+    fingerprint: str
+    predictions: str | None = None  # SHA-256
+    started: datetime
+    ended: datetime
+    seconds: float
+    peak_bytes: int | None = None
+    host: str | None = None
+    gpu: str | None = None
+    slurm_job: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        if self.status == "finished":
+            return "finished"
+        code = f" with exit code {self.exit_code}" if self.exit_code else ""
+        return f"failed{code}: {self.detail or self.problem}"
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / RECORD_FILE, self.model_dump(mode="json"), indent=1)
+
+
+def read_record(folder: Path) -> JobRecord | None:
+    """None if there is no record, or none that this version can read."""
+    try:
+        return JobRecord.model_validate_json(read_untrusted(folder / RECORD_FILE, MIB))
+    except ValueError:
+        return None

@@ -1,0 +1,217 @@
+"""Send a suite's jobs to a Slurm cluster as an array, and wait for their records.
+
+submitit writes and submits the array. We follow it with `squeue`, as submitit's own way needs Slurm's accounting, which
+not every cluster has. A result comes back as `job.json`, and never as a pickle.
+"""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from dragon_baseline.benchmark.algorithm import Ending, Seat, Stopped
+from dragon_baseline.benchmark.digests import value_digest
+from dragon_baseline.benchmark.janitor import Janitor
+from dragon_baseline.benchmark.orders import Order
+from dragon_baseline.benchmark.records import JobRecord
+from dragon_baseline.benchmark.runner import Progress, on_termination
+from dragon_baseline.benchmark.seats import share_cores
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.journal import Journal
+from dragon_baseline.storage import write_json
+from dragon_baseline.task.predictions import PREDICTIONS_FILE
+
+SLURM_FOLDER, SUBMITTED_FILE = "slurm", "submitted.json"
+ENDED_BADLY = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
+ENDED = {*ENDED_BADLY, "COMPLETED"}
+FILE_SYSTEM_LAG_SECONDS = 90  # a shared disk may show a node's file this late
+LONGEST_PAUSE_SECONDS = 30  # between two questions to the controller
+
+
+@dataclass(frozen=True)
+class Request:
+    """What each job asks of the cluster."""
+
+    minutes: int
+    cpus: int
+    memory_mib: int
+    gpus: int | None = None
+    partition: str | None = None
+    at_once: int | None = None
+    options: Sequence[str] = ()  # of sbatch, as NAME or NAME=VALUE
+
+    def parameters(self) -> dict[str, object]:
+        if not all(text.isprintable() for text in [self.partition or "", *self.options]):
+            raise InputError("A Slurm option must be one line of text")
+        pairs = [option.lstrip("-").partition("=") for option in self.options]
+        return {
+            "time": self.minutes,
+            "cpus_per_task": self.cpus,
+            "mem": f"{self.memory_mib}M",
+            "gres": f"gpu:{self.gpus}" if self.gpus else None,
+            "partition": self.partition,
+            "array_parallelism": self.at_once or 1_000_000,
+            "additional_parameters": {name.replace("-", "_"): value or True for name, _, value in pairs},
+        }
+
+
+class Submission(BaseModel):
+    id: str
+    fingerprint: str
+
+
+class Submitted(BaseModel):
+    """What is in the queue, so that a later run can wait for it."""
+
+    format_version: Literal[1] = 1
+    jobs: dict[str, Submission] = {}
+
+
+class Cluster:
+    def __init__(self, output: Path, request: Request, journal: Journal) -> None:
+        if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
+            raise InputError(f"--slurm needs the command {missing[0]}; run this on the cluster's login node")
+        self._folder = output.resolve() / SLURM_FOLDER
+        if "%" in str(self._folder):
+            raise InputError(f"{output}: Slurm gives '%' in a path a meaning; choose another folder")
+        self._name = f"dragon-{value_digest(str(self._folder))[:12]}"
+        self._request, self._journal = request, journal
+        self._submitted: dict[str, Submission] = {}
+
+    def run(self, orders: Sequence[Order], *, again: bool) -> None:
+        """Ctrl-C cancels the jobs. After a kill they go on, and the next run waits for them."""
+        # Asked first, so that a job that ends meanwhile is found either in the queue or finished.
+        active = self._active()
+        self._submitted = {job: own for job, own in self._read_submitted().items() if own.id in active}
+        waiting = [order for order in orders if again or not order.is_finished()]
+        progress = Progress(self._journal, len(orders), len(orders) - len(waiting))
+        queued = [order for order in waiting if not again and self._is_queued(order)]
+        new = [order for order in waiting if again or not self._is_queued(order)]
+        for order in new:
+            self._submitted.pop(str(order.job), None)
+        self._cancel(active - {own.id for own in self._submitted.values()})
+        if queued:
+            self._journal.note(f"{len(queued)} jobs of an earlier run are still in the queue")
+        try:
+            self._wait([*queued, *self._submit([order.begin() for order in new])], progress)
+        except KeyboardInterrupt:
+            self._journal.note("Cancelling the jobs")
+            self._cancel(self._active())
+            self._submitted = {}
+            raise
+        finally:
+            self._write_submitted()
+
+    def _is_queued(self, order: Order) -> bool:
+        own = self._submitted.get(str(order.job))
+        return own is not None and own.fingerprint == order.fingerprint
+
+    def _submit(self, orders: list[Order]) -> list[Order]:
+        if not orders:
+            return []
+        with needs_extra("organiser"):
+            import submitit
+        self._folder.mkdir(mode=0o700, exist_ok=True)  # the nodes load their orders from it as pickles
+        executor = submitit.SlurmExecutor(self._folder)
+        executor.update_parameters(
+            job_name=self._name, signal_delay_s=0, stderr_to_stdout=True, wckey=None, **self._request.parameters()
+        )
+        try:
+            jobs = executor.map_array(run_on_node, orders)
+        except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
+            raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
+        for order, job in zip(orders, jobs, strict=True):
+            self._submitted[str(order.job)] = Submission(id=job.job_id, fingerprint=order.fingerprint)
+        self._write_submitted()
+        self._journal.note(f"Submitted {len(jobs)} jobs to Slurm, as job {jobs[0].job_id.partition('_')[0]}")
+        return orders
+
+    def _wait(self, orders: list[Order], progress: Progress) -> None:
+        started = time.monotonic()
+        gone_since: dict[str, float] = {}
+        while orders:
+            time.sleep(min(1 + (time.monotonic() - started) / 60, LONGEST_PAUSE_SECONDS))
+            try:
+                states = self._states()
+            except InputError as error:  # a busy or restarting controller is no reason to give up
+                self._journal.warn(f"{error}; still waiting")
+                continue
+            for order in list(orders):
+                slurm_id = self._submitted[str(order.job)].id
+                if (state := states.get(slurm_id, "COMPLETED")) not in ENDED:
+                    continue
+                late = time.monotonic() - gone_since.setdefault(slurm_id, time.monotonic()) > FILE_SYSTEM_LAG_SECONDS
+                record = order.record()
+                if record or late or state in ENDED_BADLY:
+                    progress.ended(record or self._lost(order, slurm_id, state))
+                    orders.remove(order)
+                    del self._submitted[str(order.job)]
+
+    def _lost(self, order: Order, slurm_id: str, state: str) -> JobRecord:
+        (order.folder / PREDICTIONS_FILE).unlink(missing_ok=True)
+        problem = f"Slurm ended it as {state}" if state in ENDED_BADLY else "it left Slurm's queue without a result"
+        ending = Ending(None, problem, f"{problem}; see {self._folder / slurm_id}_0_log.out")
+        return order.conclude(ending, datetime.now(UTC), slurm_job=slurm_id)
+
+    def _states(self) -> dict[str, str]:
+        own = [f"--name={self._name}", f"--user={os.getuid()}"]
+        lines = _call("squeue", "--noheader", "--array", "--all", "--states=all", "--format=%i %T", *own)
+        return {words[0]: words[1] for words in map(str.split, lines.splitlines()) if len(words) > 1}
+
+    def _active(self) -> set[str]:
+        return {slurm_id for slurm_id, state in self._states().items() if state not in ENDED}
+
+    def _cancel(self, slurm_ids: set[str]) -> None:
+        """And wait, as they may still write to their folders."""
+        if slurm_ids:
+            subprocess.run(["scancel", *sorted(slurm_ids)], capture_output=True)  # some may have ended already
+        while slurm_ids and slurm_ids & self._active():
+            time.sleep(1)
+
+    def _read_submitted(self) -> dict[str, Submission]:
+        try:
+            return Submitted.model_validate_json((self._folder / SUBMITTED_FILE).read_bytes()).jobs
+        except (OSError, ValueError):
+            return {}
+
+    def _write_submitted(self) -> None:
+        if self._submitted:
+            write_json(self._folder / SUBMITTED_FILE, Submitted(jobs=self._submitted).model_dump(), indent=1)
+        else:
+            (self._folder / SUBMITTED_FILE).unlink(missing_ok=True)
+
+
+def refuse_if_queued(output: Path) -> None:
+    """For a run on this machine, which must not write where the cluster's nodes do."""
+    if (path := output / SLURM_FOLDER / SUBMITTED_FILE).exists():
+        raise InputError(
+            f"Slurm may still be running jobs into {output}; add --slurm, or cancel them and remove {path}"
+        )
+
+
+def run_on_node(order: Order) -> None:
+    stop = threading.Event()
+    # submitit would ignore Slurm's request to end, and requeue or raise at its warning signal.
+    signal.signal(signal.SIGUSR2, lambda *_: None)
+    seat = Seat(os.environ.get("CUDA_VISIBLE_DEVICES") or None, share_cores(1)[0])
+    with on_termination(lambda *_: stop.set()), contextlib.closing(Janitor()) as janitor, contextlib.suppress(Stopped):
+        order.carry_out(seat, janitor, stop)
+
+
+def _call(*command: str) -> str:
+    # SQUEUE_PARTITION and its like would hide jobs.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if result.returncode:
+        raise InputError(f"Slurm does not answer: {result.stderr.strip().rpartition(chr(10))[2]}")
+    return result.stdout

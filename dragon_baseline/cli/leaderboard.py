@@ -1,0 +1,101 @@
+"""The command that ranks several sets of predictions."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from dragon_baseline.benchmark import comparison
+from dragon_baseline.benchmark.comparison import Entry, Leaderboard
+from dragon_baseline.benchmark.untrusted import printable
+from dragon_baseline.cli import options
+from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.errors import InputError
+from dragon_baseline.preparation import prepare_output
+from dragon_baseline.reports.leaderboard import conclusion, interval, p_value, write_leaderboard
+from dragon_baseline.storage import write_json
+from dragon_baseline.task.suite import Suite
+
+FORMAT_VERSION = 1
+MOST_COLUMNS, MOST_FAILURES = 8, 10  # in the terminal; the page has them all
+
+
+def compare(
+    folder: options.SuiteFolder,
+    predictions: Annotated[list[Path], Argument(help="For each entry, a folder that holds <task>-fold<k>.")],
+    tasks: options.Tasks = None,
+    folds: options.Folds = None,
+    name: Annotated[
+        list[str] | None, Option("--name", metavar="NAME", help="Once for each entry, in order.  [default: its folder]")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with plots.")] = None,
+    json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Write all figures.")] = None,
+    resamples: Annotated[int, Option(min=100, max=100_000, metavar="N", help="Of the bootstrap.")] = 2000,
+    seed: Annotated[int, Option(min=0, metavar="N")] = 0,
+) -> None:
+    """Rank sets of predictions, with intervals and a paired test against the leader."""
+    names = [printable(own, 200) for own in name or _names(predictions)]
+    if len(names) != len(predictions) or len(set(names)) < len(names):
+        raise InputError("Each entry needs a name of its own; give --name once for each folder")
+    for file in filter(None, (html, json_file)):
+        if file.is_dir():
+            raise InputError(f"{file}: is a folder; name a file")
+        prepare_output(file.parent)
+    suite, entries = Suite(folder), dict(zip(names, predictions, strict=True))
+    with open_journal() as journal:
+        chosen = options.listed(tasks), options.listed_folds(folds)
+        jobs = comparison.jobs_to_compare(suite, predictions, journal, tasks=chosen[0], folds=chosen[1])
+        board = comparison.compare(suite, entries, jobs, journal, resamples=resamples, seed=seed)
+    _print(board)
+    if json_file:
+        write_json(json_file, {"format_version": FORMAT_VERSION, **asdict(board)}, indent=1)
+    if html:
+        write_leaderboard(html, board, folder.resolve().name)
+        print(f"\nWrote {html}")
+    if not board.ranked:
+        raise Exit(1)
+
+
+def _names(folders: list[Path]) -> list[str]:
+    """As few of the paths' last parts as tell them apart."""
+    paths = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100 (a link keeps its own name)
+    for length in range(1, max(len(path.parts) for path in paths) + 1):
+        names = [str(Path(*path.parts[-length:])) for path in paths]
+        if len(set(names)) == len(names):
+            break
+    return names
+
+
+def _print(board: Leaderboard) -> None:
+    shown = board.entries[:MOST_COLUMNS]
+    rows = [
+        [
+            task.name,
+            task.metric,
+            *(f"{e.tasks[task.name].value:.3f}" if task.name in e.tasks else "failed" for e in shown),
+        ]
+        for task in board.tasks
+    ]
+    print_table(["Task", "Metric", *(entry.name for entry in shown)], rows)
+    if len(shown) < len(board.entries):
+        print(f"These are the first {len(shown)} entries; --html and --json have all.")
+    for entry in board.entries:
+        if entry.failures:
+            print(f"\n{entry.name} failed:")
+        for job, cause in list(entry.failures.items())[:MOST_FAILURES]:
+            print(f"  {job}: {cause}")
+        if len(entry.failures) > MOST_FAILURES:
+            print(f"  and {len(entry.failures) - MOST_FAILURES} more")
+    print()
+    header = ["Rank", "Entry", "Score", "95% interval", "Gap to the leader", "p"]
+    print_table(header, [_row(entry, board) for entry in board.entries])
+    print(f"\n{conclusion(board)}")
+
+
+def _row(entry: Entry, board: Leaderboard) -> list[str]:
+    if entry.overall is None:
+        return ["-", entry.name, "failed", f"{len(entry.failures)} of {board.job_count} jobs"]
+    gap = [f"{entry.gap.value:+.3f} ({interval(entry.gap, '+')})", p_value(entry.gap)] if entry.gap else []
+    return [str(entry.rank), entry.name, f"{entry.overall.value:.3f}", interval(entry.overall), *gap]
