@@ -27,8 +27,13 @@ class OverLimit(Exception):
 class Seat:
     """The hardware of one of the jobs that run side by side."""
 
-    gpu: str | None = None
+    gpu: str | None = None  # as CUDA names it in this process
     cores: tuple[int, ...] = ()  # none means any
+    granted_gpu: str | None = None  # Slurm may show a job the machine's third GPU as number 0
+
+    @property
+    def gpu_of_machine(self) -> str | None:
+        return self.granted_gpu or self.gpu
 
 
 @dataclass(frozen=True)

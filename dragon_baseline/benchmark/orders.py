@@ -1,7 +1,6 @@
 """One job of a benchmark: whether it still has to run, running it, and recording that."""
 
 import hashlib
-import os
 import socket
 import threading
 from dataclasses import asdict, dataclass, replace
@@ -64,7 +63,7 @@ class Order:
             (self.folder / name).unlink(missing_ok=True)
         return replace(self, attempt=earlier.attempt + 1 if earlier else 1)
 
-    def carry_out(self, seat: Seat, janitor: Janitor, stop: threading.Event) -> JobRecord:
+    def carry_out(self, seat: Seat, janitor: Janitor, stop: threading.Event, slurm_job: str | None = None) -> JobRecord:
         truth, started = self._truth(), datetime.now(UTC)
         turn = Turn(self.suite, self.job, self.inputs, self.folder, size_limit(truth), seat, janitor, stop)
         ending, digest = self.algorithm.run(turn), None
@@ -78,7 +77,7 @@ class Order:
                 ending = replace(ending, problem=f"bad predictions: {error.cause}", detail=f"bad predictions: {error}")
         if ending.problem and path.exists():
             path.replace(self.folder / REJECTED_FILE)
-        place = {"host": socket.gethostname(), "gpu": seat.gpu, "slurm_job": os.environ.get("SLURM_JOB_ID")}
+        place = {"host": socket.gethostname(), "gpu": seat.gpu_of_machine, "slurm_job": slurm_job}
         return self.conclude(ending, started, predictions=digest, **place)
 
     def conclude(self, ending: Ending, started: datetime, **more: Any) -> JobRecord:

@@ -5,6 +5,7 @@ not every cluster has. A result comes back as `job.json`, and never as a pickle.
 """
 
 import contextlib
+import io
 import os
 import shutil
 import signal
@@ -57,6 +58,7 @@ class Request:
         return {
             "time": self.minutes,
             "cpus_per_task": self.cpus,
+            "srun_args": [f"--cpus-per-task={self.cpus}"],  # since Slurm 22.05, srun does not inherit it
             "mem": f"{self.memory_mib}M",
             "gres": f"gpu:{self.gpus}" if self.gpus else None,
             "partition": self.partition,
@@ -127,7 +129,8 @@ class Cluster:
             job_name=self._name, signal_delay_s=0, stderr_to_stdout=True, wckey=None, **self._request.parameters()
         )
         try:
-            jobs = executor.map_array(run_on_node, orders)
+            with contextlib.redirect_stderr(io.StringIO()):  # submitit repeats there what its error says
+                jobs = executor.map_array(run_on_node, orders)
         except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise InputError(f"Slurm refused the jobs: {' '.join(str(error).split())}") from None
         for order, job in zip(orders, jobs, strict=True):
@@ -203,9 +206,11 @@ def run_on_node(order: Order) -> None:
     stop = threading.Event()
     # submitit would ignore Slurm's request to end, and requeue or raise at its warning signal.
     signal.signal(signal.SIGUSR2, lambda *_: None)
-    seat = Seat(os.environ.get("CUDA_VISIBLE_DEVICES") or None, share_cores(1)[0])
+    granted = os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS")
+    seat = Seat(granted and os.environ.get("CUDA_VISIBLE_DEVICES", granted), share_cores(1)[0], granted)
+    slurm_id = "_".join(filter(None, map(os.environ.get, ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"))))
     with on_termination(lambda *_: stop.set()), contextlib.closing(Janitor()) as janitor, contextlib.suppress(Stopped):
-        order.carry_out(seat, janitor, stop)
+        order.carry_out(seat, janitor, stop, slurm_id or os.environ.get("SLURM_JOB_ID"))
 
 
 def _call(*command: str) -> str:

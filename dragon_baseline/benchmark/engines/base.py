@@ -50,11 +50,11 @@ class ImageFacts:
         config, digest = found.get("Config") or {}, f"sha256:{found['Id'].removeprefix('sha256:')}"
         platform = f"{found.get('Os')}/{found.get('Architecture')}"
         has_command = bool(config.get("Entrypoint") or config.get("Cmd"))
-        return cls(digest, digest, found.get("Size") or 0, config.get("User") or "", platform, has_command)
+        return cls(digest, digest, found.get("Size") or 0, (config.get("User") or "").strip(), platform, has_command)
 
     @property
     def runs_as_root(self) -> bool:
-        name = None if self.user is None else self.user.partition(":")[0].strip()
+        name = None if self.user is None else self.user.partition(":")[0]
         return name is not None and (name == "root" or not name.strip("+0"))
 
 
@@ -130,4 +130,4 @@ def tmp_options(*, is_podman: bool) -> str:
 
 def variables(container: Container, turn: Turn) -> dict[str, str]:
     # Where NVIDIA's runtime is the default, an image could otherwise ask for every GPU.
-    return {**container.environment, "NVIDIA_VISIBLE_DEVICES": turn.seat.gpu or "void"}
+    return {**container.environment, "NVIDIA_VISIBLE_DEVICES": turn.seat.gpu_of_machine or "void"}

@@ -53,7 +53,7 @@ class DockerLikeCommand(Engine):
                 self.remove(name)
 
     def run_options(self, container: Container, turn: Turn) -> list[str]:
-        limits, seat = container.limits, turn.seat
+        limits, seat, gpus = container.limits, turn.seat, turn.seat.gpu_of_machine
         options = [
             f"--name={container.name}",
             "--pull=never",
@@ -75,9 +75,9 @@ class DockerLikeCommand(Engine):
         ]
         if self.is_podman:
             options += ["--http-proxy=false", f"--timeout={math.ceil(limits.timeout) + LAST_RESORT_SECONDS}"]
-            options += [f"--device=nvidia.com/gpu={gpu}" for gpu in (seat.gpu.split(",") if seat.gpu else [])]
-        elif seat.gpu:
-            options.append(f'--gpus="device={seat.gpu}"')
+            options += [f"--device=nvidia.com/gpu={gpu}" for gpu in (gpus.split(",") if gpus else [])]
+        elif gpus:
+            options.append(f'--gpus="device={gpus}"')
         if seat.cores and (not self.is_podman or os.geteuid() == 0):  # without root, Podman can seldom set them
             options.append(f"--cpuset-cpus={','.join(map(str, seat.cores))}")
         return options
