@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dragon_baseline.cli import benchmark, demo, images, jobs, leaderboard, suites
+from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, suites
 from dragon_baseline.errors import exit_on_error
 
 app = typer.Typer(
@@ -25,6 +25,9 @@ for command in (
     suites.score,
     leaderboard.compare,
     images.check_image,
+    extraction.extract,
+    extraction.evaluate,
+    extraction.example,
 ):
     app.command()(command)
 

@@ -1,0 +1,1 @@
+"""Extraction by schema and guideline, with no training data, and its scorers."""

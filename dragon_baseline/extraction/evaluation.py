@@ -1,0 +1,140 @@
+"""Score result files against a file with the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.extraction.cells import read_column, unescaped
+from dragon_baseline.extraction.lunguage.evaluation import score_file
+from dragon_baseline.extraction.lunguage.files import RowFile, read_rows
+from dragon_baseline.extraction.lunguage.rows import SECTION_WORDS
+from dragon_baseline.extraction.reports import POSITION
+from dragon_baseline.extraction.schema import CERTAINTY, FieldType, Schema, plain
+from dragon_baseline.extraction.scoring import similarity
+from dragon_baseline.extraction.scoring.findings import compare, score_findings
+from dragon_baseline.extraction.scoring.outcome import Evaluation, ResultScores
+from dragon_baseline.extraction.scoring.values import score_values
+from dragon_baseline.journal import Journal
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.tables.table import Table
+
+Sheet = dict[str, dict[str, Any]]  # by id, then by field
+
+
+def evaluate_fields(
+    name: str, schema: Schema, truth: Table, results: Sequence[Table], id_column: str | None, journal: Journal
+) -> Evaluation:
+    """On the reports that all files have, and the fields that the truth has."""
+    fields = [field for field in schema.fields if _find_field(truth, schema, field) is not None]
+    if not fields:
+        truth.find(next(iter(schema.fields)))  # raises, and lists the columns that there are
+    if left_out := [field for field in schema.fields if field not in fields]:
+        journal.warn(f"{truth.source} has no column for {', '.join(left_out)}, so those are not scored.")
+    keys = [id_column if id_column and table.has(id_column) else table.columns[0] for table in results]
+    is_by_position = not id_column and keys[0] == POSITION and not truth.has(POSITION)
+    gold = _read_sheet(truth, schema, fields, None if is_by_position else id_column or keys[0])
+    sheets = [_read_sheet(table, schema, fields, key) for table, key in zip(results, keys, strict=True)]
+    for table, sheet in zip(results, sheets, strict=True):
+        if is_by_position and len(sheet) != len(gold):
+            raise InputError(f"{table.source} has {len(sheet)} rows and {truth.source} {len(gold)}; extract with --id")
+        if sheet.keys() != gold.keys():
+            lacking, extra = len(gold.keys() - sheet.keys()), len(sheet.keys() - gold.keys())
+            journal.warn(f"Not scored: {lacking} reports that {table.source} lacks, and {extra} that only it has.")
+    ids = [own for own in gold if all(own in sheet for sheet in sheets)]
+    if not ids:
+        raise InputError(f"{truth.source}: no id is in it and in every result. Name the column of ids with --id.")
+    schema = schema.model_copy(update={"fields": {field: schema.fields[field] for field in fields}})
+    truth_name, *names = _short_names([truth, *results])
+    gold, *sheets = ({own: sheet[own] for own in ids} for sheet in (gold, *sheets))
+    scores = [_score(file, schema, gold, sheet) for file, sheet in zip(names, sheets, strict=True)]
+    if findings := schema.named(FieldType.YES_NO):
+        for own, sheet in zip(scores[1:], sheets[1:], strict=True):
+            own.against_first = compare(*(_labels(side, findings) for side in (gold, sheets[0], sheet)))
+    return Evaluation(name, truth_name, len(ids), scores, journal.warnings)
+
+
+@dataclass(frozen=True)
+class RowScoring:
+    encoders: Sequence[str]
+    sections: Sequence[str]  # all, if empty
+    as_package: bool
+
+
+def evaluate_rows(
+    truth: Table, results: Sequence[Table], scoring: RowScoring, settings: Settings, journal: Journal
+) -> Evaluation:
+    sections = {"impr" if plain(name) == "imp" else plain(name) for name in scoring.sections}
+    if not sections <= SECTION_WORDS.keys():
+        raise InputError(f"--sections takes some of {', '.join(SECTION_WORDS)}")
+
+    def read(table: Table) -> RowFile:
+        file = read_rows(table, journal, as_package=scoring.as_package)
+        if sections:
+            table.find("section")
+        return replace(file, rows=[row for row in file.rows if not sections or row["section"] in sections])
+
+    gold, *files = map(read, [truth, *results])
+    if not gold.rows:
+        raise InputError(f"{truth.source}: no row has an entity{' in these sections' if sections else ''}")
+    if not scoring.encoders:
+        journal.warn("With no --encoder, texts are compared by their shared words. Published scores use two encoders.")
+    encoders = list(scoring.encoders) or [similarity.DEFAULT]
+    measure = similarity.open_similarity(encoders, settings, journal)
+    truth_name, *names = _short_names([truth, *results])
+    scores = [
+        ResultScores(name, lunguagescore=score_file(gold, file, measure, journal, as_package=scoring.as_package))
+        for name, file in zip(names, files, strict=True)
+    ]
+    return Evaluation("lunguage", truth_name, len(gold.studies), scores, journal.warnings, encoders, scoring.as_package)
+
+
+def _find_field(table: Table, schema: Schema, name: str) -> int | None:
+    """A column of certainty says all that the field's own column does, and more."""
+    spellings = [name + CERTAINTY, name, *schema.fields[name].also_called]
+    if schema.fields[name].type is not FieldType.YES_NO:
+        del spellings[0]
+    found = (column for own in spellings for column in table.columns if plain(column) == plain(own))
+    return next(map(table.find, found), None)
+
+
+def _read_sheet(table: Table, schema: Schema, fields: Sequence[str], id_column: str | None) -> Sheet:
+    rows, key = dict(table.rows()), table.find(id_column) if id_column else None
+    numbers: dict[str, int] = {}
+    for position, (number, cells) in enumerate(rows.items(), start=1):
+        name = str(position) if key is None else unescaped(cells[key]).strip()
+        if not name or numbers.setdefault(name, number) != number:
+            cause = f"repeats the id of row {numbers[name]}" if name else "is empty"
+            raise InputError(f"{table.source}: row {number}: column {id_column!r} {cause}; --id names another")
+    columns = {}
+    for field in fields:
+        at = found if (found := _find_field(table, schema, field)) is not None else table.find(field)
+        try:
+            columns[field] = read_column(schema.fields[field], {n: unescaped(cells[at]) for n, cells in rows.items()})
+        except InputError as fault:
+            raise InputError(f"{table.source}: column {table.columns[at]!r}: {fault}") from None
+    return {name: {field: columns[field][number] for field in fields} for name, number in numbers.items()}
+
+
+def _labels(sheet: Sheet, fields: Sequence[str]) -> dict[tuple[str, str], str | None]:
+    return {(name, field): values[field] for name, values in sheet.items() for field in fields}
+
+
+def _score(file: str, schema: Schema, truth: Sheet, result: Sheet) -> ResultScores:
+    scores = ResultScores(file)
+    cells = {field: [(truth[own][field], result[own][field]) for own in truth] for field in schema.fields}
+    if findings := schema.named(FieldType.YES_NO):
+        scores.findings = score_findings(_labels(truth, findings), _labels(result, findings), findings)
+    if lists := schema.named(FieldType.PHRASES):
+        from dragon_baseline.extraction.scoring.phrases import score_fields  # its libraries are an extra
+
+        scores.phrases, scores.all_phrases = score_fields({field: cells[field] for field in lists})
+    for field in schema.named(FieldType.CHOICE, FieldType.NUMBER, FieldType.ROWS):
+        scores.values[field] = score_values(schema.fields[field].type, cells[field])
+    return scores
+
+
+def _short_names(tables: Sequence[Table]) -> list[str]:
+    names = [Path(table.source).name for table in tables]
+    return names if len(set(names)) == len(names) else [table.source for table in tables]

@@ -1,0 +1,85 @@
+"""The JSON in which a model fills in a field."""
+
+from typing import Any
+
+from dragon_baseline.extraction.method import Method
+from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
+
+Form = dict[str, Any]  # a JSON schema
+
+VALUE, QUOTE = "value", "quote"
+# A row lists only those of its phrase columns that it has: most of them are empty in most rows.
+KIND = "kind"
+LONGEST_PHRASE, MOST_DETAILS = 240, 8  # characters; for one row
+LISTS = (FieldType.PHRASES, FieldType.ROWS)
+
+_PHRASE: Form = {"type": "string", "maxLength": LONGEST_PHRASE}
+
+
+def labels_of(field: Field, method: Method) -> list[str]:
+    """The answers that a field allows, with the one for silence first. Empty if they are not a fixed few."""
+    if field.type is FieldType.YES_NO:
+        return method.presence
+    return [NOT_STATED, *field.choices] if field.type is FieldType.CHOICE else []
+
+
+def object_of(properties: dict[str, Form]) -> Form:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def form_of(field: Field, method: Method, most_items: int) -> Form:
+    if field.type not in LISTS:
+        return object_of({VALUE: _value(field, method), QUOTE: _PHRASE})
+    item = _PHRASE if field.type is FieldType.PHRASES else _row(field)
+    return {"type": "array", "items": item, "maxItems": most_items}
+
+
+def tokens_for(field: Field, most_items: int) -> int:
+    """Room for a full reply."""
+    if field.type not in LISTS:
+        return 96
+    return 24 + most_items * (32 + 12 * min(len(field.columns), MOST_DETAILS))
+
+
+def filled_in(field: Field, method: Method, value: Any) -> Any:
+    """An example's value, as a model should write it."""
+    if field.type is FieldType.PHRASES:
+        return _as_list(value)
+    if field.type is FieldType.ROWS:
+        return [_filled_row(field, row) for row in value or []]
+    return {VALUE: label_of(field, method, value), QUOTE: ""}
+
+
+def label_of(field: Field, method: Method, value: Any) -> Any:
+    if field.type is FieldType.YES_NO:
+        return method.presence[-1 if value else 0]
+    return NOT_STATED if value is None and field.type is FieldType.CHOICE else value
+
+
+def detail_columns(field: Field) -> list[str]:
+    return [name for name, column in field.columns.items() if column.type is FieldType.PHRASES]
+
+
+def _value(field: Field, method: Method) -> Form:
+    return {"enum": labels} if (labels := labels_of(field, method)) else {"type": ["number", "null"]}
+
+
+def _row(field: Field) -> Form:
+    details = detail_columns(field)
+    form = {PHRASE: _PHRASE} | {n: _value(own, Method()) for n, own in field.columns.items() if n not in details}
+    if details:
+        detail = object_of({KIND: {"enum": details}, PHRASE: _PHRASE})
+        form[DETAILS] = {"type": "array", "items": detail, "maxItems": min(2 * len(details), MOST_DETAILS)}
+    return object_of(form)
+
+
+def _filled_row(field: Field, row: dict[str, Any]) -> dict[str, Any]:
+    details = detail_columns(field)
+    filled = {n: label_of(own, Method(), row.get(n)) for n, own in field.columns.items() if n not in details}
+    if details:
+        filled[DETAILS] = [{KIND: name, PHRASE: words} for name in details for words in _as_list(row.get(name))]
+    return {PHRASE: row[PHRASE], **filled}
+
+
+def _as_list(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or [])

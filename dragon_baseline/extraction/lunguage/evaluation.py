@@ -1,0 +1,53 @@
+"""Choose the rows and the units of both kinds of LUNGUAGESCORE."""
+
+from collections.abc import Iterable
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.extraction.lunguage.files import RowFile
+from dragon_baseline.extraction.lunguage.rows import Row
+from dragon_baseline.extraction.scoring.lunguage import LunguageScore, score_units
+from dragon_baseline.extraction.scoring.similarity import Similarity
+from dragon_baseline.journal import Journal
+
+TIMELINE_NEEDS = ("subject_id", "sequence", "entity_group")
+
+
+def score_file(
+    truth: RowFile, result: RowFile, similarity: Similarity, journal: Journal, *, as_package: bool
+) -> dict[str, LunguageScore]:
+    """The single score, and the sequential one if both files have timelines."""
+    if not truth.studies & result.studies:
+        raise InputError(f"{result.source}: none of its values of 'study_id' is in {truth.source}")
+    gold, predicted = _by("study_id", truth.rows), _by("study_id", result.rows)
+    scores = {"single": score_units(gold, predicted, similarity, sequential=False, as_package=as_package)}
+    lacking = [f"{own.source} has no {name}" for own in (truth, result) for name in TIMELINE_NEEDS if not own.has(name)]
+    if lacking:
+        if truth.has("entity_group"):
+            journal.warn(f"There is no sequential score, as {lacking[0]}.")
+        return scores
+    # Only some of the published patients have timeline labels.
+    gold_rows, rows = ([row for row in own.rows if row["entity_group"]] for own in (truth, result))
+    if not as_package:
+        # The truth may count its studies from another number, or cover fewer of them.
+        sequences = {row["study_id"]: row["sequence"] for row in gold_rows}
+        patients = {row["subject_id"] for row in gold_rows}
+        rows = [
+            row | {"sequence": sequences.get(row["study_id"], ""), "entity_group": row["entity_group"] or row["ent"]}
+            for row in result.rows
+            if row["study_id"] in truth.studies or row["subject_id"] not in patients
+        ]
+        for own in (truth, result):
+            if not own.has("temporal_group"):
+                journal.warn(f"{own.source} has no temporal groups, so all its rows count as episode 1.")
+    gold, predicted = (
+        _by("subject_id", (row | {"temporal_group": row["temporal_group"] or "1"} for row in side))
+        for side in (gold_rows, rows)
+    )
+    return scores | {"sequential": score_units(gold, predicted, similarity, sequential=True, as_package=as_package)}
+
+
+def _by(column: str, rows: Iterable[Row]) -> dict[str, list[Row]]:
+    units: dict[str, list[Row]] = {}
+    for row in rows:
+        units.setdefault(row[column], []).append(row)
+    return units

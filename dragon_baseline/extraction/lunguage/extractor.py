@@ -1,0 +1,95 @@
+"""Both stages for a table of chest X-ray reports."""
+
+from collections.abc import Sequence
+from datetime import time
+
+from dragon_baseline.extraction.engine import Engine
+from dragon_baseline.extraction.extractor import FAILED, Extractor, Unit, verdict
+from dragon_baseline.extraction.lunguage.lexicon import Lexicon
+from dragon_baseline.extraction.lunguage.prompted import Grouper, hint_for, place_rows
+from dragon_baseline.extraction.lunguage.rows import FINDING_COLUMNS, RELATIONS, TIMELINE_COLUMNS, Row, study_sections
+from dragon_baseline.extraction.lunguage.timeline import Sighting, group_by_rule
+from dragon_baseline.extraction.method import Prompting
+from dragon_baseline.extraction.reports import Report
+from dragon_baseline.extraction.schema import DROPPED, STATUS
+from dragon_baseline.extraction.sections import join_sections, split_sentences
+
+FIELD = "entities"  # of the schema
+TEXT_COLUMNS = ("report", "section_report", "sent")
+COLUMNS = ["subject_id", "study_id", *FINDING_COLUMNS, *RELATIONS, *TIMELINE_COLUMNS, *TEXT_COLUMNS, STATUS, DROPPED]
+
+
+class LunguageExtractor(Extractor):
+    """A row for each finding. A report without any gets one row with no entity, which carries its status."""
+
+    def __init__(self, lexicon: Lexicon, engine: Engine | None, lone_heading: str = "") -> None:
+        """`lone_heading` is the name of the text column, if there is only one. It may name a section."""
+        self._lexicon, self._engine, self._lone_heading = lexicon, engine, lone_heading
+        self.columns, self.batch_size = COLUMNS, 8 if engine else 500
+
+    def units(self, reports: Sequence[Report]) -> list[Unit]:
+        if not reports[0].patient:
+            return super().units(reports)
+        patients: dict[str, list[Report]] = {}
+        for report in reports:
+            patients.setdefault(report.patient, []).append(report)
+        return [sorted(own, key=lambda report: str(report.date)) for own in patients.values()]
+
+    def extract(self, units: Sequence[Unit]) -> list[list[list[Row]]]:
+        reports = [report for unit in units for report in unit]
+        found = iter(self._by_model(self._engine, reports) if self._engine else map(self._by_rule, reports))
+        studies = [[next(found) for _ in unit] for unit in units]
+        for unit, own in zip(units, studies, strict=True):
+            if unit[0].patient:
+                self._add_timeline(unit, own)
+        return studies
+
+    def complete(self, report: Report, rows: list[Row]) -> list[Row]:
+        numbered = {
+            name: " ".join(f"({number}) {sentence}" for number, sentence in enumerate(split_sentences(text), start=1))
+            for name, text in self._sections(report).items()
+        }
+        shared = {"subject_id": report.patient, "study_id": report.id, "report": join_sections(report.sections)}
+        return [row | shared | {"section_report": numbered.get(row.get("section", ""))} for row in rows]
+
+    def _sections(self, report: Report) -> dict[str, str]:
+        return study_sections(report.sections, self._lone_heading)
+
+    def _by_rule(self, report: Report) -> list[Row]:
+        from dragon_baseline.extraction.lunguage.rules import find_rows  # spaCy takes seconds to load
+
+        rows = [row for name, text in self._sections(report).items() for row in find_rows(name, text, self._lexicon)]
+        return [row | verdict(report, []) for row in rows or [{}]]
+
+    def _by_model(self, engine: Engine, reports: Sequence[Report]) -> list[list[Row]]:
+        """One section at a time."""
+        sections = [self._sections(report) for report in reports]
+        texts = [text for own in sections for text in own.values()]
+        hints = [hint_for(text, self._lexicon) for text in texts]
+        answered = iter(engine.answer([Report("", [("", text)]) for text in texts], hints))
+        studies = []
+        for report, own in zip(reports, sections, strict=True):
+            answers = {name: next(answered)[FIELD] for name in own}
+            rows = [row for n, a in answers.items() if a for row in place_rows(n, own[n], a.value, self._lexicon)]
+            studies.append([row | verdict(report, answers.values()) for row in rows or [{}]])
+        return studies
+
+    def _add_timeline(self, reports: Unit, studies: list[list[Row]]) -> None:
+        dates = [report.date for report in reports if report.date]
+        sightings = []
+        for sequence, (date, rows) in enumerate(zip(dates, studies, strict=True), start=1):
+            day = (date.date() - dates[0].date()).days
+            moment = str(date if date.time() != time() else date.date())
+            for row in rows:
+                row |= {"sequence": sequence, "StudyDateTime": moment, "time_from_first": f"{day} days"}
+            sightings += [Sighting(day, row) for row in rows if "ent" in row]
+        places = None
+        if self._engine:
+            shows_example = self._engine.method.prompting is Prompting.FEW_SHOT
+            places = Grouper(self._engine.model, shows_example).group(sightings)
+            if places is None:
+                self._engine.journal.warn("The model could not group some patients' rows, so rules did.")
+                for row in (row for rows in studies for row in rows):
+                    row[STATUS] = FAILED
+        for sighting, (group, episode) in zip(sightings, places or group_by_rule(sightings), strict=True):
+            sighting.row.update(entity_group=group, temporal_group=episode)

@@ -1,0 +1,144 @@
+"""Both stages with a language model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dragon_baseline.extraction import forms
+from dragon_baseline.extraction.lunguage.lexicon import Lexicon
+from dragon_baseline.extraction.lunguage.rows import (
+    ATTRIBUTES,
+    DEFINITIVE,
+    LINKS,
+    POSITIVE,
+    Mention,
+    Row,
+    tidy,
+    to_rows,
+)
+from dragon_baseline.extraction.lunguage.sentence import Sentence
+from dragon_baseline.extraction.lunguage.timeline import Place, Sighting
+from dragon_baseline.extraction.schema import PHRASE
+from dragon_baseline.extraction.sections import sentence_spans
+from dragon_baseline.llm.base import LanguageModel
+from dragon_baseline.llm.grounding import Finder
+from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+
+MOST_HINTS = 30
+ROWS_AT_A_TIME, TOKENS_FOR_A_ROW, LONGEST_NAME = 16, 40, 80
+
+GROUPING = """You follow one patient's chest X-ray findings through time. Give each numbered row a group and an episode.
+A group holds one finding, whatever its wording, size or degree, at one or an overlapping site, present or absent.
+A device that moves stays in its group. Other sides, lobes, devices and diseases get other groups, and so do an \
+appearance and its diagnosis. When in doubt, keep rows apart.
+Name a group by its finding, its site and its latest change.
+A group starts with episode 1. The next begins when the finding goes or returns, after several months, or after a \
+shorter gap if nothing says that it went on. A run of absences is one episode, and so is a device until it is put in \
+anew. Each mention of a symptom is an episode, unless it is said to go on."""
+GROUPING_EXAMPLE = Example(
+    "1. day 0, positive: edema mild\n2. day 9, negative: edema resolved\n3. day 9, positive: nodule left apex",
+    as_reply(
+        {
+            "1": {"group": "edema resolved", "episode": 1},
+            "2": {"group": "edema resolved", "episode": 2},
+            "3": {"group": "nodule left apex", "episode": 1},
+        }
+    ),
+)
+
+
+def hint_for(text: str, lexicon: Lexicon) -> str:
+    sentence = Sentence.read(text, lexicon)
+    terms = {tidy(sentence.quote(m.first, m.last)): m.kind for m in sentence.matches if m.is_entity}
+    listed = ", ".join(f"{words} ({category})" for words, category in list(terms.items())[:MOST_HINTS])
+    return listed and f"A word list found these, and there may be others: {listed}."
+
+
+def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: Lexicon) -> list[Row]:
+    """Give each of the engine's rows its sentence, its standard form and the numbers of its links."""
+    sentences = [text[start:end] for start, end in sentence_spans(text)]
+    finders = [Finder(sentence) for sentence in sentences]
+    used: Counter[tuple[str, int]] = Counter()
+    mentions = []
+    for reply in replies:
+        ent = tidy(reply[PHRASE])
+        details = [words for name in ATTRIBUTES for words in reply[name]]
+        # Of the sentences that name it, the one with most of its details; then one that has no such row yet.
+        _, _, _, number = min(
+            (not own.find(ent), -sum(bool(own.find(words)) for words in details), used[ent, number], number)
+            for number, own in enumerate(finders)
+        )
+        used[ent, number] += 1
+        term = lexicon.entity(ent)
+        mention = Mention(number, ent, term.normed if term else ent, reply["cat"] or (term.kind if term else "pf"))
+        mention.dx_status, mention.dx_certainty = reply["dx_status"] or POSITIVE, reply["dx_certainty"] or DEFINITIVE
+        mention.attributes = {name: list(dict.fromkeys(map(tidy, reply[name]))) for name in ATTRIBUTES}
+        mentions.append(mention)
+    for mention, reply in zip(mentions, replies, strict=True):
+        for relation, words in [(name, own) for name in LINKS for own in reply[name]]:
+            targets = [other for other in mentions if other is not mention and Finder(words).find(other.ent)]
+            if targets:
+                mention.link(relation, min(targets, key=lambda other: abs(other.sentence - mention.sentence)))
+    return to_rows(section, sentences, mentions)
+
+
+@dataclass(frozen=True)
+class Grouper:
+    model: LanguageModel
+    shows_example: bool
+
+    def group(self, sightings: Sequence[Sighting]) -> list[Place] | None:
+        """A few rows at a time, each time with the groups so far. None if the model fails."""
+        places: list[Place] = []
+        while waiting := sightings[len(places) :]:
+            count = min(ROWS_AT_A_TIME, len(waiting), max(self.model.context // (6 * TOKENS_FOR_A_ROW), 1))
+            prompt = self._prompt(list(zip(sightings, places, strict=False)), waiting[:count])
+            if prompt is None:
+                return None
+            place = forms.object_of(
+                {
+                    "group": {"type": "string", "minLength": 1, "maxLength": LONGEST_NAME},
+                    "episode": {"type": "integer", "minimum": 1, "maximum": 999},
+                }
+            )
+            form = forms.object_of({str(number + 1): place for number in range(count)})
+            (reply,) = self.model.generate([prompt], form, most_tokens=count * TOKENS_FOR_A_ROW)
+            if reply.problem or reply.cut:
+                return None
+            for number, sighting in enumerate(waiting[:count], start=1):
+                own = reply.value[str(number)]
+                places.append((tidy(own["group"]) or sighting.row["ent"], own["episode"]))
+        return _renumbered(sightings, places)
+
+    def _prompt(self, done: Sequence[tuple[Sighting, Place]], rows: Sequence[Sighting]) -> Prompt | None:
+        """When room is short, the groups that were seen longest ago are left out."""
+        latest = {name: (sighting, episode) for sighting, (name, episode) in done}
+        known = [
+            f"{name}: episode {episode}, last {own.row['dx_status']} on day {own.day}"
+            for name, (own, episode) in sorted(latest.items(), key=lambda item: item[1][0].day)
+        ]
+        listed = "\n".join(f"{number}. {_describe(own)}" for number, own in enumerate(rows, start=1))
+        for first in range(len(known) + 1):
+            text = "\n".join(["Groups so far:", *known[first:], "", listed]) if known[first:] else listed
+            prompt = Prompt(GROUPING, (GROUPING_EXAMPLE,) * self.shows_example, text, "Reply in JSON.")
+            if self.model.measure(prompt) + len(rows) * TOKENS_FOR_A_ROW <= self.model.context:
+                return prompt
+        return None
+
+
+def _describe(sighting: Sighting) -> str:
+    row = sighting.row
+    return f"day {sighting.day}, {row['dx_status']}: {' '.join(filter(None, (row[c] for c in ('ent', *ATTRIBUTES))))}"
+
+
+def _renumbered(sightings: Sequence[Sighting], places: Sequence[Place]) -> list[Place]:
+    """A group's episodes count up from 1, and its rows of one day share one."""
+    last: dict[str, tuple[int, int, int]] = {}  # a day, the model's number for it, and ours
+    renumbered = []
+    for sighting, (name, given) in zip(sightings, places, strict=True):
+        day, earlier, episode = last.get(name, (sighting.day, given, 1))
+        if sighting.day != day or name not in last:
+            last[name] = sighting.day, given, episode + (given > earlier)
+        renumbered.append((name, last[name][2]))
+    return renumbered

@@ -1,0 +1,101 @@
+"""Stage two by rule: put a patient's rows into entity groups, and each group's days into episodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from dragon_baseline.extraction.lunguage.rows import CHANGES, DEVICE, POSITIVE, SYMPTOM, Row
+from dragon_baseline.extraction.lunguage.sites import regions_of, side_of
+
+# Days between two positive mentions. Past the first, it takes a word of continuity; past the second, none helps.
+SHORT_GAP, LONG_GAP = 30, 180
+CONTINUITY = ("improved", "worsened", "no change")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    day: int  # since the patient's first study
+    row: Row
+
+    @property
+    def side(self) -> str:
+        return side_of(self.row["location"])
+
+    @property
+    def regions(self) -> frozenset[str]:
+        # A device that moves is still the same device.
+        return frozenset() if self.row["cat"] == DEVICE else regions_of(self.row["location"])
+
+    @property
+    def is_positive(self) -> bool:
+        return self.row["dx_status"] == POSITIVE
+
+
+Place = tuple[str, int]  # an entity group, and an episode in it
+
+
+def group_by_rule(sightings: Sequence[Sighting]) -> list[Place]:
+    """`sightings` are in order of time."""
+    groups: dict[str, list[list[int]]] = {}
+    # The rows that say most about their site go first, so that a vague row cannot tie two sites together.
+    for index in sorted(range(len(sightings)), key=lambda i: (not sightings[i].side, not sightings[i].regions)):
+        rivals = groups.setdefault(sightings[index].row["normed_ent"], [])
+        same = [group for group in rivals if _site(sightings[group[0]]) == _site(sightings[index])]
+        fitting = same or [group for group in rivals if _may_be(sightings[index], sightings[group[0]])]
+        if len(fitting) == 1:
+            fitting[0].append(index)
+        else:  # a doubtful row stays apart
+            rivals.append([index])
+    places: dict[int, Place] = {}
+    taken: set[str] = set()
+    for group in sorted(sorted(group) for rivals in groups.values() for group in rivals):
+        members = [sightings[index] for index in group]
+        name = stem = _name(members)
+        while name in taken:
+            name = f"{stem} {len(taken) + 1}" if name == stem else f"{name}+"
+        taken.add(name)
+        episodes = _episodes(members)
+        places |= {index: (name, episodes[sightings[index].day]) for index in group}
+    return [places[index] for index in range(len(sightings))]
+
+
+def _site(sighting: Sighting) -> tuple[str, frozenset[str]]:
+    return sighting.side, sighting.regions
+
+
+def _may_be(vague: Sighting, precise: Sighting) -> bool:
+    regions_meet = not vague.regions or not precise.regions or bool(vague.regions & precise.regions)
+    return vague.side in ("", precise.side) and regions_meet
+
+
+def _name(members: Sequence[Sighting]) -> str:
+    """The entity, its first location, and its latest word of change."""
+    first = members[0].row
+    location = next((member.row["location"] for member in members if member.row["location"]), "")
+    change = next((own.row[name] for own in reversed(members) for name in CHANGES if own.row[name]), "")
+    # `heart size` alone would not say what is wrong with it.
+    entity = first["normed_ent"] if first["measurement"] and first["ent"] not in first["normed_ent"] else first["ent"]
+    return " ".join(filter(None, (entity, location, change)))
+
+
+def _episodes(members: Sequence[Sighting]) -> dict[int, int]:
+    """By day."""
+    category, episodes = members[0].row["cat"], {}
+    episode, last_day, was_positive = 1, None, False
+    for day, own in groupby(members, key=lambda member: member.day):
+        positives = [member.row for member in own if member.is_positive]
+        if last_day is not None:
+            continues = any(row[name] for row in positives for name in CONTINUITY)
+            episode += _starts_episode(category, was_positive, bool(positives), day - last_day, continues)
+        episodes[day], last_day, was_positive = episode, day, bool(positives)
+    return episodes
+
+
+def _starts_episode(category: str, was_positive: bool, is_positive: bool, gap: int, continues: bool) -> bool:
+    if category == DEVICE:
+        return is_positive and not was_positive
+    if not (was_positive and is_positive):
+        return was_positive != is_positive
+    if category == SYMPTOM:
+        return not continues
+    return gap > (LONG_GAP if continues else SHORT_GAP)

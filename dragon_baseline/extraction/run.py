@@ -1,0 +1,107 @@
+"""Take an extractor through all reports, saving as it goes, and write the result."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from dragon_baseline.extraction.extractor import FAILED, Extractor, Row, Tally, Unit
+from dragon_baseline.extraction.reports import Report
+from dragon_baseline.extraction.schema import STATUS
+from dragon_baseline.journal import Journal
+from dragon_baseline.tables.progress import Progress, fingerprint
+from dragon_baseline.tables.writing import write_rows
+
+PATIENCE = 3  # batches in a row in which every report fails
+SECONDS_BETWEEN_NOTES = 60
+
+# Gets the rows of each unit, and their count.
+Viewer = Callable[[Iterator[list[Row]], int], None]
+
+
+class Unfinished(Exception):
+    """The model failed on some reports. The progress is kept, so that the same command tries those again."""
+
+
+def run_extraction(
+    extractor: Extractor, reports: Sequence[Report], result: Path, basis: object, journal: Journal, view: Viewer | None
+) -> None:
+    """`basis` is all that the answers depend on beside the reports. Progress on another basis is not used."""
+    units = extractor.units(reports)
+    key, _ = fingerprint([basis, *((own.id, own.parts, own.patient, str(own.date)) for own in reports)])
+    with Progress(result, key) as progress:
+        if progress.was_outdated:
+            journal.note("Starting anew: the saved progress is of other reports or options.")
+        _work(extractor, units, progress, journal)
+        tally = Tally(Counter())
+
+        def finished(count: Callable[[list[Row]], None] = lambda _: None) -> Iterator[list[Row]]:
+            for unit, studies in zip(units, _latest(progress), strict=True):
+                for rows in studies:
+                    count(rows)
+                yield [row for own, rows in zip(unit, studies, strict=True) for row in extractor.complete(own, rows)]
+
+        rows = (row for own in finished(tally.add) for row in own)
+        write_rows(result, extractor.columns, ([_cell(row.get(c), result) for c in extractor.columns] for row in rows))
+        if view:
+            view(finished(), len(units))
+        for line in [*tally.describe(), f"Wrote {result}"]:
+            journal.note(line)
+        if failed := tally.statuses[FAILED]:
+            raise Unfinished(f"The model failed on {failed:,} reports. Run the same command to try those again.")
+
+
+def _work(extractor: Extractor, units: Sequence[Unit], progress: Progress, journal: Journal) -> None:
+    tried = {index: _has_failed(studies) for index, studies in progress.records()}
+    done = {index for index, has_failed in tried.items() if not has_failed}
+    total, count = sum(map(len, units)), sum(len(units[index]) for index in done)
+    if done:
+        journal.note(f"Resuming after {count:,} of {total:,} reports.")
+    failures, noted = 0, time.monotonic()
+    for batch in _batches([index for index in range(len(units)) if index not in done], units, extractor.batch_size):
+        journal.progress("extracting", count / total)
+        if time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
+            journal.note(f"Done: {count:,} of {total:,} reports")
+            noted = time.monotonic()
+        found = extractor.extract([units[index] for index in batch])
+        progress.add(zip(batch, found, strict=True))
+        count += sum(len(units[index]) for index in batch)
+        # Reports that failed before may be ones that always do, and must not keep the others from their turn.
+        failures = failures + 1 if batch[-1] not in tried and all(map(_has_failed, found)) else 0
+        if failures == PATIENCE and count < total:
+            raise Unfinished("The model fails on report after report. Mend that, and run the same command to go on.")
+
+
+def _batches(indices: Sequence[int], units: Sequence[Unit], size: int) -> Iterator[list[int]]:
+    batch, reports = [], 0
+    for index in indices:
+        batch.append(index)
+        reports += len(units[index])
+        if reports >= size or index == indices[-1]:
+            yield batch
+            batch, reports = [], 0
+
+
+def _has_failed(studies: Sequence[Sequence[Row]]) -> bool:
+    return any(rows[0][STATUS] == FAILED for rows in studies)
+
+
+def _latest(progress: Progress) -> Iterator[list[list[Row]]]:
+    """Each unit's last try, in order. First tries are saved in order, so only later ones are held in memory."""
+    retried, seen = {}, 0
+    for index, studies in progress.records():
+        if index < seen:
+            retried[index] = studies
+        seen = max(seen, index + 1)
+    seen = 0
+    for index, studies in progress.records():
+        if index == seen:
+            yield retried.get(index, studies)
+            seen += 1
+
+
+def _cell(value: Any, result: Path) -> Any:
+    is_flat = result.suffix.lower() != ".jsonl"
+    return json.dumps(value, ensure_ascii=False) if is_flat and isinstance(value, list) else value

@@ -1,0 +1,130 @@
+"""LUNGUAGESCORE (Moon et al., PMLR 333:148-197): match the rows of a study or a patient, with partial credit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from dragon_baseline.extraction.lunguage.rows import Row
+from dragon_baseline.extraction.lunguage.sites import side_of
+from dragon_baseline.extraction.scoring.similarity import Similarity
+from dragon_baseline.extraction.scoring.statistics import harmonic_mean, mean, share
+
+LABEL_WEIGHTS = {"dx_status": 0.5, "dx_certainty": 0.1}  # right or wrong
+PHRASE_WEIGHTS = {  # in their order in a row's phrase
+    **{"location": 0.2, "morphology": 0.05, "distribution": 0.05, "measurement": 0.05, "severity": 0.15},
+    **{"onset": 0.15, "improved": 0.15, "worsened": 0.15, "no change": 0.1, "placement": 0.15},
+}
+TEXT_WEIGHTS = PHRASE_WEIGHTS | {
+    "comparison": 0.03,
+    "past hx": 0.01,
+    "other source": 0.01,
+    "assessment limitations": 0.01,
+}
+
+Units = Mapping[str, Sequence[Row]]  # by study, or by patient
+
+
+@dataclass(frozen=True)
+class UnitScore:
+    score: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class LunguageScore:
+    score: float | None
+    precision: float | None
+    recall: float | None
+    # Of matched rows with the same entity. An encoder finds `left` and `right` almost the same.
+    same_status: float | None
+    same_side: float | None
+    only_in_truth: int  # units
+    only_in_result: int
+    units: dict[str, UnitScore]
+
+
+def score_units(
+    truth: Units, result: Units, similarity: Similarity, *, sequential: bool, as_package: bool = False
+) -> LunguageScore:
+    """A unit that the result lacks scores 0, but the package skips it."""
+    shared = [unit for unit in truth if result.get(unit)]
+    rows = [row for unit in shared for side in (truth, result) for row in side[unit]]
+    similarity.prepare({_name(row, sequential) for row in rows} | {row[c] for row in rows for c in TEXT_WEIGHTS})
+    order = _as_the_package_orders if as_package else _in_a_fixed_order
+    units = {} if as_package else dict.fromkeys(truth, UnitScore(0, 0, 0))
+    pairs: list[tuple[Row, Row]] = []
+    for unit in shared:
+        gold, predicted = order(truth[unit]), order(result[unit])
+        credit = _credit(gold, predicted, similarity, sequential)
+        chosen = linear_sum_assignment(1 - credit)
+        units[unit] = _score(credit, *chosen)
+        pairs += [(gold[g], predicted[p]) for g, p in zip(*chosen, strict=True)]
+    pairs = [(gold, predicted) for gold, predicted in pairs if _are_one_entity(gold, predicted)]
+    sides = [(side_of(gold["location"]), side_of(predicted["location"])) for gold, predicted in pairs]
+    return LunguageScore(
+        score=mean(unit.score for unit in units.values()),
+        precision=mean(unit.precision for unit in units.values()),
+        recall=mean(unit.recall for unit in units.values()),
+        same_status=mean(gold["dx_status"].lower() == predicted["dx_status"].lower() for gold, predicted in pairs),
+        same_side=mean(gold == predicted for gold, predicted in sides if gold),
+        only_in_truth=len(truth) - len(shared),
+        only_in_result=sum(unit not in truth for unit in result),
+        units=units,
+    )
+
+
+def _name(row: Row, sequential: bool) -> str:
+    return row["entity_group"] if sequential else " ".join(filter(None, (row[c] for c in ("ent", *PHRASE_WEIGHTS))))
+
+
+def _credit(gold: Sequence[Row], predicted: Sequence[Row], similarity: Similarity, sequential: bool) -> np.ndarray:
+    """Shaped [gold, predicted]: meaning x structure x time."""
+
+    def cells(column: str) -> tuple[list[str], list[str]]:
+        return [row[column] for row in gold], [row[column] for row in predicted]
+
+    def same(column: str) -> np.ndarray:
+        first, second = ([cell.strip().lower() for cell in side] for side in cells(column))
+        return np.equal.outer(np.array(first, dtype=object), np.array(second, dtype=object))
+
+    earned, possible = np.zeros((2, len(gold), len(predicted)))
+    for column, weight in (LABEL_WEIGHTS | TEXT_WEIGHTS).items():
+        first, second = (np.array([bool(cell) for cell in side]) for side in cells(column))
+        possible += weight * np.logical_or.outer(first, second)
+        if first.any() and second.any():
+            closeness = same(column) if column in LABEL_WEIGHTS else similarity.of_attributes(*cells(column))
+            earned += weight * closeness * np.logical_and.outer(first, second)
+    structure = np.divide(earned, possible, out=np.zeros_like(earned), where=possible > 0)
+    meaning = similarity.of_names(*([_name(row, sequential) for row in side] for side in (gold, predicted)))
+    return meaning * structure * (0.5 * same("sequence") + 0.5 * same("temporal_group") if sequential else 1)
+
+
+def _score(credit: np.ndarray, gold: np.ndarray, predicted: np.ndarray) -> UnitScore:
+    """A row without a partner costs what it lacks of its best match, so a repeated right row is free."""
+    hits = float(credit[gold, predicted].sum())
+    extra = float(np.delete(1 - credit.max(axis=0), predicted).sum())
+    missed = float(np.delete(1 - credit.max(axis=1), gold).sum())
+    precision, recall = (share(hits, len(gold) + cost) or 0.0 for cost in (extra, missed))
+    return UnitScore(harmonic_mean(precision, recall), precision, recall)
+
+
+def _in_a_fixed_order(rows: Sequence[Row]) -> list[Row]:
+    """Tied assignments hang on the order of the rows, so the order of the file must not count."""
+    columns = ("ent", *LABEL_WEIGHTS, *TEXT_WEIGHTS, "entity_group", "sequence", "temporal_group")
+    return sorted(rows, key=lambda row: [row[column] for column in columns])
+
+
+def _as_the_package_orders(rows: Sequence[Row]) -> list[Row]:
+    firsts: dict[tuple[str, ...], int] = {}
+    for position, row in enumerate(rows):
+        firsts.setdefault((row["study_id"],), position)
+        firsts.setdefault((row["study_id"], row["ent"]), position)
+    return sorted(rows, key=lambda row: (firsts[row["study_id"],], firsts[row["study_id"], row["ent"]]))
+
+
+def _are_one_entity(gold: Row, predicted: Row) -> bool:
+    first, second = ({row["ent"].lower(), row["normed_ent"].lower()} - {""} for row in (gold, predicted))
+    return bool(first & second)

@@ -1,0 +1,38 @@
+"""What `dragon evaluate` finds. It holds ids, labels and figures, and no report text."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
+from dragon_baseline.extraction.scoring.lunguage import LunguageScore
+from dragon_baseline.extraction.scoring.values import ValueScores
+
+if TYPE_CHECKING:  # its libraries are an extra
+    from dragon_baseline.extraction.scoring.phrases import PhraseScores
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class ResultScores:
+    file: str
+    findings: FindingScores | None = None
+    against_first: Comparison | None = None
+    phrases: "dict[str, PhraseScores]" = field(default_factory=dict)
+    all_phrases: "PhraseScores | None" = None
+    values: dict[str, ValueScores] = field(default_factory=dict)
+    lunguagescore: dict[str, LunguageScore] = field(default_factory=dict)  # single and sequential
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    schema: str
+    truth: str
+    reports: int
+    results: list[ResultScores]
+    warnings: list[str]
+    encoders: list[str] = field(default_factory=list)
+    as_package: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
