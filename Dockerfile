@@ -36,6 +36,7 @@ ENV HF_HUB_OFFLINE=1 \
     PYTHONPATH=/opt/app \
     DRAGON_SETTINGS=/opt/app/resources/settings.toml \
     DRAGON_MODEL_FOLDERS=/opt/ml/model,/opt/app/resources,/opt/app/models,/opt/app \
+    DRAGON_GUIDELINE_FOLDER=/opt/app/resources/guidelines \
     DRAGON_DROP_BAD_CASES=true
 
 COPY --from=model-list /build/lists/load.txt build/

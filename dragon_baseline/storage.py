@@ -1,6 +1,7 @@
 """Files that are written whole or not at all, and that never run code when they are read."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from charset_normalizer import from_bytes
 
 from dragon_baseline.errors import InputError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
 
 
 def write_json(path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False) -> None:
@@ -33,8 +34,9 @@ def decode_text(content: bytes, source: object, encoding: str | None = None) -> 
 
 
 def find_encoding(content: bytes, source: object) -> str:
-    # Left to guess freely, the library takes a few accents for another script.
-    best = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    # The library's own ranking takes signs such as ± and µ for garbled text, so it only says which encodings can be.
+    possible = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    best = min(possible, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if best is None:
         raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return best.encoding

@@ -42,3 +42,10 @@ def browser_page(browser):
     page = browser.new_page()
     yield page
     page.close()
+
+
+@pytest.fixture(scope="session")
+def stump(tmp_path_factory):
+    from language_models import write_stump
+
+    return write_stump(tmp_path_factory.mktemp("stump"))

@@ -1,13 +1,14 @@
 """The parts of the image that can be tested without building it."""
 
 import runpy
+import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
-from dragon_baseline.submission import uploaded_models
+from dragon_baseline.submission import settings_with_archive, uploaded_models
 
 ROOT = Path(__file__).parents[1]
 check_torch = runpy.run_path(str(ROOT / "scripts/image/check_torch.py"))
@@ -44,10 +45,14 @@ def test_requirements_pin_every_dependency_but_torch():
 
 def test_only_hub_models_are_fetched(tmp_path):
     (tmp_path / "mine").mkdir()
-    (tmp_path / "settings.toml").write_text('model = ["resources/mine", "org/name", "/opt/ml/model"]')
+    (tmp_path / "settings.toml").write_text('model = ["resources/mine", "org/name", "/opt/ml/model"]\nllm = "org/chat"')
     list_models(tmp_path, tmp_path / "lists")
-    assert (tmp_path / "lists/fetch.txt").read_text() == "org/name"
-    assert (tmp_path / "lists/load.txt").read_text().split() == ["resources/mine", "models/org/name"]
+    assert (tmp_path / "lists/fetch.txt").read_text() == "encoder org/name\nllm org/chat"
+    assert (tmp_path / "lists/load.txt").read_text().splitlines() == [
+        "encoder resources/mine",
+        "encoder models/org/name",
+        "llm models/org/chat",
+    ]
     (tmp_path / "settings.toml").write_text("time_limit = 60")
     with pytest.raises(SystemExit, match="name no model"):
         list_models(tmp_path, tmp_path / "other")
@@ -58,3 +63,13 @@ def test_a_model_archive_is_recognised_by_its_files(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/config.json").touch()
     assert uploaded_models(tmp_path) == uploaded_models(tmp_path / "mine") == [str(tmp_path / "mine")]
+
+
+def test_an_archive_can_hold_an_encoder_and_a_language_model(tmp_path, small_model):
+    shutil.copytree(small_model, tmp_path / "model/mine")
+    (tmp_path / "model/t5").mkdir()
+    (tmp_path / "model/t5/config.json").write_text('{"is_encoder_decoder": true}')
+    (tmp_path / "settings.toml").write_text('model = "org/name"')
+    settings = settings_with_archive(tmp_path / "settings.toml", tmp_path / "model")
+    assert (settings.model, settings.llm) == ([str(tmp_path / "model/mine"), "org/name"], str(tmp_path / "model/t5"))
+    assert settings.taking_part == ["sparse", "encoder", "prompt"]

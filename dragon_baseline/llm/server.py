@@ -134,14 +134,12 @@ class ServerModel(LanguageModel):
             except (openai.OpenAIError, ValueError) as error:  # the latter from a body that is not JSON
                 return Reply(problem=_describe(error)), None
             was_cut = getattr(choice, "finish_reason", None) == "length"
-            reply = parse_reply(_content(choice), schema)
-            # A number or a label that was cut short may still parse, as another.
-            if not reply.problem and not was_cut:
-                return reply, choice
-            problem = "the reply was cut at the length limit" if was_cut else reply.problem
+            reply = parse_reply(_content(choice), schema, was_cut=was_cut)
+            if not reply.problem:
+                break
             most_tokens *= 1 + was_cut
             temperature = temperature if was_cut else max(temperature, 0.5)  # or the same reply would come again
-        return Reply(problem=problem), None
+        return reply, choice
 
     def _request(self, prompt: Prompt, **options: Any) -> Any:
         messages: Any = prompt.messages()
@@ -149,12 +147,16 @@ class ServerModel(LanguageModel):
         return next(iter(getattr(completion, "choices", None) or []), None)
 
 
-def parse_reply(content: str, schema: Schema) -> Reply:
+def parse_reply(content: str, schema: Schema, *, was_cut: bool) -> Reply:
     """The first JSON value that keeps to the schema. It may stand in a code fence or after a few words."""
     content = content.rpartition("</think>")[2].strip()
-    for option in schema.get("enum", []):
-        if content.strip("\"'`*. ").casefold() == str(option).casefold().strip(". "):
+    # `Yes, because ...` is an answer, and `No evidence is needed` is not.
+    for option in sorted(schema.get("enum", []), key=lambda option: -len(str(option))):
+        end = r"[\"'`*]*(?:[.,;:!](?!\d)|\n" + ("" if was_cut else "|$") + ")"
+        if re.match(rf"[\"'`*]*{re.escape(str(option))}{end}", content, re.IGNORECASE):
             return Reply(option)
+    if was_cut:  # a number that was cut short would still parse, as another
+        return Reply(problem="the reply was cut at the length limit")
     # Only the first bracket is tried, or an item of a broken list could pass for the whole.
     if start := re.search(r'[\[{"]|-?\d|\b(?:null|true|false)\b', content):
         with contextlib.suppress(ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""A build step: from the settings, list the models to fetch and the folders that must then load.
+"""A build step: from the settings, list the models to fetch and the folders that must then load, each after its kind.
 
 usage: list_models.py RESOURCES LISTS
 """
@@ -15,14 +15,15 @@ def main(resources: Path, lists: Path) -> None:
         names = [name.strip() for name in names.split(",") if name.strip()]
     if not names and "encoder" in settings.get("learners", "encoder"):
         sys.exit("The settings name no model, and the image cannot fetch one when it runs. Set `model`.")
+    models = [("encoder", name) for name in names] + [("llm", name) for name in [settings.get("llm")] if name]
     fetch, load = [], []
-    for name in names:
+    for kind, name in models:
         local = name.removeprefix("./").removeprefix("resources/")
         if (resources / local).is_dir() and not Path(name).is_absolute():
-            load.append(f"resources/{local}")
+            load.append(f"{kind} resources/{local}")
         elif not name.startswith("/opt/ml/model"):  # an archive only arrives when the job runs
-            fetch.append(name)
-            load.append(f"models/{name}")
+            fetch.append(f"{kind} {name}")
+            load.append(f"{kind} models/{name}")
     lists.mkdir()
     (lists / "fetch.txt").write_text("\n".join(sorted(fetch)))
     (lists / "load.txt").write_text("\n".join(load))

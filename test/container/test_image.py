@@ -123,3 +123,20 @@ def test_a_model_in_resources_is_used_and_a_code_change_repeats_no_slow_step(tmp
     folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
     record = run_job(folder, tmp_path, f"--volume={folder}:/input:ro", image=f"{IMAGE}-local")
     assert record["plan"]["learners"]["encoder"]["encoder-1"]["recipe"]["model"] == "mine"
+
+
+def test_a_language_model_is_baked_in_and_prompted_offline_with_its_guideline(tmp_path):
+    root = shutil.copytree(ROOT, tmp_path / "kit", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    settings = 'time_limit = 90\nlearners = ["prompt"]\nllm = "HuggingFaceTB/SmolLM2-135M-Instruct"\n'
+    (root / "test/container/settings.toml").write_text(settings)
+    job = synthetic_job("effusion", cases=40, length=0.1)
+    (root / f"resources/guidelines/{job.task.name}.txt").write_text("Fluid around a lung is an effusion.")
+    build(root, f"{IMAGE}-llm")
+    (tmp_path / "output").mkdir()
+    (tmp_path / "output").chmod(0o777)
+    volumes = f"--volume={write_job(job, tmp_path / 'job')}:/input:ro", f"--volume={tmp_path / 'output'}:/output"
+    result = call("podman", "run", *LIMITS, *volumes, f"{IMAGE}-llm")
+    print(result.stdout)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "and the guideline" in result.stdout
+    assert "prompt: finished" in result.stdout

@@ -10,7 +10,7 @@ from dragon_baseline.learners.base import Assignment
 from dragon_baseline.learners.prompt.forms.base import Asked
 from dragon_baseline.learners.prompt.prompter import Prompter
 from dragon_baseline.learners.prompt.styles import Style
-from dragon_baseline.llm.prompts import Prompt
+from dragon_baseline.llm.prompts import Example, Prompt
 from dragon_baseline.planning.statistics import Size, sample
 
 # In tokens read: a token written, and one option weighed.
@@ -59,10 +59,11 @@ class Meter:
     def _probe(self) -> float:
         """The first call also loads the model, so it is the second that is timed."""
         llm = self._prompter.llm
-        llm.weigh([Prompt("", (), "Yes?")], [["no", "yes"]])
+        shown = (Example("Is 7 a number?", "yes"),)
+        llm.weigh([Prompt("", shown, "Is 8 a number?")], [["no", "yes"]])
         numbers = np.random.default_rng(0).integers(100, size=(4, 16))
-        prompts = [Prompt("", (), " ".join(map(str, row)), "Is 7 among them?") for row in numbers]
+        prompts = [Prompt("", shown, " ".join(map(str, row)), "Is 7 among them?") for row in numbers]
         started = time.monotonic()
         llm.weigh(prompts, [["no", "yes"]] * len(prompts))
-        tokens = sum(llm.count(prompt.text) + 20 + 2 * OPTION_COST for prompt in prompts)
+        tokens = sum(llm.count(prompt.text) + 32 + 2 * OPTION_COST for prompt in prompts)
         return (time.monotonic() - started) / tokens

@@ -48,7 +48,12 @@ class Prompter:
         slot_names = job.slot_names or known.get("slots", [])
         description = known.get("description", "")
         if len(job.slot_names) == 1:
-            description = f"What should the field {job.slot_names[0]!r} hold for this clinical text?"
+            asks = (
+                "Does this hold for the clinical text"
+                if job.target.label_type.is_binary
+                else "For the clinical text, give"
+            )
+            description = f"{asks}: {job.slot_names[0]}."
         form = form_for(job.target, slot_names)
         characters = min(POOL_CHARACTERS_PER_SECOND * job.settings.time_limit, MOST_POOL_CHARACTERS)
         pool = sample(job.train, characters=characters, seed=job.seed, fewest=20)

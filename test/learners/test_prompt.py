@@ -1,0 +1,177 @@
+"""The prompt learner."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import TASKS, answers, dragon, make_job, run, synthetic_job, train, write_job
+from language_models import T5_MODEL, faulty_server
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.journal import QuietJournal
+from dragon_baseline.learners.base import Skipped
+from dragon_baseline.learners.prompt.examples import pick
+from dragon_baseline.learners.prompt.forms.tags import TagForm
+from dragon_baseline.learners.prompt.learner import PromptLearner
+from dragon_baseline.learners.prompt.styles import Style
+from dragon_baseline.planning.clock import Clock
+from dragon_baseline.planning.plan import read_plan
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.planning.statistics import Size
+from dragon_baseline.preparation import prepare
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.task.labels import LabelType
+from dragon_baseline.task.predictions import verify_predictions, write_predictions
+from dragon_baseline.task.table import task_table
+
+SECTIONS = [
+    *((f"Takes {drug} daily.", "medication") for drug in ("aspirin", "insulin", "iron", "zinc", "lithium", "senna")),
+    *((f"Her {relative} had cancer.", "family_history") for relative in ("mother", "father", "aunt", "uncle")),
+    ("Allergic to nuts.", "allergy"),
+]
+
+
+def make_learner(job, **settings):
+    journal = QuietJournal()
+    return PromptLearner(prepare(job, Settings(**settings), journal, None)[0], journal)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_model_that_talks_nonsense_still_gives_valid_predictions(task, stump, tmp_path, monkeypatch):
+    monkeypatch.setattr(TagForm, "reply_tokens", 24)
+    job = synthetic_job(task, cases=12, length=0)
+    blank = replace(job.test[0], uid="blank", parts=[] if job.task.label_type.is_tags else [""])
+    job = replace(job, test=[*job.test, blank])
+    learner, trained = train(job, PromptLearner, llm=stump, examples=1)
+    write_predictions(tmp_path / "predictions.json", job, answers(learner, trained, job.test))
+    verify_predictions(tmp_path / "predictions.json", job)
+
+
+@pytest.mark.parametrize("task", ["knees", "findings_ner"])
+def test_no_validation_or_test_case_is_ever_an_example(task, tmp_path):
+    def marked(cases, mark):
+        is_tags = job.task.label_type.is_tags
+        return [replace(c, parts=[mark, *c.parts[1:]] if is_tags else [f"{mark} {c.parts[0]}"]) for c in cases]
+
+    job = synthetic_job(task, cases=30, length=0)
+    # Each is a copy of a training case with one more word, so none could be more alike.
+    job = replace(job, validation=marked(job.train[:6], "VALIDATION"), test=marked(job.train[:6], "TEST"))
+    with faulty_server(lambda message: "[]" if task == "findings_ner" else reply_for(message)) as (url, sent):
+        learner = make_learner(job, llm="any", llm_url=url)
+
+        def reply_for(message):
+            form = learner.prompter.form
+            return next((o[0] for slot, o in zip(form.slots, form.options, strict=True) if slot in message[-30:]), "no")
+
+        next(learner.attempts(Clock.starting_now(600))).train().model.believe(job.test)
+    asked = json.dumps([request["messages"][-1] for request in sent])
+    examples = json.dumps([request["messages"][:-1] for request in sent])
+    assert all(mark in asked and mark not in examples for mark in ("VALIDATION", "TEST"))
+    assert len(examples) > len(asked)
+
+
+def test_examples_are_alike_and_cover_the_classes_and_never_are_the_case_itself(stump):
+    job = make_job(LabelType.CLASS, SECTIONS)
+    prompter, case = make_learner(job, llm=stump).prompter, job.train[0]
+    picked = pick(prompter.examples.nearest(case, prompter.layout.reports([case])[0]), 6)
+    assert sorted(specimen.case.label for specimen in picked[:2]) == ["allergy", "family_history"]
+    assert [specimen.case.label for specimen in picked[2:]] == ["medication"] * 4
+    assert case not in [specimen.case for specimen in picked]
+
+
+def test_a_bias_towards_one_label_is_taken_off(stump):
+    job = make_job(LabelType.CLASS, SECTIONS)
+    learner = make_learner(job, llm=stump)
+    form, target = learner.prompter.form, learner.assignment.target
+    biased = list(2.0 * np.eye(3)[target.encode(job.validation)] + [9, 0, 0])
+    beliefs = form.beliefs(biased, job.validation, form.calibrate(biased, Judge(target, job.validation)))
+    assert target.decide(beliefs, job.validation) == [label for _, label in SECTIONS]
+
+
+def test_entities_are_tied_to_words_and_invented_ones_are_dropped_and_counted():
+    words = ["Patiënt", ":", "5", "mm", "links", ",", "5", "mm", "rechts"]
+    pairs = [(["Gebruikt", "metformine"], ["O", "B-drug"]), (["Cyste", "5", "mm"], ["O", "B-size", "I-size"])]
+    job = make_job(LabelType.TAGS, pairs, test=[(["Geen", "medicatie"], None), (words, None)])
+    entities = {"Geen medicatie": [("metformine", "drug")], "rechts": [("5 mm rechts", "size"), ("5 mm", "size")]}
+
+    def answer(message):
+        found = next((listed for cue, listed in entities.items() if cue in message), [])
+        return json.dumps([{"text": text, "type": kind} for text, kind in found]) if "JSON" in message else "no"
+
+    with faulty_server(answer) as (url, _):
+        learner, trained = train(job, PromptLearner, llm="any", llm_url=url, examples=2)
+        tags = answers(learner, trained, job.test)
+    assert tags == [["O", "O"], ["O", "O", "B-size", "I-size", "O", "O", "B-size", "I-size", "I-size"]]
+    assert trained.remarks() == ["1 entities were dropped, as the report does not hold them."]
+
+
+def test_the_guideline_is_dropped_if_validation_is_better_without(tmp_path):
+    (tmp_path / "guideline.txt").write_text("Misleading.")
+    job = make_job(LabelType.CLASS, SECTIONS)
+    truth = {text: label.replace("_", " ") for text, label in SECTIONS}
+
+    def answer(message):
+        misled = "Misleading" in json.dumps(sent[-1])
+        return "allergy" if misled else next((label for text, label in truth.items() if text in message), "no")
+
+    with faulty_server(answer) as (url, sent):
+        settings = {"llm": "any", "llm_url": url, "llm_concurrency": 1, "guideline": tmp_path / "guideline.txt"}
+        _, trained = train(job, PromptLearner, **settings)
+    assert any("Misleading" in json.dumps(request) for request in sent)
+    assert trained.plan["style"]["guideline"] is False
+
+
+def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
+    job = make_job(LabelType.CLASS, SECTIONS, [(f"Case {n}.", SECTIONS[n % 11][1]) for n in range(200)])
+    learner = make_learner(job, llm=stump, examples=0)
+    learner.rivals = [np.eye(3)[learner.assignment.target.encode(job.validation)]]
+    with pytest.raises(Skipped, match="clearly behind on 48 validation cases"):
+        next(learner.attempts(Clock.starting_now(600))).train()
+    learner.assignment = replace(learner.assignment, test_size=Size(10**8, 10**10))
+    with pytest.raises(Skipped, match="too little time"):
+        next(learner.attempts(Clock.starting_now(600))).train()
+
+
+@pytest.mark.parametrize("name", ["stump", T5_MODEL])
+def test_fine_tuning_learns_labels_that_mean_nothing_and_survives_saving(name, stump, tmp_path):
+    codes = {"medication": "A", "family_history": "B"}
+    job = make_job(LabelType.CLASS, [(text, codes[label]) for text, label in SECTIONS[4:8]])
+    learner = make_learner(job, llm=stump if name == "stump" else name, examples=0)
+    prompted, tuned = (attempt.train() for attempt in learner.attempts(Clock.starting_now(600)))
+    assert learner.judge.loss(tuned.validation_beliefs) < 0.9 * learner.judge.loss(prompted.validation_beliefs)
+    tuned.model.save(tmp_path)
+    job = learner.assignment
+    loaded = learner.load(tmp_path, job.target, job.layout, Settings(), learner.journal)
+    np.testing.assert_allclose(loaded.believe(job.validation), tuned.model.believe(job.validation), atol=1e-5)
+
+
+def test_prompting_joins_when_it_has_a_model_and_a_run_can_be_repeated_and_looked_at(stump, tmp_path):
+    assert Settings(llm=stump).taking_part == ["sparse", "encoder", "prompt"]
+    assert Settings(llm=stump, learners=["sparse"]).taking_part == ["sparse"]
+    job = make_job(LabelType.BINARY, [(text, label == "medication") for text, label in SECTIONS])
+    first, record = run(job, tmp_path, llm=stump, learners=["prompt"], examples=2, llm_tuning=False)
+    assert [candidate["status"] for candidate in record["candidates"]] == ["finished"]
+    assert run(job, tmp_path / "again", recorded=read_plan(tmp_path / "run.json"))[0] == first
+
+    shown = dragon(
+        "prompt", write_job(job, tmp_path / "job"), "--case", "test1", "--plan", tmp_path / "run.json"
+    ).stdout
+    assert shown.endswith(f"{job.test[1].parts[0][-15:]}<|im_end|>\n<|im_start|>assistant\n\n")
+    assert shown.count("<|im_start|>user") == 3
+
+
+def test_each_real_task_has_a_description_that_opens_its_prompt(stump):
+    described = [name for name, facts in task_table().items() if facts.get("description")]
+    assert described == list(task_table())[:28]
+    job = synthetic_job("osteoarthritis", cases=12, like_dragon=True)
+    prompter = make_learner(job, llm=stump).prompter
+    (asked,) = prompter.write(job.test[:1], Style(examples=1))
+    assert asked.prompt.instruction.startswith(task_table()[job.task.name]["description"])
+    assert asked.prompt.examples[0].reply.startswith("left hip: ")
+
+
+@pytest.mark.parametrize("settings", [{"learners": ["prompt"]}, {"guideline": "rules.txt"}])
+def test_prompting_without_a_model_is_refused(settings):
+    with pytest.raises(InputError, match="--llm"):
+        make_learner(make_job(LabelType.CLASS, SECTIONS), **settings)
