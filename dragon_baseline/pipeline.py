@@ -49,6 +49,8 @@ def solve(
 
     judge = Judge(assignment.target, assignment.validation)
     usable = [c for c in candidates if c.status == "finished"] or [c for c in candidates if c.status == "partial"][:1]
+    if models_folder:  # one that time ran out on while it was being saved is of no use later
+        usable = [candidate for candidate in usable if (models_folder / candidate.name).is_dir()]
     if not usable:
         journal.warn("No candidate finished, so every case gets the same answer.")
     blend = choose_blend(judge, {candidate.name: candidate.validation_beliefs for candidate in usable})

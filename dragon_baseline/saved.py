@@ -2,24 +2,30 @@
 
 import math
 import shutil
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Self
 
 from pydantic import TypeAdapter
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.journal import Journal
 from dragon_baseline.learners import LEARNERS
+from dragon_baseline.learners.base import Model, Trained
+from dragon_baseline.learners.prompt.model import PromptModel
 from dragon_baseline.outcome import Outcome
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.settings import Settings
 from dragon_baseline.selection.blend import Blend
 from dragon_baseline.storage import write_json
 from dragon_baseline.supervisor import supervise
-from dragon_baseline.task.cases import Case
+from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.files import read_json
 from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.labels import Label, LabelType
+from dragon_baseline.task.target import Beliefs, Target
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.worker import PredictOrder
 
@@ -42,18 +48,74 @@ def keep_selected(folder: Path, outcome: Outcome) -> None:
     write_json(folder / MANIFEST_FILE, manifest)
 
 
+@dataclass(frozen=True)
+class Manifest:
+    target: Target
+    layout: Layout
+    blend: Blend
+    learners: dict[str, str]  # by candidate
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        content = read_json(folder / MANIFEST_FILE)
+        if content.get("format_version") != FORMAT_VERSION:
+            raise InputError(f"{folder}: saved by a newer release, in format {content.get('format_version')}")
+        target = TypeAdapter(kind_of(LabelType(content["target"]["label_type"]))).validate_python(content["target"])
+        return cls(target, Layout(**content["layout"]), Blend(**content["blend"]), content["learners"])
+
+
 def predict_saved(folder: Path, cases: list[Case], settings: Settings, journal: Journal) -> list[Label]:
-    manifest = read_json(folder / MANIFEST_FILE)
-    if manifest.get("format_version") != FORMAT_VERSION:
-        raise InputError(f"{folder}: saved by a newer release, in format {manifest.get('format_version')}")
-    target = TypeAdapter(kind_of(LabelType(manifest["target"]["label_type"]))).validate_python(manifest["target"])
-    layout, blend = Layout(**manifest["layout"]), Blend(**manifest["blend"])
+    """In child processes, which give their memory back."""
+    saved = Manifest.read(folder)
     orders = [
-        PredictOrder(learner, implementation, folders, target, layout, settings, cases)
+        PredictOrder(learner, implementation, folders, saved.target, saved.layout, settings, cases)
         for learner, implementation in LEARNERS.items()
-        if (folders := [folder / name for name, own in manifest["learners"].items() if own == learner])
+        if (folders := [folder / name for name, own in saved.learners.items() if own == learner])
     ]
     beliefs = {c.name: c.test_beliefs for c in supervise(orders, Clock(math.inf), journal) if c.status == "finished"}
-    if missing := sorted(blend.weights.keys() - beliefs.keys()):
+    if missing := sorted(saved.blend.weights.keys() - beliefs.keys()):
         raise InputError(f"{folder}: the model {missing[0]} is missing or cannot be applied")
-    return blend.predict(target, beliefs, cases)
+    return saved.blend.predict(saved.target, beliefs, cases)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The saved models, opened in this process to answer a stream of cases."""
+
+    target: Target
+    blend: Blend
+    models: dict[str, Model]  # in the order of the learners, so the fastest first
+
+    @classmethod
+    def load(cls, folder: Path, settings: Settings, journal: Journal) -> Self:
+        try:
+            saved = Manifest.read(folder)
+            models = {
+                name: resolve_name(LEARNERS[learner]).load(folder / name, saved.target, saved.layout, settings, journal)
+                for name, learner in saved.learners.items()
+            }
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{folder}: a file is missing or damaged ({describe_crash(error)}); copy it again"
+            ) from None
+        return cls(saved.target, saved.blend, models)
+
+    def believe(self, cases: Sequence[Case], *, quickly: bool = False) -> Beliefs:
+        """`quickly` asks only the fastest model."""
+        if quickly:
+            return self._ask(next(iter(self.models.values())), cases)
+        return self.blend.merge(self.target, {name: self._ask(m, cases) for name, m in self.models.items()}, cases)
+
+    def take_unanswered(self) -> set[str]:
+        """The uids for which a language model gave no reply, since this was last asked."""
+        uids: set[str] = set()
+        for model in self.models.values():
+            if isinstance(model, PromptModel):
+                uids |= model.tally.unanswered
+                model.tally.unanswered.clear()
+        return uids
+
+    def _ask(self, model: Model, cases: Sequence[Case]) -> Beliefs:
+        return self.target.concatenate([model.believe(chunk) for chunk in in_chunks(cases, Trained.chunk_characters)])

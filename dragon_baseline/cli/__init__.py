@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, suites
+from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, suites, tables
 from dragon_baseline.errors import exit_on_error
 
 app = typer.Typer(
@@ -25,11 +25,15 @@ for command in (
     suites.score,
     leaderboard.compare,
     images.check_image,
+    tables.example_table,
+    tables.fit,
+    tables.predict,
     extraction.extract,
     extraction.evaluate,
     extraction.example,
 ):
     app.command()(command)
+app.command("import")(tables.import_table)
 
 
 def main() -> None:

@@ -24,8 +24,10 @@ class Blend:
     def predict(self, target: Target, beliefs: Mapping[str, Beliefs], cases: Sequence[Case]) -> list[Label]:
         if not cases:
             return []
-        blended = _blend(target, self.weights, beliefs, cases)
-        return target.decide(blended, cases, expected_score=self.expected_score)
+        return target.decide(self.merge(target, beliefs, cases), cases, expected_score=self.expected_score)
+
+    def merge(self, target: Target, beliefs: Mapping[str, Beliefs], cases: Sequence[Case]) -> Beliefs:
+        return _blend(target, self.weights, beliefs, cases)
 
 
 def choose_blend(judge: Judge, beliefs: Mapping[str, Beliefs]) -> Blend:

@@ -71,7 +71,6 @@ def read_yes_no(cell: str) -> bool | None:
 class NumberColumn(NamedTuple):
     values: dict[int, float]  # by row; a cell that says there is no number is left out
     unit: str
-    decimal_mark: str
 
 
 def is_number(cell: str) -> bool:
@@ -98,7 +97,7 @@ def read_numbers(cells: Mapping[int, str]) -> NumberColumn:
             raise
         except ValueError:
             raise InputError(f"row {row} is not one number; mend or empty it") from None
-    return NumberColumn(values, next(iter(units.values()), (0, ""))[1], "," if sure == {","} else ".")
+    return NumberColumn(values, next(iter(units.values()), (0, ""))[1])
 
 
 def _plain(digits: str, sure: set[str], row: int) -> str:

@@ -1,0 +1,131 @@
+"""Train on a labelled table, test on a part that took no part in any choice, and save the model."""
+
+import math
+import shutil
+import statistics
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.journal import Journal
+from dragon_baseline.learners import LEARNERS
+from dragon_baseline.outcome import RUN_FILE, Outcome
+from dragon_baseline.pipeline import solve
+from dragon_baseline.planning.plan import Plan
+from dragon_baseline.planning.settings import Settings
+from dragon_baseline.preparation import prepare_output
+from dragon_baseline.saved import MANIFEST_FILE, keep_selected
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.storage import write_json
+from dragon_baseline.tables.card import CARD_FILE, write_card
+from dragon_baseline.tables.confidence import Answer, Calibration, give_answers
+from dragon_baseline.tables.labelled import Labelled, Record
+from dragon_baseline.tables.model import DESCRIPTION_FILE, Description, Score
+from dragon_baseline.tables.splits import split
+from dragon_baseline.task.cases import Job, Task
+
+SMALL_TEST_PART = 50
+
+
+@dataclass(frozen=True)
+class Fitted:
+    description: Description
+    outcome: Outcome
+    tested: list[tuple[Record, list[Answer]]]
+    warnings: list[str]
+
+
+def check_model_folder(folder: Path, *, overwrite: bool) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if not (folder / DESCRIPTION_FILE).is_file() or not (folder / CARD_FILE).is_file():
+            raise InputError(f"{folder}: it exists and is not a saved model; name a new folder")
+        if not overwrite:
+            raise InputError(f"{folder}: it holds a model already; name a new folder, or pass --overwrite")
+        if own := [path.name for path in folder.iterdir() if not _is_ours(path)]:
+            raise InputError(f"{folder}: {own[0]} is not part of the model and would be lost; move it first")
+    prepare_output(folder.absolute().parent)
+
+
+def fit_table(
+    labelled: Labelled,
+    folder: Path,
+    settings: Settings,
+    journal: Journal,
+    *,
+    started: float,
+    id_column: str | None = None,
+    recorded: Plan | None = None,
+) -> Fitted:
+    """The folder appears whole or not at all. Call `check_model_folder` first."""
+    labels, seed = labelled.labels, recorded.seed if recorded else settings.seed or 0
+    (validation, *folds), test = split(labelled, seed)
+    train = [record for fold in folds for record in fold]
+    journal.note(f"{len(train):,} reports to train on, {len(validation):,} to choose on and {len(test):,} to test on")
+    if len(test) < SMALL_TEST_PART:
+        journal.warn(f"With {len(test)} test reports the score is rough. Go by its interval.")
+    task = Task("table", seed, "text", labels.label_type, labels.slot_names)
+    blinded = [replace(record.case, label=None) for record in test]
+    job = Job(task, [record.case for record in train], [record.case for record in validation], blinded)
+    if not recorded:
+        settings = settings.model_copy(update={"metric": settings.metric or labels.metric})
+    folder = folder.resolve()
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
+        draft = Path(scratch, "model")
+        draft.mkdir()
+        outcome = solve(job, settings, journal, started=started, recorded=recorded, models_folder=draft)
+        if not outcome.blend.weights:
+            raise InputError("No model was finished, so none is saved. See the warnings, or raise --time-limit.")
+        keep_selected(draft, outcome)
+        calibration = _calibrate(outcome)
+        score, answers = _test(outcome, test, calibration)
+        description = Description(
+            name=uuid.uuid4().hex,
+            texts=labelled.texts,
+            labels=labels,
+            id_column=id_column,
+            calibration=calibration,
+            score=score,
+        )
+        write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
+        write_json(draft / RUN_FILE, outcome.record(journal.warnings, time.monotonic() - started), indent=1)
+        write_card(draft, description, outcome, journal.warnings)
+        if folder.exists():
+            shutil.move(folder, Path(scratch, "replaced"))
+        draft.rename(folder)
+    return Fitted(description, outcome, list(zip(test, answers, strict=True)), journal.warnings)
+
+
+def _calibrate(outcome: Outcome) -> Calibration:
+    target, cases, blend = outcome.assignment.target, outcome.assignment.validation, outcome.blend
+    if target.calibrates:
+        return Calibration()
+    beliefs = blend.merge(target, {c.name: c.validation_beliefs for c in outcome.candidates}, cases)
+    return Calibration.fit([one for own in give_answers(target, beliefs, cases, blend.expected_score) for one in own])
+
+
+def _test(outcome: Outcome, test: list[Record], calibration: Calibration) -> tuple[Score, list[list[Answer]]]:
+    target, cases, blend = outcome.assignment.target, [record.case for record in test], outcome.blend
+    beliefs = blend.merge(target, {c.name: c.test_beliefs for c in outcome.candidates}, cases)
+    answers = [list(map(calibration.apply, own)) for own in give_answers(target, beliefs, cases, blend.expected_score)]
+    judge, known = Judge(target, cases), [one for own in answers for one in own if one.is_right is not None]
+    value = judge.score(beliefs, expected_score=blend.expected_score)
+    # The official scorer gives an AUC of 0 where the test part has one class only.
+    is_undefined = math.isnan(value) or (target.label_type.is_binary and len({str(c.label) for c in cases}) == 1)
+    score = Score(
+        metric=target.scoring.metric,
+        value=None if is_undefined else value,
+        interval=None if is_undefined else judge.interval(beliefs, expected_score=blend.expected_score),
+        reports=len(cases),
+        share_right=statistics.fmean(bool(one.is_right) for one in known) if known else None,
+        mean_confidence=statistics.fmean(one.confidence for one in known) if known else None,
+    )
+    return score, answers
+
+
+def _is_ours(path: Path) -> bool:
+    if path.is_dir():
+        return path.name.partition("-")[0] in LEARNERS
+    return path.name in (DESCRIPTION_FILE, CARD_FILE, RUN_FILE, MANIFEST_FILE, ".DS_Store", "Thumbs.db")

@@ -1,0 +1,110 @@
+"""Tell from its cells what kind of label a column holds. What could be two things gets a question."""
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.tables.cells import NO_NUMBER, is_number, read_yes_no
+from dragon_baseline.tables.labels import Kind
+from dragon_baseline.tables.table import fold
+
+Cells = Mapping[int, str]  # by row, without the empty ones
+
+MOST_GRADES = 12
+NO_ITEMS = {"[]", "-", "none", "geen", "keine"}
+# Words of rank in English, Dutch and German. Those between two bars rank alike.
+SCALES = [
+    "none no absent normal geen keine kein|minimal trace minimaal|mild slight licht gering leicht"
+    "|moderate matig mäßig|severe marked ernstig schwer",
+    "none geen keine|very_low|low laag niedrig|intermediate medium moderate middel mittel|high hoog hoch|very_high",
+    "0|i|ii|iii|iv|v|vi",
+]
+
+
+def infer_kind(cells: Cells) -> Kind:
+    distinct = {fold(cell) for cell in cells.values()}
+    if any(re.match(r"\[\s*[\[{]", cell) for cell in distinct):
+        return Kind.ENTITIES
+    if all(read_yes_no(cell) is not None for cell in distinct):
+        return Kind.YES_NO
+    given = [cell for cell in cells.values() if fold(cell) not in NO_NUMBER]
+    if given and sum(map(is_number, given)) >= 0.8 * len(given) and (kind := _kind_of_numbers(cells, given)):
+        return kind
+    if separator := find_separator(cells):
+        if all(is_number(item) or fold(item) in NO_NUMBER for c in distinct for item in split_list(c, separator)):
+            raise InputError("it holds lists of numbers. Pass --type number for values in order, or list for codes")
+        return Kind.LIST
+    if len(distinct) > max(30, len(cells) / 2):
+        raise InputError("nearly every row has a value of its own. If these are classes, pass --type classes")
+    if len(distinct) == 2:
+        return Kind.YES_NO
+    return Kind.ORDERED if find_order(distinct) else Kind.CLASSES
+
+
+def _kind_of_numbers(cells: Cells, given: Sequence[str]) -> Kind | None:
+    distinct = {cell.strip() for cell in given}
+    if not all(re.fullmatch(r"-?\d+(?:[.,]0)?", cell) for cell in distinct if is_number(cell)):
+        # Grades such as 4a look like numbers with a unit.
+        return None if all(re.fullmatch(r"\d[a-dA-D]?", cell) for cell in distinct) else Kind.NUMBER
+    if any(re.match(r"0\d", cell) for cell in distinct):
+        return Kind.CLASSES  # codes
+    if len(distinct) > MOST_GRADES:
+        return Kind.NUMBER
+    if len(given) < len(cells) or not all(map(is_number, distinct)) or len(distinct) == 2:
+        return None
+    values = [float(cell.replace(",", ".")) for cell in distinct]
+    if max(values) - min(values) > MOST_GRADES:
+        raise InputError("its few whole numbers may be measurements or codes. Pass --type number, or classes")
+    return Kind.ORDERED
+
+
+def find_order(names: Iterable[str]) -> list[str] | None:
+    """Folded names from low to high, if they are numbers, one word with a number, or the words of a known scale."""
+    names = sorted(names)
+    parts = [re.fullmatch(r"(\D*?)(-?\d+(?:[.,]\d+)?)([a-d]?)", name) for name in names]
+    numbered = [part for part in parts if part]
+    words = {part[1] for part in numbered}
+    if len(numbered) == len(names) and len(words) == 1 and (words == {""} or len(names) <= MOST_GRADES):
+        sign = -1 if numbered[0][1] and all(part[2].startswith("-") for part in numbered) else 1  # `grade-2`
+        return [p[0] for p in sorted(numbered, key=lambda p: (sign * float(p[2].replace(",", ".")), p[3]))]
+    for scale in SCALES:
+        ranks = {fold(word): rank for rank, alike in enumerate(scale.split("|")) for word in alike.split()}
+        own = [ranks.get(re.sub("^(?:grade|graad|grad|stage|stadium) ", "", n).replace(" ", "_"), -1) for n in names]
+        if -1 not in own and len(set(own)) == len(own):
+            return [name for _, name in sorted(zip(own, names, strict=True))]
+    return None
+
+
+def find_separator(cells: Cells, *, sure: bool = False) -> str | None:
+    """What parts the items in a cell, if the cells are lists. `[` stands for lists as JSON or Python write them."""
+    distinct = {cell.strip().casefold() for cell in cells.values()}
+    if all(cell.startswith("[") and cell.endswith("]") for cell in distinct):
+        return "["
+    for separator in ";|\n,":
+        joined = [split_list(cell, separator) for cell in distinct if separator in cell]
+        uses = Counter(item for items in joined for item in set(items))
+        if not joined:
+            continue
+        # `Carcinoma, ductal` is one class, and `effusion, nodule` two items that also stand alone.
+        if sure or len(uses.keys() & distinct) >= 0.5 * len(uses):
+            return separator
+        if any(count > 1 or item in distinct for item, count in uses.items()):
+            if separator == ",":
+                raise InputError("its commas may part items, or belong to names. Pass --type list, or classes")
+            return separator
+    return None
+
+
+def split_list(cell: str, separator: str | None) -> list[str]:
+    if fold(cell) in NO_ITEMS:
+        return []
+    if separator == "[":
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, RecursionError, TypeError, MemoryError):
+                return [str(item) for item in parse(cell.strip())]
+        return split_list(cell.strip()[1:-1], ",")
+    return [item.strip() for item in (cell.split(separator) if separator else [cell]) if item.strip()]

@@ -1,0 +1,64 @@
+"""How a user's label columns map to one of DRAGON's label types, and answers back to the user's spelling."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from dragon_baseline.task.labels import Label, LabelType, Metric
+from dragon_baseline.task.target import list_names
+
+
+class Kind(StrEnum):
+    """What `--type` takes."""
+
+    YES_NO = "yes-no"
+    CLASSES = "classes"
+    ORDERED = "ordered"
+    NUMBER = "number"
+    LIST = "list"
+    ENTITIES = "entities"
+
+
+class Slot(BaseModel):
+    name: str
+    spellings: dict[str, str] = {}  # the user's own for each class, in order; `False` and `True` for two classes
+    unit: str = ""
+
+    def spell(self, value: Label) -> str | float:
+        if self.spellings:
+            return self.spellings[str(value)]
+        rounded = float(f"{value:.6g}")
+        return int(rounded) if rounded.is_integer() else rounded
+
+
+class Labels(BaseModel):
+    kind: Kind
+    label_type: LabelType
+    columns: list[str]
+    slots: list[Slot]  # a column each, or an item of a list each; none for entities
+
+    @property
+    def metric(self) -> Metric:
+        if self.kind is Kind.ORDERED:
+            return Metric.LINEAR_KAPPA
+        # Pooled over slots, AUC would reward knowing no more than which slots are common.
+        return Metric.MEAN_AUC if self.kind is Kind.YES_NO and len(self.slots) > 1 else self.label_type.metrics[0]
+
+    @property
+    def slot_names(self) -> tuple[str, ...]:
+        """For a prompt, which only sees yes and no."""
+        is_pair = self.kind is Kind.YES_NO
+        return tuple(f"{slot.name} = {slot.spellings['True']}" if is_pair else slot.name for slot in self.slots)
+
+    def describe(self) -> list[str]:
+        if self.kind in (Kind.LIST, Kind.ENTITIES):
+            items = f" of {list_names([slot.name for slot in self.slots])}" if self.slots else ""
+            return [f"{self.columns[0]}: {self.kind}{items}"]
+        return [f"{slot.name}: {self.kind}{self._detail(slot)}" for slot in self.slots]
+
+    def _detail(self, slot: Slot) -> str:
+        if self.kind is Kind.YES_NO:
+            return f", {slot.spellings['True']!r} against {slot.spellings['False']!r}"
+        if self.kind is Kind.NUMBER:
+            return f", in {slot.unit}" if slot.unit else ""
+        return f", {list_names(list(slot.spellings.values()), most=20)}"

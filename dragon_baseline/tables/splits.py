@@ -1,0 +1,74 @@
+"""Seeded, stratified splits that keep a patient's reports, and repeated texts, on one side."""
+
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.tables.labelled import Labelled, Record
+from dragon_baseline.tables.table import fold
+from dragon_baseline.task.labels import LabelType
+from dragon_baseline.task.spans import find_spans
+
+FOLDS = 5  # the test part is one of as many, and the rest is cut into as many again
+
+
+def split(labelled: Labelled, seed: int) -> tuple[list[list[Record]], list[Record]]:
+    """The folds, of which one is for validation and the others for training, and the test part."""
+    records = labelled.records
+    groups, strata = _groups(labelled), _strata(records, labelled.labels.label_type)
+    if len(set(groups)) < 2 * FOLDS:
+        raise InputError(
+            f"The reports form {len(set(groups))} groups, by --group and by repeated texts, "
+            f"and it takes {2 * FOLDS} to split them honestly"
+        )
+    test, *_ = _deal(np.arange(len(records)), groups, strata, seed)
+    folds = _deal(np.setdiff1d(np.arange(len(records)), test), groups, strata, seed)
+    return [[records[index] for index in fold] for fold in folds], [records[index] for index in test]
+
+
+def _deal(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int) -> list[np.ndarray]:
+    counts = np.bincount(strata[members])
+    # Strata that are too small to be spread over the folds count as one.
+    pooled = np.where(counts[strata[members]] >= FOLDS, strata[members], -1)
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        parts = [members[part] for _, part in splitter.split(members, pooled, groups[members])]
+    if not all(map(len, parts)):
+        raise InputError("A few groups hold nearly all reports, so they cannot be split honestly")
+    # The largest group always lands in the first part. The part that is held out should be a usual one.
+    return sorted(parts, key=lambda part: np.bincount(groups[part]).max() > 0.25 * len(part))
+
+
+def _groups(labelled: Labelled) -> np.ndarray:
+    """Reports are linked by their group and by their text. In a pair, the report counts without its question."""
+    nodes: dict[tuple[str, str], int] = {}
+    links = []
+    for index, record in enumerate(labelled.records):
+        text = max(record.cells, key=len) if labelled.texts.is_pair else " ".join(record.cells)
+        for key in [("text", fold(text)), ("group", fold(record.group))]:
+            if key[1]:
+                links.append((index, nodes.setdefault(key, len(labelled.records) + len(nodes))))
+    size = len(labelled.records) + len(nodes)
+    graph = sparse.coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(size, size))
+    return connected_components(graph, directed=False)[1][: len(labelled.records)]
+
+
+def _strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:
+    """A report goes by the rarest thing in its label, and a number by its quartile."""
+    labels = [record.case.label for record in records]
+    if label_type.is_number:
+        sizes = [np.mean([value for value in label_type.to_slots(label) if value is not None]) for label in labels]
+        return np.searchsorted(np.quantile(sizes, [0.25, 0.5, 0.75]), sizes)
+    held: list[list[Hashable]] = [
+        [span.type for span in find_spans(label)] if label_type.is_tags else [*enumerate(label_type.to_slots(label))]
+        for label in labels
+    ]
+    counts = Counter(thing for things in held for thing in things)
+    rarest = [str(min(things, key=counts.__getitem__, default="")) for things in held]
+    return np.unique(rarest, return_inverse=True)[1]

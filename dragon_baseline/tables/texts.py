@@ -1,0 +1,28 @@
+"""How a row's text cells become a case."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from dragon_baseline.tables.entities import Words
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.labels import Label
+
+LONGEST_QUESTION = 40  # words
+
+
+class Texts(BaseModel):
+    columns: list[str]
+    is_pair: bool = False  # a report and a short question about it; other columns are read as one text
+    as_words: bool = False
+
+    @classmethod
+    def for_rows(cls, columns: Sequence[str], rows: Sequence[Sequence[str]], *, as_words: bool) -> "Texts":
+        lengths = [sorted(len(cell.split()) for cell in cells) for cells in zip(*rows, strict=True)]
+        is_pair = len(columns) == 2 and min(own[int(0.9 * len(own))] for own in lengths) <= LONGEST_QUESTION
+        return cls(columns=list(columns), is_pair=is_pair, as_words=as_words)
+
+    def case(self, uid: str, cells: Sequence[str], label: Label = None) -> Case:
+        if self.as_words:
+            return Case(uid, Words.of(cells[0]).words, label)
+        return Case(uid, list(cells) if self.is_pair else ["\n\n".join(cells)], label)
