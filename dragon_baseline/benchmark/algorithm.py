@@ -72,6 +72,10 @@ class Ending:
 
 
 class Algorithm(ABC):
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
     @abstractmethod
     def identity(self, suite: Suite, job: JobName) -> Identity: ...
 

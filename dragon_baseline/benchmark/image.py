@@ -44,6 +44,11 @@ class Image(Algorithm):
             return cls(name, facts, engine, limits, environment)
         return cls(name, facts, engine, limits, environment, model_folder.resolve(), path_stamp(model_folder, "**/*"))
 
+    @property
+    def warnings(self) -> list[str]:
+        as_root = "The image runs as root, which the platform refuses; see dragon check-image."
+        return [*([as_root] if self.facts.runs_as_root else []), *filter(None, [self.engine.caveat])]
+
     def identity(self, suite: Suite, job: JobName) -> Identity:
         model = {"model_folder": self.model_stamp} if self.model_folder else {}
         settings = {**asdict(self.limits), **self.environment, **model}

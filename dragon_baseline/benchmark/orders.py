@@ -55,6 +55,17 @@ class Order:
         record, path = self.record(), self.folder / PREDICTIONS_FILE
         return bool(record and self.inputs.digests and path.is_file() and record.predictions == file_digest(path))
 
+    def what_changed(self) -> str | None:
+        """Why a job that finished before has to run again."""
+        record = read_record(self.folder)
+        if record is None or record.problem:
+            return None
+        if record.algorithm.digest != self.identity.digest:
+            return "the image or the kit's code"
+        if record.inputs != self.inputs.digests:
+            return "their input"
+        return "their predictions" if record.fingerprint == self.fingerprint else "a setting"
+
     def begin(self) -> "Order":
         """Clear the folder, or a failed job would be scored on an earlier run. Gives the order to carry out."""
         earlier = self.record()

@@ -6,6 +6,7 @@ import queue
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -22,13 +23,17 @@ LOCK_PATIENCE_SECONDS = 20  # for the janitor of a killed run
 
 
 class Progress:
-    """Says how each job ended."""
+    """Finds the jobs that still have to run, and says how each ended."""
 
-    def __init__(self, journal: Journal, total: int, done: int) -> None:
-        self._journal, self._total, self._done = journal, total, done
-        if done:
-            journal.note(f"{done} of {total} jobs finished in an earlier run, and are not repeated")
-        journal.progress("Running jobs", done / total)
+    def __init__(self, orders: Sequence[Order], journal: Journal, *, again: bool) -> None:
+        self.waiting = [order for order in orders if again or not order.is_finished()]
+        self._journal, self._total, self._done = journal, len(orders), len(orders) - len(self.waiting)
+        if self._done:
+            journal.note(f"{self._done} of {self._total} jobs finished in an earlier run, and are not repeated")
+        changes = Counter(change for order in self.waiting if not again and (change := order.what_changed()))
+        for change, count in changes.items():
+            journal.note(f"{count} of {self._total} jobs finished in an earlier run, but {change} changed")
+        journal.progress("Running jobs", self._done / self._total)
 
     def ended(self, record: JobRecord) -> None:
         self._done += 1
@@ -67,8 +72,7 @@ def on_termination(handler: Callable[..., object]) -> Iterator[None]:
 def run_here(
     orders: Sequence[Order], seats: Sequence[Seat], janitor: Janitor, journal: Journal, *, again: bool
 ) -> None:
-    waiting = [order for order in orders if again or not order.is_finished()]
-    progress = Progress(journal, len(orders), len(orders) - len(waiting))
+    progress = Progress(orders, journal, again=again)
     free: queue.SimpleQueue[Seat] = queue.SimpleQueue()
     for seat in seats:
         free.put(seat)
@@ -83,7 +87,7 @@ def run_here(
 
     pool = ThreadPoolExecutor(len(seats))
     try:
-        for future in as_completed([pool.submit(carry_out, order) for order in waiting]):
+        for future in as_completed([pool.submit(carry_out, order) for order in progress.waiting]):
             progress.ended(future.result())
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

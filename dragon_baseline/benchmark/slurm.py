@@ -95,10 +95,9 @@ class Cluster:
         # Asked first, so that a job that ends meanwhile is found either in the queue or finished.
         active = self._active()
         self._submitted = {job: own for job, own in self._read_submitted().items() if own.id in active}
-        waiting = [order for order in orders if again or not order.is_finished()]
-        progress = Progress(self._journal, len(orders), len(orders) - len(waiting))
-        queued = [order for order in waiting if not again and self._is_queued(order)]
-        new = [order for order in waiting if again or not self._is_queued(order)]
+        progress = Progress(orders, self._journal, again=again)
+        queued = [order for order in progress.waiting if not again and self._is_queued(order)]
+        new = [order for order in progress.waiting if again or not self._is_queued(order)]
         for order in new:
             self._submitted.pop(str(order.job), None)
         self._cancel(active - {own.id for own in self._submitted.values()})
@@ -142,6 +141,7 @@ class Cluster:
     def _wait(self, orders: list[Order], progress: Progress) -> None:
         started = time.monotonic()
         gone_since: dict[str, float] = {}
+        began: dict[str, datetime] = {}  # as far as we saw, for a job that leaves no record
         while orders:
             time.sleep(min(1 + (time.monotonic() - started) / 60, LONGEST_PAUSE_SECONDS))
             try:
@@ -151,20 +151,22 @@ class Cluster:
                 continue
             for order in list(orders):
                 slurm_id = self._submitted[str(order.job)].id
-                if (state := states.get(slurm_id, "COMPLETED")) not in ENDED:
+                if (state := states.get(slurm_id, "COMPLETED")) != "PENDING":
+                    began.setdefault(slurm_id, datetime.now(UTC))
+                if state not in ENDED:
                     continue
                 late = time.monotonic() - gone_since.setdefault(slurm_id, time.monotonic()) > FILE_SYSTEM_LAG_SECONDS
                 record = order.record()
                 if record or late or state in ENDED_BADLY:
-                    progress.ended(record or self._lost(order, slurm_id, state))
+                    progress.ended(record or self._lost(order, slurm_id, state, began[slurm_id]))
                     orders.remove(order)
                     del self._submitted[str(order.job)]
 
-    def _lost(self, order: Order, slurm_id: str, state: str) -> JobRecord:
+    def _lost(self, order: Order, slurm_id: str, state: str, began: datetime) -> JobRecord:
         (order.folder / PREDICTIONS_FILE).unlink(missing_ok=True)
         problem = f"Slurm ended it as {state}" if state in ENDED_BADLY else "it left Slurm's queue without a result"
         ending = Ending(None, problem, f"{problem}; see {self._folder / slurm_id}_0_log.out")
-        return order.conclude(ending, datetime.now(UTC), slurm_job=slurm_id)
+        return order.conclude(ending, began, slurm_job=slurm_id)
 
     def _states(self) -> dict[str, str]:
         own = [f"--name={self._name}", f"--user={os.getuid()}"]

@@ -112,7 +112,7 @@ def benchmark(
         if model_folder:
             check_model_folder(model_folder, folder / "input", folder / "ground-truth", output)
         limits = Limits(float(timeout or time_limit or PLATFORM_SECONDS), memory_bytes, processes or PLATFORM_PROCESSES)
-        engine = choose_engine(container_command or ("podman" if slurm else None))
+        engine = choose_engine(container_command or ("podman" if slurm else None), with_gpus=bool(gpus))
         algorithm = Image.named(image, engine, limits, _as_variables(training), model_folder)
         seconds = limits.timeout
     else:
@@ -131,8 +131,8 @@ def benchmark(
             cluster = Cluster(output, request, journal)
         else:
             seats = make_seats(jobs, options.listed(gpus), cpus)
-        if isinstance(algorithm, Image) and algorithm.facts.runs_as_root:
-            journal.warn("The image runs as root, which the platform refuses; see dragon check-image")
+        for warning in algorithm.warnings:
+            journal.warn(warning)
         inputs = audit_suite(suite, names, journal)
         orders = [Order(suite, name, inputs[name], algorithm, output) for name in names]
         prepare_output(output)

@@ -55,7 +55,7 @@ def check_image(
     if model_folder:
         check_model_folder(model_folder)
     (seat,) = make_seats(1, [gpu] if gpu else [], None)
-    engine = None if is_archive and no_run else choose_engine(container_command)
+    engine = None if is_archive and no_run else choose_engine(container_command, with_gpus=bool(gpu))
     if is_archive and isinstance(engine, Apptainer):
         raise InputError("Apptainer cannot load an archive as the platform does; use Docker or Podman, or --no-run")
     trial = Trial(engine, time_limit, seat, model_folder) if engine and not no_run else None

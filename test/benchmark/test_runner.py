@@ -103,18 +103,19 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
         assert order().is_finished()
 
     finish()
-    assert not order(epochs=2).is_finished()
-    assert not replace(order(), algorithm=replace(order().algorithm, code_digest="other")).is_finished()
-    for change in (
-        lambda: edit(suite.job_folder(job) / TRAIN_FILE, list.pop),
-        lambda: (model / "config.json").write_text("[]"),
-        lambda: suite.scoring_file.write_text('{"a": {"metric": "mean_auc"}}'),
-        lambda: edit(order().folder / PREDICTIONS_FILE, list.reverse),
-        lambda: (order().folder / "job.json").write_text("{"),
+    recoded = replace(order(), algorithm=replace(order().algorithm, code_digest="other"))
+    assert (order(epochs=2).is_finished(), order(epochs=2).what_changed()) == (False, "a setting")
+    assert (recoded.is_finished(), recoded.what_changed()) == (False, "the image or the kit's code")
+    for change, reason in (
+        (lambda: edit(suite.job_folder(job) / TRAIN_FILE, list.pop), "their input"),
+        (lambda: (model / "config.json").write_text("[]"), "a setting"),
+        (lambda: suite.scoring_file.write_text('{"a": {"metric": "mean_auc"}}'), "a setting"),
+        (lambda: edit(order().folder / PREDICTIONS_FILE, list.reverse), "their predictions"),
+        (lambda: (order().folder / "job.json").write_text("{"), None),
     ):
         finish()
         change()
-        assert not order().is_finished()
+        assert (order().is_finished(), order().what_changed()) == (False, reason)
 
 
 def test_two_benchmarks_cannot_share_a_folder(tmp_path):

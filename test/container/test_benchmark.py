@@ -123,3 +123,26 @@ def test_files_that_only_the_images_user_can_touch_are_read_and_removed(tmp_path
     result = subprocess.run(words, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert not leftovers(out)
+
+
+@pytest.mark.skipif(not shutil.which("apptainer"), reason="needs apptainer on the PATH")
+def test_apptainer_runs_a_job_blind_whatever_the_site_mounts(tmp_path, constant_image, monkeypatch):
+    suite, out, sif = small_suite(tmp_path / "suite", ["hang", "look"]), tmp_path / "out", tmp_path / "image.sif"
+    podman("save", "--format=docker-archive", "-o", tmp_path / "image.tar", constant_image)
+    subprocess.run(
+        ["apptainer", "-s", "build", "--disable-cache", sif, f"docker-archive:{tmp_path}/image.tar"], check=True
+    )
+    monkeypatch.setenv("APPTAINER_BINDPATH", str(suite.folder))
+    monkeypatch.chdir(suite.folder)
+    command("benchmark", suite.folder, out, "--image", sif, "--container-command", "apptainer", "--timeout", 10)
+    assert [record["problem"] for record in records_in(out).values()] == ["it ran over the time limit of 10 s", None]
+    seen = read(out / "look-fold0/log.txt")
+    assert (seen["interfaces"], seen["capabilities"], seen["mounts"]["/input"]["mode"]) == (["lo"], 0, "ro")
+    assert not any("suite" in mount["source"] for mount in seen["mounts"].values())
+
+
+def test_a_gpu_that_cannot_be_given_is_never_left_out_silently(tmp_path, engine, constant_image):
+    suite = small_suite(tmp_path / "suite", ["good"])
+    result = command("benchmark", suite.folder, tmp_path / "out", "--image", constant_image, "--gpus", 99, *engine)
+    assert result.returncode == (1 if engine else 2)
+    assert ("nvidia.com/gpu=99" if engine else "use --container-command podman") in result.stdout + result.stderr

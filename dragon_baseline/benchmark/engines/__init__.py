@@ -9,12 +9,12 @@ from dragon_baseline.benchmark.engines.command import DockerLikeCommand
 from dragon_baseline.errors import InputError, needs_extra
 
 
-def choose_engine(command: str | None) -> Engine:
+def choose_engine(command: str | None, *, with_gpus: bool) -> Engine:
     """`command` is such as `podman`, or `sudo podman run --cgroups=disabled`. Without one, the Docker API is used."""
     if command is None:
         with needs_extra("organiser"):
             from dragon_baseline.benchmark.engines.api import DockerApi
-        return DockerApi()
+        return DockerApi(with_gpus=with_gpus)
     try:
         words = shlex.split(command)
     except ValueError as error:

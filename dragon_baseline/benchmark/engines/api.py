@@ -25,11 +25,13 @@ REQUEST_SECONDS = 600  # loading an image takes minutes
 
 
 class DockerApi(Engine):
-    def __init__(self) -> None:
+    def __init__(self, *, with_gpus: bool) -> None:
         with _connect("auto") as api:
             self._version = api.api_version  # asking takes Podman up to a second, so that is done once
             self._is_podman = any("Podman" in part["Name"] for part in api.version().get("Components", []))
             facts = api.info()
+        if with_gpus and self._is_podman:  # it would ignore the request, and the jobs would run on the CPU
+            raise EngineError("Podman's socket cannot be relied on for GPUs; use --container-command podman")
         # Docker Desktop's cores are those of a virtual machine, and not ours.
         self._can_pin = bool(facts.get("CPUSet")) and "Desktop" not in facts.get("OperatingSystem", "")
         if not facts.get("MemoryLimit"):
@@ -58,7 +60,6 @@ class DockerApi(Engine):
                     name=name,
                     entrypoint=list(container.entrypoint) or None,
                     environment=variables(container, turn),
-                    healthcheck={"test": ["NONE"]},
                     use_config_proxy=False,
                     host_config=api.create_host_config(**self.host_options(container, turn.seat)),
                 )
@@ -90,9 +91,7 @@ class DockerApi(Engine):
         }
         if seat.cores and self._can_pin:
             options["cpuset_cpus"] = ",".join(map(str, seat.cores))
-        if seat.gpu and self._is_podman:
-            options["devices"] = [{"PathOnHost": f"nvidia.com/gpu={seat.gpu}"}]
-        elif seat.gpu:
+        if seat.gpu:
             options["device_requests"] = [DeviceRequest(device_ids=[seat.gpu], capabilities=[["gpu"]])]
         return options
 

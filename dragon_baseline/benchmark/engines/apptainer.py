@@ -21,6 +21,9 @@ LEAKY_VARIABLES = tuple(
 class Apptainer(Engine):
     program: list[str]
     options: list[str]  # the user's own, of `run`
+    caveat = (
+        "Apptainer limits only each process's memory, and not the number of processes. Slurm can limit a whole job."
+    )
 
     def inspect(self, image: str) -> ImageFacts | None:
         path = Path(image).resolve()

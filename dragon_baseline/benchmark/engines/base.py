@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from dragon_baseline.benchmark.algorithm import Turn
 from dragon_baseline.errors import InputError
@@ -102,6 +102,8 @@ class Container:
 
 
 class Engine(ABC):
+    caveat: ClassVar[str | None] = None  # where it falls short of the limits
+
     @abstractmethod
     def inspect(self, image: str) -> ImageFacts | None:
         """None if there is no such image. Nothing is ever pulled."""

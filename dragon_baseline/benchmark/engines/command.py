@@ -71,7 +71,6 @@ class DockerLikeCommand(Engine):
             *(f"--env={name}={value}" for name, value in variables(container, turn).items()),
             *(f"--entrypoint={program}" for program in container.entrypoint[:1]),
             "--log-driver=none",
-            "--no-healthcheck",
         ]
         if self.is_podman:
             options += ["--http-proxy=false", f"--timeout={math.ceil(limits.timeout) + LAST_RESORT_SECONDS}"]
