@@ -106,7 +106,7 @@ def compare(
             entry.tasks[task] = estimate(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
             totals[entry.name] += resampled
     if small := sum(task.cases < FEW_CASES for task in tasks):
-        journal.warn(f"Tasks with fewer than {FEW_CASES} test cases, whose intervals tend to be too narrow: {small}.")
+        journal.warn(f"Intervals tend to be too narrow below {FEW_CASES} test cases, as in {small} of the tasks.")
     means = {name: total / len(tasks) for name, total in totals.items()}
     return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, journal.warnings)
 

@@ -16,7 +16,7 @@ def podman_service():
     """The Docker API, on a socket of our own."""
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "podman.sock")
-        with subprocess.Popen(["podman", "system", "service", "--time=0", f"unix://{socket}"]) as service:
+        with subprocess.Popen(["podman", "system", "service", "--time=0", f"unix://{socket}"], cwd=folder) as service:
             try:
                 wait_until(socket.exists)
                 yield f"unix://{socket}"

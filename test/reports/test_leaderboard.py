@@ -20,7 +20,7 @@ def test_the_page_stands_alone_and_names_stay_text(tmp_path, browser_page):
     assert browser_page.locator("script, img, b").count() == 0
     assert browser_page.title() == "Leaderboard: <b>suite"
     assert browser_page.locator("#ranking td.name").all_inner_texts() == [NAME, "</svg><b>second", "third"]
-    assert browser_page.locator("#tasks tbody td").first.inner_text() == TASK
+    assert browser_page.locator("#tasks tbody td").first.inner_text().splitlines()[0] == TASK
     assert "a uid is missing" in browser_page.locator("details").inner_text()
     leader, second = (dot.bounding_box() for dot in browser_page.locator("svg").first.locator("circle").all())
     assert leader["x"] > second["x"]

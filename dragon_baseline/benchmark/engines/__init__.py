@@ -21,6 +21,7 @@ def choose_engine(command: str | None, *, with_gpus: bool) -> Engine:
         raise InputError(f"--container-command: {error}") from None
     border = words.index("run") if "run" in words else len(words)
     program, options = words[:border], words[border + 1 :]
+    program[:1] = [str(Path(word).absolute()) if "/" in word else word for word in program[:1]]
     for name in (Path(word).name for word in program):
         if name.startswith(("apptainer", "singularity")):
             return Apptainer(program, options)

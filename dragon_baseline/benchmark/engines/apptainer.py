@@ -54,7 +54,7 @@ class Apptainer(Engine):
         limited = ["sh", "-c", f'ulimit -d {limits.memory_bytes // 1024} && exec "$@"', "sh"]
         action = "exec" if container.entrypoint else "run"
         command = [*self.program, "--silent", action, *options, *self.options, container.image.reference]
-        return run_attached([*limited, *command, *container.entrypoint], container, turn, environment)
+        return run_attached([*limited, *command, *container.entrypoint], container, turn, env=environment)
 
     def remove(self, name: str) -> None:
         """A container is only its processes."""

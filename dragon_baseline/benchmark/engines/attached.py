@@ -2,24 +2,22 @@
 
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
-from typing import IO
+from collections.abc import Sequence
+from typing import IO, Any
 
 from dragon_baseline.benchmark.algorithm import Turn
 from dragon_baseline.benchmark.engines.base import Container, EngineError, Tail
 from dragon_baseline.benchmark.processes import process_group
 
 
-def run_attached(
-    command: Sequence[str], container: Container, turn: Turn, environment: Mapping[str, str] | None = None
-) -> int:
+def run_attached(command: Sequence[str], container: Container, turn: Turn, **options: Any) -> int:
     def poll() -> int | None:
         container.check()
         return process.poll()
 
     readers = []
     try:
-        with process_group(command, turn, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment) as process:
+        with process_group(command, turn, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
             for pipe, tail in ((process.stdout, container.stdout), (process.stderr, container.stderr)):
                 readers.append(threading.Thread(target=_drain, args=(pipe, tail), daemon=True))
                 readers[-1].start()

@@ -44,7 +44,8 @@ class DockerLikeCommand(Engine):
                 self._call(
                     "create", *self.run_options(container, turn), *self.options, image, *container.entrypoint[1:]
                 )
-                code = run_attached([*self.program, "start", "--attach", name], container, turn)
+                # When memory runs out, Podman leaves a file `oom` in the folder that it was started in.
+                code = run_attached([*self.program, "start", "--attach", name], container, turn, cwd=container.stage)
                 if code and self._call("container", "inspect", "--format={{.State.Status}}", name).strip() == "created":
                     # It never ran, so these are the engine's words.
                     raise EngineError(f"The container engine says: {container.stderr.last_line}")
