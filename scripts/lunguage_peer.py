@@ -9,11 +9,11 @@ import csv
 import importlib
 import io
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
-import time
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,7 +22,6 @@ from unittest import mock
 
 import pandas as pd
 
-from dragon_baseline.extraction.lunguage.lexicon import listed, wordings
 from dragon_baseline.extraction.lunguage.rows import ATTRIBUTES
 from dragon_baseline.extraction.scoring.similarity import WITHOUT_MODEL
 
@@ -31,14 +30,22 @@ MODES = {"single": "single", "sequential": "sequential_maira"}
 PATIENTS_WITHOUT_MODEL, PATIENTS_WITH_MODEL = 100, 6
 STUDIES, ROWS_IN_A_STUDY, PEER_SAMPLE = 1500, 12, 10  # the published set has 1,473 studies and 17,949 rows
 
+# Only the variety counts, not the sense.
+SITES = "apex base lobe hilum pleura rib spine lingula fissure diaphragm aorta mediastinum".split()  # noqa: SIM905
+FINDINGS = "opacity effusion nodule mass scar edema fracture tube clip lucency thickening cyst".split()  # noqa: SIM905
+QUALITIES = (  # noqa: SIM905
+    "mild moderate severe small large patchy linear round focal diffuse new old chronic stable increased decreased "
+    "resolved removed known limited"
+).split()
+
 Rows = list[dict[str, str]]
 
 
 def random_rows(seed: int, patients: int, *, studies: int = 3, most_rows: int = 6) -> tuple[Rows, Rows]:
     """The truth, and a result that changes, drops, repeats and adds rows."""
     chance = random.Random(seed)
-    entities = [name for category in wordings()["entities"].values() for name in category]
-    words = {name: listed(wordings()["relations"][name]) for name in ATTRIBUTES}
+    entities = [f"{site} {finding}" for site in SITES for finding in FINDINGS]
+    words = {name: chance.sample(QUALITIES, 12) for name in ATTRIBUTES} | {"location": SITES}
 
     def draw(study: dict[str, str], names: list[str]) -> dict[str, str]:
         row = {name: chance.choice(own) if chance.random() < 0.1 else "" for name, own in words.items()}
@@ -121,23 +128,28 @@ def check(folder: Path, encoder: str, patients: int) -> None:
         print(f"  the package's score, precision and recall: {means}", flush=True)
 
 
+def cpu_seconds() -> float:
+    """Of this process and its children, so that other work on the machine does not count."""
+    return sum(os.times()[:4])
+
+
 def race(folder: Path, encoder: str) -> None:
     """Ours is timed from process start to exit on all studies, and the package's scoring alone on a sample."""
     truth, result = (
         [{name: cell for name, cell in row.items() if name != "entity_group"} for row in rows]
         for rows in random_rows(1, STUDIES, studies=1, most_rows=2 * ROWS_IN_A_STUDY - 1)
     )
-    paths, started = write_files(folder, truth, result), time.perf_counter()
+    paths, started = write_files(folder, truth, result), cpu_seconds()
     ours(paths, encoder)
-    seconds = time.perf_counter() - started
+    seconds = cpu_seconds() - started
     print(f"dragon evaluate: {STUDIES} studies, {len(truth)} true rows, {seconds:.1f} s", flush=True)
     sample = {f"p{patient}" for patient in range(PEER_SAMPLE)}
     few, answers = ([row for row in rows if row["subject_id"] in sample] for rows in (truth, result))
     paths = write_files(folder, few, answers)
     for reloads in (True, False):
-        started = time.perf_counter()
+        started = cpu_seconds()
         theirs(paths, encoder, "single", reloads=reloads)
-        taken = time.perf_counter() - started
+        taken = cpu_seconds() - started
         whole = taken * STUDIES / PEER_SAMPLE
         print(
             f"lunguage-score{'' if reloads else ', with the encoder loaded once'}: {PEER_SAMPLE} studies, {len(few)} "

@@ -11,7 +11,7 @@ from dragon_baseline.extraction.answers import Answer, Source, join_windows, vot
 from dragon_baseline.extraction.evidence import Search, find_evidence
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Strategy
-from dragon_baseline.extraction.questions import Question, make_questions
+from dragon_baseline.extraction.questions import Question, make_questions, weigh
 from dragon_baseline.extraction.reports import Report
 from dragon_baseline.extraction.schema import Schema
 from dragon_baseline.extraction.sections import Section, fields_for, join_sections
@@ -77,7 +77,7 @@ class Engine:
 
     def _weigh(self, asks: Sequence[_Ask]) -> None:
         """The probabilities are the same in every run, so all runs draw on one reading."""
-        weights = self.model.weigh([ask.prompt for ask in asks], [ask.question.labels for ask in asks]) if asks else []
+        weights = weigh(self.model, [ask.question for ask in asks], [ask.prompt for ask in asks])
         for ask, shares in zip(asks, weights, strict=True):
             name = ask.question.names[0]
             if shares is None:

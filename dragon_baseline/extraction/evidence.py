@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dragon_baseline.extraction.questions import Question
+from dragon_baseline.extraction.questions import Question, weigh
 from dragon_baseline.extraction.sections import sentence_spans
 from dragon_baseline.llm.base import LanguageModel
 
@@ -25,7 +25,7 @@ def find_evidence(model: LanguageModel, searches: Sequence[Search]) -> list[str]
     while parts := [(index, part) for index, spans in enumerate(left) if len(spans) > 1 for part in _divide(spans)]:
         asked = [searches[index] for index, _ in parts]
         prompts = [own.question.bare_prompt(_cut(own.text, part)) for own, (_, part) in zip(asked, parts, strict=True)]
-        weights = model.weigh(prompts, [search.question.labels for search in asked])
+        weights = weigh(model, [search.question for search in asked], prompts)
         best = dict.fromkeys((index for index, _ in parts), 0.0)
         for index in best:
             left[index] = []

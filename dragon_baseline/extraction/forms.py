@@ -1,9 +1,12 @@
 """The JSON in which a model fills in a field."""
 
+import re
 from typing import Any
 
 from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
+from dragon_baseline.extraction.sections import split_sentences
+from dragon_baseline.text.report import stem
 
 Form = dict[str, Any]  # a JSON schema
 
@@ -41,19 +44,24 @@ def tokens_for(field: Field, most_items: int) -> int:
     return 24 + most_items * (32 + 12 * min(len(field.columns), MOST_DETAILS))
 
 
-def filled_in(field: Field, method: Method, value: Any) -> Any:
+def filled_in(field: Field, method: Method, value: Any, text: str) -> Any:
     """An example's value, as a model should write it."""
     if field.type is FieldType.PHRASES:
         return _as_list(value)
     if field.type is FieldType.ROWS:
         return [_filled_row(field, row) for row in value or []]
-    return {VALUE: label_of(field, method, value), QUOTE: ""}
+    return {
+        VALUE: label_of(field, method, value),
+        QUOTE: "" if value is None or value is False else _quote(field, value, text),
+    }
 
 
 def label_of(field: Field, method: Method, value: Any) -> Any:
     if field.type is FieldType.YES_NO:
         return method.presence[-1 if value else 0]
-    return NOT_STATED if value is None and field.type is FieldType.CHOICE else value
+    if field.type is FieldType.CHOICE:
+        return NOT_STATED if value is None else str(value)
+    return value
 
 
 def detail_columns(field: Field) -> list[str]:
@@ -79,6 +87,16 @@ def _filled_row(field: Field, row: dict[str, Any]) -> dict[str, Any]:
     if details:
         filled[DETAILS] = [{KIND: name, PHRASE: words} for name in details for words in _as_list(row.get(name))]
     return {PHRASE: row[PHRASE], **filled}
+
+
+def _quote(field: Field, value: Any, text: str) -> str:
+    """An example gives no quotes, so the sentence that is most like the field and its value stands in for one."""
+
+    def stems(words: str) -> set[str]:
+        return {stem(word) for word in re.findall(r"\w{4,}|\d+", words)}
+
+    wanted = stems(f"{field.description} {value}")
+    return max(split_sentences(text), key=lambda sentence: len(wanted & stems(sentence)), default="")[:LONGEST_PHRASE]
 
 
 def _as_list(value: Any) -> list[str]:

@@ -1,16 +1,22 @@
 """The wording of prompts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
-from dragon_baseline.extraction.schema import DETAILS, PHRASE, REASONING, Field, FieldType, Schema
+from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
+from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
 
 ANSWER = "answer"  # the key of a lone field, so that like fields share a form and are asked in one batch
+# It counts as no. Without it, a small model leans to yes for whatever a report does not deny.
+SILENT = "not mentioned"
 LONGEST_REASONING, REASONING_TOKENS = 400, 128  # characters; tokens
 
 
@@ -34,6 +40,11 @@ class Question:
             return []
         return forms.labels_of(self.fields[self.names[0]], self.method)
 
+    @cached_property
+    def options(self) -> list[str]:
+        """The labels, and for a yes/no field a way to say that the report is silent."""
+        return self.labels + [SILENT] * bool(self.labels and self.fields[self.names[0]].type is FieldType.YES_NO)
+
     def key(self, name: str) -> str:
         return name if self.method.strategy is Strategy.UNIFIED else ANSWER
 
@@ -44,14 +55,14 @@ class Question:
 
     def reply_tokens(self, most_items: int) -> int:
         if self.labels:
-            return max(map(len, self.labels)) + 8
+            return max(map(len, self.options)) + 8
         return REASONING_TOKENS * self._reasons + sum(forms.tokens_for(f, most_items) for f in self.fields.values())
 
     def prompt(self, text: str, hint: str = "") -> Prompt:
         examples = self.schema.examples if self.method.prompting is Prompting.FEW_SHOT else []
         # An example of a lone field repeats its question, which is all that tells the fields apart.
         asked = "" if self.method.strategy is Strategy.UNIFIED else f"\n\n{self._ask(self.names[0])}"
-        shown = tuple(Example(example.text + asked, self._reply(example.answers)) for example in examples)
+        shown = tuple(Example(own.text + asked, self._reply(own.text, own.answers)) for own in examples)
         if self.method.strategy is Strategy.UNIFIED:
             fields = (_lines(f"{name}: {self._ask(name)}", self._rules(name)) for name in self.names)
             return Prompt(_lines(self._instruction, *fields), shown, text, _lines(hint, self._format))
@@ -69,7 +80,8 @@ class Question:
     @property
     def _instruction(self) -> str:
         task = f"You read {self.schema.reports}. What a report does not mention is absent."
-        return _lines(task, self.guideline.general)
+        # A question with labels says all that is needed, and each further word distracts a small model.
+        return _lines("" if self.labels else task, self.guideline.general)
 
     @property
     def _format(self) -> str:
@@ -88,27 +100,37 @@ class Question:
     def _ask(self, name: str) -> str:
         field = self.fields[name]
         about, is_question = field.description.rstrip("."), field.description.endswith("?")
-        labels = ", ".join(forms.labels_of(field, self.method))
         if field.type is FieldType.YES_NO:
             question = about if is_question else f"Does the report say that the patient has {about}?"
-            return f"{question} Answer one of: {labels}." if self.method.certainty else f"{question} Answer yes or no."
+            *others, last = [*reversed(self.method.presence), *[SILENT] * bool(self.labels)]
+            return f"{question} Answer {', '.join(others)} or {last}."
         if field.type in forms.LISTS:
             request = about if is_question else f"List {about}."
             return _lines(f"{request} Copy each phrase from the report. If there is none, list nothing.", _row(field))
         question = about if is_question else f"What is {about}?"
         if field.type is FieldType.CHOICE:
-            return f"{question} Answer one of: {labels}."
+            return f"{question} Answer {', '.join(field.choices)} or {NOT_STATED}."
         return f"{question} Give a number{field.unit and f' in {field.unit}'}, or null if it is not stated."
 
-    def _reply(self, answers: dict[str, Any]) -> str:
+    def _reply(self, text: str, answers: dict[str, Any]) -> str:
         if self.labels:
             return forms.label_of(self.fields[self.names[0]], self.method, answers.get(self.names[0]))
-        return as_reply({self.key(n): forms.filled_in(f, self.method, answers.get(n)) for n, f in self.fields.items()})
+        filled = {name: forms.filled_in(own, self.method, answers.get(name), text) for name, own in self.fields.items()}
+        return as_reply({self.key(name): value for name, value in filled.items()})
 
 
 def make_questions(schema: Schema, guideline: Guideline, method: Method) -> list[Question]:
     groups = [tuple(schema.fields)] if method.strategy is Strategy.UNIFIED else [(name,) for name in schema.fields]
     return [Question(names, schema, guideline, method) for names in groups]
+
+
+def weigh(model: LanguageModel, questions: Sequence[Question], prompts: Sequence[Prompt]) -> list[np.ndarray | None]:
+    """For each question, the probability of each of its labels. The first label also gets the share of silence."""
+    weights = model.weigh(prompts, [question.options for question in questions]) if prompts else []
+    return [
+        None if shares is None else np.array([shares[0] + shares[count:].sum(), *shares[1:count]])
+        for shares, count in zip(weights, (len(question.labels) for question in questions), strict=True)
+    ]
 
 
 def _row(field: Field) -> str:

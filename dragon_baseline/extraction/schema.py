@@ -88,7 +88,7 @@ class Field(_Table):
         elif self.type is FieldType.PHRASES:
             if not all(isinstance(item, str) for item in (value if isinstance(value, list) else [value])):
                 raise ValueError("must be a phrase or a list of phrases")
-        elif self.type is FieldType.CHOICE and value not in self.choices:
+        elif self.type is FieldType.CHOICE and str(value) not in self.choices:
             raise ValueError(f"must be one of {', '.join(self.choices)}")
         elif self.type is FieldType.YES_NO and not isinstance(value, bool):
             raise ValueError("must be true or false")

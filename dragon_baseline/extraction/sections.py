@@ -15,7 +15,11 @@ HEADING = re.compile(
 )
 LONGEST_HEADING = 6  # words
 
-SENTENCE_END = re.compile(r"[.!?]+[\"')\]]*(?=\s|$)|(?<=\w\w)\.(?=[A-Z][a-z]+\b)|\n[ \t\r]*\n|\n(?![ \t]*[a-z])")
+SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[\"')\]]*+(?=\s|$)|(?<=\w\w)\.(?=[A-Z][a-z]+\b)|\n(?:[ \t\r]*+\n)?")
+# A line break after these only wraps the text, as does one between a long line and a small letter or a number.
+LOOSE_END = re.compile(r"(?i)(?:,|\b(?:the|a|an|of|in|at|to|with|without|and|or|no|not|is|are))[ \t\r]*\Z")
+LINE_GOES_ON = re.compile(r"[ \t]*(?:[a-zäöü(]|\d+(?:\.\d|[^\d.)]))")
+WRAPPED_LINE = 50  # characters, at least
 # A full stop after these does not end a sentence.
 ABBREVIATION = re.compile(r"(?i)(?:\b(?:dr|mr|mrs|ms|vs|approx|ca|fig|bzw|ggf|evtl|bds|li|re)|(?<![\w-])[^\W\d_])\Z")
 LIST_MARK = re.compile(r"\s*(?:\d{1,2}[.)](?!\d)|[-*•](?=\s))?\s*")
@@ -65,8 +69,7 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     """Each sentence's start and end, without the number or bullet of a list."""
     spans, start = [], _skip_list_mark(text, 0)
     for match in SENTENCE_END.finditer(text):
-        is_abbreviation = match[0] == "." and ABBREVIATION.search(text, max(match.start() - 7, 0), match.start())
-        if match.start() >= start and not is_abbreviation:
+        if match.start() >= start and not _goes_on(text, match):
             spans.append((start, match.end()))
             start = _skip_list_mark(text, match.end())
     spans.append((start, len(text)))
@@ -75,6 +78,14 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 def split_sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def _goes_on(text: str, end: re.Match[str]) -> bool:
+    before = text[max(end.start() - WRAPPED_LINE, 0) : end.start()]
+    if end[0] != "\n":
+        return end[0] == "." and bool(ABBREVIATION.search(before))
+    is_long = len(before) == WRAPPED_LINE and "\n" not in before
+    return bool(LOOSE_END.search(before) or (is_long and LINE_GOES_ON.match(text, end.end())))
 
 
 def _skip_list_mark(text: str, position: int) -> int:

@@ -19,7 +19,7 @@ from dragon_baseline.planning.settings import Settings
 from dragon_baseline.tables.reading import open_table
 
 # Small enough for a laptop. The first is the better at choosing a label, and only the second can write JSON.
-DEFAULT_CHOOSER, DEFAULT_WRITER = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_CHOOSER, DEFAULT_WRITER = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @dataclass(frozen=True)

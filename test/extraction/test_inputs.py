@@ -118,13 +118,18 @@ def test_a_date_is_never_guessed(cells, message):
 
 
 def test_sentences():
-    text = "1. V.a. Stenose der A. carotis, ca. 1.5 cm.Dr. Who knows\nof it.\n- Second\n2) Third! . "
+    text = "1. V.a. Stenose der A. carotis, ca. 1.5 cm.Dr. Who knows of\nit.\n- Second\n2) Third! . "
     assert split_sentences(text) == [
         "V.a. Stenose der A. carotis, ca. 1.5 cm.",
-        "Dr. Who knows\nof it.",
+        "Dr. Who knows of\nit.",
         "Second",
         "Third!",
     ]
+
+
+def test_a_wrapped_line_goes_on_and_a_short_one_ends():
+    wrapped = "A line that is just long enough to be wrapped, ending\r\n 3 cm above the\nSVC."
+    assert split_sentences(f"no effusion\ncardiomegaly\n{wrapped}") == ["no effusion", "cardiomegaly", wrapped]
 
 
 @given(st.lists(st.sampled_from(["Exam:", "# Skin\n", "mild rash", ". ", "\n", "IMPRESSION:", " ", "10:30"])))

@@ -85,7 +85,7 @@ def test_random_rows_score_as_they_did_in_the_package(desk):
     random_rows = runpy.run_path(str(Path(__file__).parents[2] / "scripts/lunguage_peer.py"))["random_rows"]
     scores = score(desk, *random_rows(0, 100), "--as-package --encoder jaccard")
     figures = [own[name] for own in scores.values() for name in ("score", "precision", "recall")]
-    recorded = [0.616942131, 0.644413179, 0.623470511, 0.606374443, 0.619899731, 0.603590608]
+    recorded = [0.631962527, 0.647768339, 0.637717567, 0.622962205, 0.632763396, 0.620227318]
     assert figures == pytest.approx(recorded, abs=1e-6)
 
 

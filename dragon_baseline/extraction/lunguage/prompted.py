@@ -20,7 +20,7 @@ from dragon_baseline.extraction.lunguage.rows import (
 from dragon_baseline.extraction.lunguage.sentence import Sentence
 from dragon_baseline.extraction.lunguage.timeline import Place, Sighting
 from dragon_baseline.extraction.schema import PHRASE
-from dragon_baseline.extraction.sections import sentence_spans
+from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
@@ -57,7 +57,7 @@ def hint_for(text: str, lexicon: Lexicon) -> str:
 
 def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: Lexicon) -> list[Row]:
     """Give each of the engine's rows its sentence, its standard form and the numbers of its links."""
-    sentences = [text[start:end] for start, end in sentence_spans(text)]
+    sentences = split_sentences(text) or [text]
     finders = [Finder(sentence) for sentence in sentences]
     used: Counter[tuple[str, int]] = Counter()
     mentions = []

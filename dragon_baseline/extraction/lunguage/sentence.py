@@ -7,8 +7,22 @@ from typing import Self
 
 from dragon_baseline.extraction.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match
 
-VERBS = {"is", "are", "was", "were", "has", "have", "remain", "remains", "appear", "appears", "persists", "cannot"}
-ALWAYS_NEW_CLAUSE = {";", "but", "however", "although", "whereas", "while", "there"}
+VERBS = {
+    "is",
+    "are",
+    "was",
+    "were",
+    "has",
+    "have",
+    "remain",
+    "remains",
+    "appear",
+    "appears",
+    "persists",
+    "cannot",
+    "may",
+}
+ALWAYS_NEW_CLAUSE = {";", "but", "however", "although", "though", "whereas", "while", "there"}
 JOINS = {",", "and"}
 CONTINUATIONS = {"which", "that", "or", "nor", "and", *VERBS}
 # Nobody denies a `stable effusion` in a list, so such a word opens a statement of its own.

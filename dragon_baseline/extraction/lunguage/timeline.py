@@ -1,5 +1,6 @@
 """Stage two by rule: put a patient's rows into entity groups, and each group's days into episodes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -47,13 +48,12 @@ def group_by_rule(sightings: Sequence[Sighting]) -> list[Place]:
         else:  # a doubtful row stays apart
             rivals.append([index])
     places: dict[int, Place] = {}
-    taken: set[str] = set()
+    taken: Counter[str] = Counter()
     for group in sorted(sorted(group) for rivals in groups.values() for group in rivals):
         members = [sightings[index] for index in group]
-        name = stem = _name(members)
-        while name in taken:
-            name = f"{stem} {len(taken) + 1}" if name == stem else f"{name}+"
-        taken.add(name)
+        name = _name(members)
+        taken[name] += 1
+        name += f" ({taken[name]})" * (taken[name] > 1)
         episodes = _episodes(members)
         places |= {index: (name, episodes[sightings[index].day]) for index in group}
     return [places[index] for index in range(len(sightings))]
