@@ -97,7 +97,8 @@ def _credit(gold: Sequence[Row], predicted: Sequence[Row], similarity: Similarit
         if first.any() and second.any():
             closeness = same(column) if column in LABEL_WEIGHTS else similarity.of_attributes(*cells(column))
             earned += weight * closeness * np.logical_and.outer(first, second)
-    structure = np.divide(earned, possible, out=np.zeros_like(earned), where=possible > 0)
+    # Single precision, as in the package: its rounding decides between tied assignments.
+    structure = np.divide(earned, possible, out=np.zeros_like(earned), where=possible > 0).astype(np.float32)
     meaning = similarity.of_names(*([_name(row, sequential) for row in side] for side in (gold, predicted)))
     return meaning * structure * (0.5 * same("sequence") + 0.5 * same("temporal_group") if sequential else 1)
 
