@@ -38,7 +38,7 @@ class Image(Algorithm):
     def named(
         cls, name: str, engine: Engine, limits: Limits, environment: dict[str, str], model_folder: Path | None = None
     ) -> Self:
-        if (facts := engine.inspect(name)) is None:
+        if not name or (facts := engine.inspect(name)) is None:
             raise InputError(f"There is no image {name!r}; build, pull or load it first")
         if model_folder is None:
             return cls(name, facts, engine, limits, environment)

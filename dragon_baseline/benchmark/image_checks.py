@@ -118,7 +118,8 @@ class Trial:
 
 def check_run(name: str, trial: Trial, suite: Suite, janitor: Janitor) -> Check:
     """Run the first job of a synthetic suite. With no real report in it, the log can be shown."""
-    job, told = suite.jobs()[0], {"DRAGON_TIME_LIMIT": str(trial.seconds)}
+    # An image of this kit uses all the time that it is told of, so it is told less.
+    job, told = suite.jobs()[0], {"DRAGON_TIME_LIMIT": str(max(5, trial.seconds / 2))}
     image = Image.named(name, trial.engine, Limits(timeout=trial.seconds), told, trial.model_folder)
     order = Order(suite, job, audit_suite(suite, [job], QuietJournal())[job], image, suite.folder / "output").begin()
     record = order.carry_out(trial.seat, janitor, threading.Event())

@@ -1,7 +1,6 @@
 """Run a suite's jobs on this machine, side by side, in a way that survives Ctrl-C and a kill."""
 
 import contextlib
-import fcntl
 import queue
 import signal
 import threading
@@ -44,6 +43,8 @@ class Progress:
 @contextlib.contextmanager
 def claim(output: Path, *, patience: float = LOCK_PATIENCE_SECONDS) -> Iterator[Janitor]:
     """Keep other benchmarks out of a folder, until this one has ended and all is clean."""
+    import fcntl  # not at the top, or no command would start on Windows
+
     with (output / LOCK_FILE).open("w") as lock:
         deadline = time.monotonic() + patience
         while True:

@@ -64,6 +64,8 @@ def read_job_predictions(folder: Path, truth: Truth) -> list[Label]:
     try:
         return read_predictions(path, truth)
     except BadOutput as error:
+        if not folder.exists():
+            raise BadOutput("it has not run", f"{folder}: no such folder, so that job has no predictions") from None
         if not path.exists() and (record := read_record(folder)) and record.problem:
             raise BadOutput(record.problem, f"{folder} {record.outcome}") from None
         raise BadOutput(f"bad predictions: {error.cause}", f"{path}: {error}") from None

@@ -1,6 +1,7 @@
 """The command that runs a suite: with the installed kit or an image, on this machine or on a cluster."""
 
 import math
+import os
 import signal
 from pathlib import Path
 from typing import Annotated, Any
@@ -92,6 +93,7 @@ def benchmark(
     ] = None,
 ) -> None:
     """Run each job of a suite, then score them. The same command resumes a run that was cut short."""
+    refuse_on_windows()
     _only_with("--image", image, processes=processes, model_folder=model_folder, container_command=container_command)
     _only_with("--image or --slurm", image or slurm, memory=memory)
     _only_with("--slurm", slurm, slurm_partition=slurm_partition, slurm_gpus=slurm_gpus, slurm_time=slurm_time)
@@ -150,6 +152,11 @@ def benchmark(
             raise Exit(INTERRUPTED) from None
     records = {order.job: record for order in orders if (record := order.record())}
     report(score_jobs(suite, output, names), output / METRICS_FILE, records)
+
+
+def refuse_on_windows() -> None:
+    if os.name == "nt":
+        raise InputError("This needs Linux or macOS; on Windows, use WSL")
 
 
 def check_range(flag: str, value: float | None, least: float, most: float) -> None:

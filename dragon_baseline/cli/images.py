@@ -21,7 +21,7 @@ from dragon_baseline.benchmark.runner import on_termination
 from dragon_baseline.benchmark.seats import make_seats
 from dragon_baseline.benchmark.stage import check_model_folder, removal
 from dragon_baseline.benchmark.untrusted import printable
-from dragon_baseline.cli.benchmark import LONGEST_SECONDS, ContainerCommand, ModelFolder, check_range
+from dragon_baseline.cli.benchmark import LONGEST_SECONDS, ContainerCommand, ModelFolder, check_range, refuse_on_windows
 from dragon_baseline.errors import InputError
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
@@ -43,6 +43,7 @@ def check_image(
     container_command: ContainerCommand = None,
 ) -> None:
     """Tell whether Grand Challenge would accept an image and run it."""
+    refuse_on_windows()
     check_range("--time-limit", time_limit, 5, LONGEST_SECONDS)
     path = Path(image)
     is_archive = path.is_file() and path.suffix != ".sif"
@@ -78,7 +79,7 @@ def _checks(image: Path | str, engine: Engine | None, trial: Trial | None, keep_
         if archive is None:
             return
         checks = image_checks.check_facts(archive.facts, archive.path.stat().st_size)
-    elif engine and (facts := engine.inspect(image)):
+    elif engine and image and (facts := engine.inspect(image)):
         yield Check("archive", "skipped", "this is an image; check the file that you upload as well")
         checks = image_checks.check_facts(facts, None)
     else:

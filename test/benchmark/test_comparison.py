@@ -55,7 +55,7 @@ def test_a_failed_job_leaves_its_entry_unranked_however_good_the_rest(suite, tmp
         ("short", None),
     ]
     assert (entries["broken"]["overall"], list(entries["broken"]["tasks"])) == (None, ["b"])
-    assert entries["short"]["failures"] == {"b-fold1": "bad predictions: the file is missing"}
+    assert entries["short"]["failures"] == {"b-fold1": "it has not run"}
     assert "1 of 4 jobs" in shown
     assert SECRET not in shown
     assert command("compare", suite.folder, broken).returncode == 1

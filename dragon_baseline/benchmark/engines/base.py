@@ -1,6 +1,5 @@
 """What every engine does: describe an image, and run it cut off from all but its own folders."""
 
-import resource
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -30,6 +29,8 @@ class Limits:
     @property
     def ulimits(self) -> dict[str, int]:
         """The platform limits `data`. Podman forgets its own values of the others as soon as one is given."""
+        import resource  # not at the top, or no command would start on Windows
+
         kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
         ours = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
         allowed = {name: most if 0 < most < LARGEST_ULIMIT else LARGEST_ULIMIT for name, most in ours.items()}
