@@ -16,7 +16,7 @@ from dragon_baseline.task.table import choose_scoring
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.worker import TrainOrder
 
-ENCODER_SHARE = 0.65  # of the time, when prompting has to follow it
+PROMPT_SHARE = 0.35  # of the time that the encoder would have had
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
 # A larger validation split would cost more training time than its surer choices win back.
 VALIDATION_CHARACTERS_PER_SECOND, MOST_VALIDATION_CASES, FEWEST_VALIDATION_CASES = 2_500, 3_000, 50
@@ -101,7 +101,7 @@ def make_orders(
             recorded.learners[name] if recorded else None,
             models_folder,
             plan_only,
-            ENCODER_SHARE if name == "encoder" and "prompt" in names else 1.0,
+            PROMPT_SHARE if name == "prompt" and "encoder" in names and not (recorded or plan_only) else 0.0,
         )
         for name, implementation in LEARNERS.items()
         if name in names

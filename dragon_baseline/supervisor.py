@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from typing import Any
 
 from dragon_baseline.errors import InputError
@@ -31,7 +32,7 @@ Inbox = queue.SimpleQueue[tuple["Child", str, Any]]
 
 class Child:
     def __init__(self, order: Order, inbox: Inbox) -> None:
-        self.learner = order.learner
+        self.learner, self.reserved = order.learner, order.reserved
         self.has_ended = False
         self.problem: str | None = None
         self._process = subprocess.Popen(
@@ -78,20 +79,35 @@ class Child:
 def supervise(orders: Sequence[Order], clock: Clock, journal: Journal) -> list[Any]:
     """Give each order its turn, and collect the results. A learner that fails gives a failed candidate.
 
-    All children start at once, so that a later one imports and loads while an earlier one trains.
+    All children start at once, so that a later one imports and loads while an earlier one trains. One that asks for
+    time to be reserved first gets a short turn before the learner that would lose that time.
     """
     inbox: Inbox = queue.SimpleQueue()
     with contextlib.ExitStack() as stack:
         children = [stack.enter_context(contextlib.closing(Child(order, inbox))) for order in orders]
         results: list[Any] = []
-        for child in children:
-            patience = clock.left * (1 if child is children[-1] else PATIENCE_SHARE)
+
+        def give_turn(child: Child, share: float, patience_share: float) -> None:
             finished = [result for result in results if isinstance(result, Candidate) and result.status == "finished"]
-            grace = min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE)
-            child.send(Turn(clock.minus(grace), [candidate.validation_beliefs for candidate in finished]))
-            results += _follow(child, inbox, clock, patience, journal)
-            if child is not children[-1]:  # its memory, on a GPU too, is only free once its process is gone
-                child.end(wait=min(max(clock.left, 0), LONGEST_GRACE))
+            own = Clock.starting_now(
+                share * (clock.left - min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE))
+            )
+            child.send(Turn(own, [candidate.validation_beliefs for candidate in finished]))
+            results.extend(_follow(child, inbox, clock, patience_share * clock.left, journal))
+
+        for child, following in zip_longest(list(children), children[1:]):
+            if following and following.reserved:
+                give_turn(following, 1, following.reserved)
+                if following.has_ended:
+                    following.end(wait=min(max(clock.left, 0), LONGEST_GRACE))
+                    children.remove(following)
+            if child not in children:
+                continue
+            if child is children[-1]:
+                give_turn(child, 1, 1)
+            else:
+                give_turn(child, 1 - following.reserved, PATIENCE_SHARE)
+                child.end(wait=min(max(clock.left, 0), LONGEST_GRACE))  # only then is its memory free, on a GPU too
         return results
 
 
@@ -106,6 +122,7 @@ def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float, journal: 
             sender, kind, content = inbox.get(timeout=wait)
         except queue.Empty:
             child.end()
+            child.has_ended = True
             late = Candidate(name, child.learner, "timed out", time.monotonic() - started, "it did not finish in time")
             yield _announce(late, journal)
             return
@@ -125,6 +142,8 @@ def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float, journal: 
             case "result":
                 name, started = child.learner, time.monotonic()
                 yield _announce(content, journal) if isinstance(content, Candidate) else content
+            case "paused":
+                return
             case "ended" if not sender.has_ended:
                 sender.has_ended, sender.problem = True, content
     if child.problem:

@@ -28,12 +28,14 @@ from dragon_baseline.text.layout import Layout
 
 SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
 
+Status = Literal["finished", "partial", "failed", "skipped", "timed out"]
+
 
 @dataclass
 class Candidate:
     name: str
     learner: str
-    status: Literal["finished", "partial", "failed", "skipped", "timed out"]
+    status: Status
     seconds: float = 0.0
     problem: str | None = None
     training_seconds: float | None = None  # the rest went to predicting the test split
@@ -83,13 +85,14 @@ class TrainOrder:
     recorded: dict[str, CandidatePlan] | None = None
     models_folder: Path | None = None  # where to save each candidate's model
     plan_only: bool = False
-    share: float = 1.0  # of the time that is left when its turn comes
+    reserved: float = 0.0  # share of the time that the learner before it leaves, if a scouting turn finds it worth it
 
     def carry_out(self, outbox: Outbox, wait: Wait) -> None:
         learner: Learner = resolve_name(self.implementation)(self.assignment, outbox, self.recorded)
+        if self.reserved and not self._scout(learner, wait(), outbox):
+            return
         turn = wait()
-        learner.rivals = turn.rivals
-        clock = Clock.starting_now(self.share * turn.clock.left)
+        learner.rivals, clock = turn.rivals, turn.clock
         if self.plan_only:
             outbox.send("result", (self.learner, learner.plan(clock)))
             return
@@ -98,6 +101,19 @@ class TrainOrder:
         for attempt in learner.attempts(clock):
             outbox.send("started", attempt.name)
             self._try(attempt, clock, outbox)
+
+    def _scout(self, learner: Learner, turn: Turn, outbox: Outbox) -> bool:
+        learner.rivals, started = turn.rivals, time.monotonic()
+        try:
+            learner.scout(Clock.starting_now(self.reserved * turn.clock.left))
+        except (Skipped, InputError) as reason:
+            status: Status = "skipped" if isinstance(reason, Skipped) else "failed"
+            outbox.send(
+                "result", Candidate(self.learner, self.learner, status, time.monotonic() - started, str(reason))
+            )
+            return False
+        outbox.send("paused")
+        return True
 
     def _try(self, attempt: Attempt, clock: Clock, outbox: Outbox) -> None:
         candidate, started = Candidate(attempt.name, self.learner, "failed"), time.monotonic()
@@ -145,6 +161,7 @@ class PredictOrder:
     layout: Layout
     settings: Settings
     cases: list[Case]
+    reserved: float = 0.0
 
     def carry_out(self, outbox: Outbox, wait: Wait) -> None:
         learner: type[Learner] = resolve_name(self.implementation)
@@ -186,8 +203,8 @@ def main() -> None:
 
     def listen() -> None:
         try:
-            turns.put(pickle.load(sys.stdin.buffer))
-            sys.stdin.buffer.read()
+            while True:
+                turns.put(pickle.load(sys.stdin.buffer))
         finally:
             os._exit(1)  # stdin closes when the parent is gone, however it went
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 
-from dragon_baseline.learners.base import Attempt
+from dragon_baseline.learners.base import Attempt, Skipped
 from dragon_baseline.learners.sparse.learner import SparseLearner
 
 
@@ -46,3 +46,11 @@ class QuotesAReport(Faulty):
         print(text)
         print(text, file=sys.stderr)
         raise KeyError(text)
+
+
+class TellsItsTime(SparseLearner):
+    def attempts(self, clock):
+        def give_up():
+            raise Skipped(round(clock.left))
+
+        yield Attempt("timed", give_up)

@@ -78,6 +78,12 @@ class Learner(ABC):
         self.judge = Judge(assignment.target, assignment.validation)
         self.rivals: list[Beliefs] = []  # the validation beliefs of earlier learners, known when its turn comes
 
+    def scout(self, clock: Clock) -> None:  # noqa: B027
+        """A short first turn, for a learner that others must leave time for. It raises Skipped if they need not.
+
+        `clock` has the time that it would get.
+        """
+
     @abstractmethod
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         """What the learner would do, without training."""

@@ -38,6 +38,9 @@ class LanguageModel(ABC):
     def measure(self, prompt: Prompt) -> int:
         return self.count(self.show(prompt))
 
+    def unload(self) -> None:  # noqa: B027
+        """Give back the memory of the weights, until they are needed again."""
+
     @abstractmethod
     def copy_to(self, folder: Path) -> dict[str, Any]:
         """Make the folder a copy of a model that is on this machine. Gives the settings to open it with again."""

@@ -90,6 +90,11 @@ class LocalModel(LanguageModel):
         """Go on with a changed network, such as one with adapters."""
         self.network, self._opening = network.eval(), None
 
+    def unload(self) -> None:
+        vars(self).pop("network", None)
+        self._opening = None
+        release_memory()
+
     def copy_to(self, folder: Path) -> dict[str, Any]:
         """Only files that cannot hold code are copied."""
         source = Path(locate_model(self._location))  # a download has ended up in the cache

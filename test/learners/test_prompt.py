@@ -10,6 +10,7 @@ from language_models import T5_MODEL, faulty_server
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import QuietJournal
+from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.base import Skipped
 from dragon_baseline.learners.prompt.examples import pick
 from dragon_baseline.learners.prompt.forms.tags import TagForm
@@ -175,3 +176,16 @@ def test_each_real_task_has_a_description_that_opens_its_prompt(stump):
 def test_prompting_without_a_model_is_refused(settings):
     with pytest.raises(InputError, match="--llm"):
         make_learner(make_job(LabelType.CLASS, SECTIONS), **settings)
+
+
+@pytest.mark.parametrize("is_good", [True, False])
+def test_the_encoder_only_gives_up_time_to_a_model_that_shows_its_worth(is_good, tmp_path, monkeypatch):
+    monkeypatch.setitem(LEARNERS, "encoder", "faulty_learners:TellsItsTime")
+    job = make_job(
+        LabelType.BINARY, [(f"Visit {n}: {'a cyst' if n % 2 else 'normal'}.", bool(n % 2)) for n in range(30)]
+    )
+    with faulty_server(lambda message: "yes" if is_good and "a cyst" in message else "no") as (url, _):
+        _, record = run(job, tmp_path, llm="any", llm_url=url, examples=1, time_limit=10_000)
+    candidates = {candidate["learner"]: candidate for candidate in record["candidates"]}
+    assert candidates["prompt"]["status"] == ("finished" if is_good else "skipped")
+    assert int(candidates["encoder"]["problem"]) == pytest.approx(6_500 if is_good else 10_000, rel=0.05)

@@ -29,6 +29,7 @@ PROMPTED, TUNED = "prompt", "prompt-tuned"
 MARGIN = 1.12  # on every estimate of time
 FIRST_TRY_SHARE = 0.5  # of the time: the first way to be tried is a cheap one, as the speed is still a guess
 TRIAL_SHARE, LARGEST_TRIAL = 0.03, 48  # of the time for that first trial, and in cases
+SCOUTING_SHARE, LARGEST_SCOUTING = 0.2, 150  # of the time that prompting would get, and in cases
 TOKENS_PER_WORD = 3  # at most, in the languages of our users
 
 
@@ -56,7 +57,7 @@ class PromptLearner(Learner):
                 "Shorten it, or raise the setting llm_context."
             )
 
-    # These wait for the learner's turn, by when the encoder has left the memory and the cores.
+    # These wait for the learner's turn, when no other learner is using the memory and the cores.
     @cached_property
     def prompter(self) -> Prompter:
         return Prompter.for_job(self.assignment, self.llm)
@@ -64,6 +65,18 @@ class PromptLearner(Learner):
     @cached_property
     def meter(self) -> Meter:
         return Meter(self.assignment, self.prompter)
+
+    def scout(self, clock: Clock) -> None:
+        """Find out, before the encoder gives up time for it, whether prompting is too slow or clearly behind."""
+        looking = clock.minus((1 - SCOUTING_SHARE) * clock.left)
+        style = self._first_style(clock)
+        trial = Trial(self.assignment, PromptModel(self.prompter, style), self._chunk_cases(style, clock))
+        rivals = self._rivals()
+        while rivals and trial.unread and len(trial.read) < LARGEST_SCOUTING and looking.left > 0:
+            trial.read_on(self.meter)
+            trial.give_up_if_behind(rivals)
+        del self.meter  # the next one loads the weights again before it times anything
+        self.llm.unload()
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         style = self._richest(self._ladder(clock), clock.left)
@@ -88,10 +101,7 @@ class PromptLearner(Learner):
         return PromptModel.load(folder, target, layout, settings, journal)
 
     def _prompt(self, clock: Clock) -> Trained:
-        styles = self._ladder(clock)
-        if not styles:
-            raise TooSlow
-        first = self._richest(styles, FIRST_TRY_SHARE * clock.left) or styles[0]
+        first = self._first_style(clock)
         chunk_cases = self._chunk_cases(first, clock)
         trials: list[Trial] = []
 
@@ -175,6 +185,11 @@ class PromptLearner(Learner):
         bare = styles[0].model_copy(update={"examples": self.assignment.settings.examples or 0})
         # With no other candidate, answers for a part of the test split are better than none.
         return [bare] if self._seconds(bare) < clock.left or not self.rivals else []
+
+    def _first_style(self, clock: Clock) -> Style:
+        if not (styles := self._ladder(clock)):
+            raise TooSlow
+        return self._richest(styles, FIRST_TRY_SHARE * clock.left) or styles[0]
 
     def _richest(self, styles: list[Style], seconds: float) -> Style | None:
         return next((style for style in reversed(styles) if self._seconds(style) < seconds), None)
