@@ -12,8 +12,8 @@ from pathlib import Path
 
 from dragon_baseline.journal import Journal
 from dragon_baseline.planning.settings import Settings
-from dragon_baseline.tables.evidence import Place, remove
 from dragon_baseline.tables.model import TableModel
+from dragon_baseline.tables.passages import Place, remove
 from dragon_baseline.tables.reading import open_table
 
 RANDOM_DRAWS = 2

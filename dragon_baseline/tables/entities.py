@@ -59,7 +59,7 @@ def read_spans(cell: str, text: str) -> list[Span] | None:
 
 def _spans_of(entry: Any, text: str) -> Iterator[Span]:
     fields = entry if isinstance(entry, dict) else dict(zip(("start", "end", "label"), entry, strict=True))
-    start, end = (int(fields.get(key, fields.get(f"{key}_offset"))) for key in ("start", "end"))
+    start, end = (int(fields[key if key in fields else f"{key}_offset"]) for key in ("start", "end"))
     quote = fields.get("text")
 
     def holds() -> bool:

@@ -63,7 +63,7 @@ def read_labelled(table: Table, columns: Columns, journal: Journal) -> Labelled:
             continue
         if len(rows) == MAX_CASES:
             raise InputError(f"{table.source}: over the limit of {MAX_CASES:,} rows to train on")
-        name, group = (str(number) if id_at is None else cells[id_at]), "" if group_at is None else cells[group_at]
+        name, group = (f"row {number}" if id_at is None else cells[id_at]), "" if group_at is None else cells[group_at]
         rows[number] = Record(Case(str(number), []), name, group, [cells[at] for at in text_at])
         for at in label_at:
             if cells[at].strip():

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from dragon_baseline.errors import InputError
@@ -15,8 +14,9 @@ from dragon_baseline.planning.settings import Settings
 from dragon_baseline.saved import Ensemble
 from dragon_baseline.tables.confidence import Answer, Calibration, give_answers
 from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.evidence import Cells, Place, find_evidence
+from dragon_baseline.tables.evidence import EvidenceFinder, Question
 from dragon_baseline.tables.labels import Kind, Labels
+from dragon_baseline.tables.passages import Cells, Place
 from dragon_baseline.tables.texts import Texts
 from dragon_baseline.task.files import read_json
 from dragon_baseline.task.labels import Metric
@@ -77,24 +77,24 @@ class TableModel:
         if labels.kind is Kind.ENTITIES:
             found = [_entities(cells[0], own, calibration) for cells, own in zip(reports, answers, strict=True)]
         else:
-            # Of a list, only the items that apply have something to point at.
-            wanted = [[evidence and (labels.kind is not Kind.LIST or one.value) for one in own] for own in answers]
-            places = find_evidence(
-                ensemble.target,
-                reports,
-                answers,
-                np.array(wanted, dtype=bool),
-                believe=self._believe,
-                believe_quickly=partial(self._believe, quickly=True),
-            )
+            places = self._evidence(reports, answers) if evidence else {}
             found = [
                 [
-                    Finding(slot.spell(answer.value), calibration.apply(answer).confidence, place)
-                    for slot, answer, place in zip(labels.slots, own, own_places, strict=True)
+                    Finding(slot.spell(answer.value), calibration.apply(answer).confidence, places.get((report, at)))
+                    for at, (slot, answer) in enumerate(zip(labels.slots, own, strict=True))
                 ]
-                for own, own_places in zip(answers, places, strict=True)
+                for report, own in enumerate(answers)
             ]
         return [None if case.uid in unanswered else own for case, own in zip(cases, found, strict=True)]
+
+    def _evidence(self, reports: Sequence[Cells], answers: Sequence[Sequence[Answer]]) -> dict[Question, Place]:
+        # Of a list, only the items that apply have something to point at.
+        is_list = self.description.labels.kind is Kind.LIST
+        wanted = [
+            (r, slot) for r, own in enumerate(answers) for slot, one in enumerate(own) if one.value or not is_list
+        ]
+        quickly = partial(self._believe, quickly=True)
+        return EvidenceFinder(self.ensemble.target, reports, answers, self._believe, quickly).find(wanted)
 
     def _believe(self, reports: Sequence[Cells], quickly: bool = False) -> Any:
         return self.ensemble.believe([self.description.texts.case("", cells) for cells in reports], quickly=quickly)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
-from dragon_baseline.tables.evidence import Place
 from dragon_baseline.tables.model import Description, Finding, TableModel
+from dragon_baseline.tables.passages import Place
 from dragon_baseline.tables.progress import Progress, fingerprint
 from dragon_baseline.tables.results import ResultLayout
 from dragon_baseline.tables.table import Table

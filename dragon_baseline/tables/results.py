@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dragon_baseline.tables.evidence import Cells
 from dragon_baseline.tables.labels import Kind, Labels
 from dragon_baseline.tables.model import Finding
+from dragon_baseline.tables.passages import Cells
 from dragon_baseline.tables.writing import Value
 
 NO_TEXT, NO_REPLY = "no text", "the language model gave no answer"

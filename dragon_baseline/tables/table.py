@@ -67,11 +67,16 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
     """The first and widest row with the wanted names, which skips a title and notes above it."""
     names = set(map(fold, wanted))
-    widths = [sum(bool(cell.strip()) for cell in row) for row in rows[:HEADER_SEARCH_ROWS]]
+    widths = list(map(_width, rows[:HEADER_SEARCH_ROWS]))
     # A header has a name for each column, so it is at least as wide as the usual row.
     usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
     headers = [Header(len(names & set(map(fold, rows[at]))), width, at) for at, width in enumerate(widths) if width]
     return max(headers, key=lambda header: (header.matches, min(header.width, usual)), default=Header(0, 0, 0))
+
+
+def _width(row: Sequence[str]) -> int:
+    """pandas and R leave the first column without a name, so that one always counts."""
+    return 1 + sum(bool(cell.strip()) for cell in row[1:]) if any(map(str.strip, row)) else 0
 
 
 def column_names(header: Sequence[str]) -> list[str]:
