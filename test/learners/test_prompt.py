@@ -40,7 +40,7 @@ def make_learner(job, **settings):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_model_that_talks_nonsense_still_gives_valid_predictions(task, stump, tmp_path, monkeypatch):
-    monkeypatch.setattr(TagForm, "reply_tokens", 24)
+    monkeypatch.setattr(TagForm, "size_replies", lambda self, _: setattr(self, "reply_tokens", 24))  # to be quick
     job = synthetic_job(task, cases=12, length=0)
     blank = replace(job.test[0], uid="blank", parts=[] if job.task.label_type.is_tags else [""])
     job = replace(job, test=[*job.test, blank])

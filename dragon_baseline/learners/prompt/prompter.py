@@ -28,6 +28,7 @@ from dragon_baseline.text.report import Report
 POOL_CHARACTERS_PER_SECOND, MOST_POOL_CHARACTERS = 4_000, 4_000_000  # of training text, to pick examples from
 LONGEST_QUESTION = 120  # words; a longer second text is read as part of the report
 SLOT_QUESTION_TOKENS = 48
+SIZED_REPLIES = 300
 
 
 @dataclass
@@ -41,6 +42,11 @@ class Prompter:
     examples: Examples
     focus: Focus
     _shown: dict[tuple[Specimen, int], Example] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        some = self.examples.specimens[:SIZED_REPLIES]
+        self.form.size_replies([self.llm.count(self.form.reply(one.piece, one.case.label)) for one in some])
+        self.form.reply_tokens = min(self.form.reply_tokens, self.llm.context // 3)
 
     @classmethod
     def for_job(cls, job: Assignment, llm: LanguageModel) -> Self:
@@ -63,7 +69,7 @@ class Prompter:
 
     def write(self, cases: Sequence[Case], style: Style, tally: Tally | None = None) -> list[Asked]:
         asked = []
-        reply_tokens = min(self.form.reply_tokens, self.llm.context // 3) + SLOT_QUESTION_TOKENS
+        reply_tokens = self.form.reply_tokens + SLOT_QUESTION_TOKENS
         for index, (case, whole) in enumerate(zip(cases, self.layout.reports(cases), strict=True)):
             report = self._shorten(whole, style.report_words)
             if tally and len(report.words) < len(whole.words):

@@ -76,6 +76,9 @@ class Form(ABC):
     def calibrate(self, answers: Answers, judge: Judge) -> Calibration:
         return {}
 
+    def size_replies(self, tokens: Sequence[int]) -> None:  # noqa: B027
+        """Take note of how long the right replies to some training cases are."""
+
     def pieces(self, report: Report) -> list[Report]:
         """The parts of a report that are asked about one by one, and that serve as examples."""
         return [report]

@@ -19,12 +19,13 @@ from dragon_baseline.task.tags import Tags
 from dragon_baseline.text.report import Report
 
 PIECE_WORDS = 100  # a model that lists entities starts to skip some in longer texts
+LONGEST_REPLY = 1024  # tokens
 TRUST = 0.8
 
 
 class TagForm(Form):
     default_description = "Find the entities in the clinical text."
-    reply_tokens = 256
+    reply_tokens = LONGEST_REPLY
 
     def __init__(self, target: Tags, slot_names: Sequence[str]) -> None:
         self.target = target
@@ -32,6 +33,10 @@ class TagForm(Form):
     def rules(self) -> str:
         types = f" The types are: {', '.join(self.target.types)}." if len(self.target.types) <= MOST_LISTED else ""
         return f"Answer with a JSON list of the entities in order, each with its exact text and its type.{types}"
+
+    def size_replies(self, tokens: Sequence[int]) -> None:
+        """A weak model repeats itself until it is stopped, and holds up its whole batch."""
+        self.reply_tokens = min(int(1.1 * np.quantile([0, *tokens], 0.98)) + 24, LONGEST_REPLY)
 
     def pieces(self, report: Report) -> list[Report]:
         starts = [0] if report.words else []
