@@ -13,11 +13,11 @@ from dragon_baseline.extraction.dates import DateOrder
 from dragon_baseline.extraction.evaluation import RowScoring, evaluate_fields, evaluate_rows
 from dragon_baseline.extraction.examples.folder import write_example
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
+from dragon_baseline.extraction.order import Order, make_extractor
 from dragon_baseline.extraction.reports import POSITION, Columns, id_column, read_reports
 from dragon_baseline.extraction.run import Unfinished, run_extraction
 from dragon_baseline.extraction.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
 from dragon_baseline.extraction.scoring.summary import summarise
-from dragon_baseline.extraction.setup import Order, make_extractor
 from dragon_baseline.journal import Journal
 from dragon_baseline.planning.settings import load_settings
 from dragon_baseline.reports.evaluation import write_evaluation_page

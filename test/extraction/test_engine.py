@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jsonschema import validate
 
-from dragon_baseline.extraction import setup
+from dragon_baseline.extraction import order
 from dragon_baseline.llm.base import LanguageModel, Reply
 
 SCHEMAS = {
@@ -54,7 +54,7 @@ def _shares(weights, options):
 @pytest.fixture
 def model(monkeypatch):
     scripted = ScriptedModel()
-    monkeypatch.setattr(setup, "open_language_model", lambda *_: scripted)
+    monkeypatch.setattr(order, "open_language_model", lambda *_: scripted)
     return scripted
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.dates import DateOrder, read_dates
 from dragon_baseline.extraction.guideline import load_guideline, parse_guideline
-from dragon_baseline.extraction.schema import BUILT_IN, load_schema
+from dragon_baseline.extraction.schema import BUILT_IN, FieldType, load_schema
 from dragon_baseline.extraction.sections import fields_for, join_sections, split_sections, split_sentences
 
 FIELD = '[fields.mass]\ntype = "yes/no"\ndescription = "a mass"\n'
@@ -151,3 +151,9 @@ def test_sections_lose_no_text(pieces):
 )
 def test_headings_route_by_whole_words(heading, count):
     assert len(fields_for(heading, load_schema("case-report"))) == count
+
+
+def test_the_schema_in_the_docs_is_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/extraction.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.toml").write_text(page.partition("```toml")[2].partition("```")[0], encoding="utf-8")
+    assert {field.type for field in load_schema(str(tmp_path / "mine.toml")).fields.values()} == set(FieldType)

@@ -7,7 +7,14 @@ from dragon_baseline.extraction.engine import Engine
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Unit, verdict
 from dragon_baseline.extraction.lunguage.lexicon import Lexicon
 from dragon_baseline.extraction.lunguage.prompted import Grouper, hint_for, place_rows
-from dragon_baseline.extraction.lunguage.rows import FINDING_COLUMNS, RELATIONS, TIMELINE_COLUMNS, Row, study_sections
+from dragon_baseline.extraction.lunguage.rows import (
+    FINDING_COLUMNS,
+    RELATIONS,
+    TIMELINE_COLUMNS,
+    Row,
+    if_short,
+    study_sections,
+)
 from dragon_baseline.extraction.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.extraction.method import Prompting
 from dragon_baseline.extraction.reports import Report
@@ -49,8 +56,9 @@ class LunguageExtractor(Extractor):
             name: " ".join(f"({number}) {sentence}" for number, sentence in enumerate(split_sentences(text), start=1))
             for name, text in self._sections(report).items()
         }
-        shared = {"subject_id": report.patient, "study_id": report.id, "report": join_sections(report.sections)}
-        return [row | shared | {"section_report": numbered.get(row.get("section", ""))} for row in rows]
+        whole = if_short(join_sections(report.sections))
+        shared = {"subject_id": report.patient, "study_id": report.id, "report": whole}
+        return [row | shared | {"section_report": if_short(numbered.get(row.get("section", ""), ""))} for row in rows]
 
     def _sections(self, report: Report) -> dict[str, str]:
         return study_sections(report.sections, self._lone_heading)

@@ -21,6 +21,8 @@ ATTRIBUTES = tuple(name for name in RELATIONS if name not in LINKS)
 FINDING_COLUMNS = ("section", "sent_idx", "ent_idx", "cat", "ent", "normed_ent", "dx_status", "dx_certainty")
 TIMELINE_COLUMNS = ("entity_group", "temporal_group", "sequence", "StudyDateTime", "time_from_first")
 
+LONGEST_TEXT = 30_000  # characters; Excel holds little more
+
 SECTION_WORDS = {
     "hist": ["hist*", "indication*", "reason", "clinical info*"],
     "impr": ["imp", "impr*", "conclusion*", "summary"],
@@ -58,6 +60,11 @@ def tidy(words: str) -> str:
     return " ".join(words.lower().split())
 
 
+def if_short(text: str) -> str:
+    """Each row repeats its sentence and its report, so a huge one would fill the disk."""
+    return text if len(text) <= LONGEST_TEXT else ""
+
+
 def study_sections(sections: Sequence[Section], first_heading: str = "") -> dict[str, str]:
     """The text of `hist`, `find` and `impr`. Text under any other heading, such as `Lungs`, counts as findings."""
     headings = [section.heading or first_heading for section in sections]
@@ -81,5 +88,6 @@ def to_rows(section: str, sentences: Sequence[str], mentions: Sequence[Mention])
             cells[name] = ", ".join(f"{target.ent}, idx{numbers[target]}" for target in targets)
         row = {"section": section, "sent_idx": mention.sentence + 1, "ent_idx": number}
         row |= {name: getattr(mention, name) for name in FINDING_COLUMNS if name not in row}
-        rows.append(row | {name: cells.get(name, "") for name in RELATIONS} | {"sent": sentences[mention.sentence]})
+        row |= {name: cells.get(name, "") for name in RELATIONS}
+        rows.append(row | {"sent": if_short(sentences[mention.sentence])})
     return rows
