@@ -43,7 +43,7 @@ def write_fit_page(path: Path, fitted: Fitted) -> None:
 def _pairs(fitted: Fitted, slot: int) -> Pairs:
     to_slots = fitted.description.labels.label_type.to_slots
     pairs = [(to_slots(record.case.label)[slot], answers[slot].value) for record, answers in fitted.tested]
-    return [pair for pair in pairs if pair[0] is not None]
+    return [pair for pair in pairs if None not in pair]
 
 
 def _matrix(slot: Slot, pairs: Pairs) -> dict[str, Any]:
@@ -88,9 +88,13 @@ def _wrong_slots(fitted: Fitted, record: Record, answers: list[Answer]) -> tuple
     labels, epsilon = fitted.description.labels, fitted.outcome.plan.scoring.epsilon
     slots = zip(labels.slots, labels.label_type.to_slots(record.case.label), answers, strict=True)
     wrong = [(slot, truth, answer) for slot, truth, answer in slots if answer.is_right is False]
-    badness = [float(relative_error(t, a.value, epsilon)) if epsilon else a.confidence for _, t, a in wrong]
-    lines = [(s.name, f"{s.spell(a.value)}, but labelled {s.spell(t)}", a.confidence) for s, t, a in wrong]
+    badness = [float(relative_error(t or 0, a.value or 0, epsilon)) if epsilon else a.confidence for _, t, a in wrong]
+    lines = [(s.name, f"{_in_words(s, a.value)}, but labelled {_in_words(s, t)}", a.confidence) for s, t, a in wrong]
     return max(badness, default=0), lines, []
+
+
+def _in_words(slot: Slot, value: Label) -> str:
+    return "not given" if value is None else str(slot.spell(value))
 
 
 def _wrong_entities(record: Record, answers: list[Answer]) -> tuple[float, list[tuple], list[Mark]]:

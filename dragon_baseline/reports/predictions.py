@@ -25,7 +25,11 @@ def _card(answered: Answered, layout: ResultLayout) -> dict[str, Any]:
     else:
         tags = [slot.name * (len(findings) > 1) for slot in labels.slots]
         answers = [
-            (slot.name, f"{finding.answer} {slot.unit}".strip(), finding.confidence)
+            (
+                slot.name,
+                "not given" if finding.answer is None else f"{finding.answer} {slot.unit}".strip(),
+                finding.confidence,
+            )
             for slot, finding in zip(labels.slots, findings, strict=True)
             if labels.kind is not Kind.LIST or finding.answer == "yes" or finding.confidence < DOUBTFUL
         ]

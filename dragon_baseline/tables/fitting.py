@@ -9,6 +9,8 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
 from dragon_baseline.learners import LEARNERS
@@ -24,6 +26,7 @@ from dragon_baseline.tables.card import CARD_FILE, write_card
 from dragon_baseline.tables.confidence import Answer, Calibration, give_answers
 from dragon_baseline.tables.labelled import Labelled, Record
 from dragon_baseline.tables.model import DESCRIPTION_FILE, Description, Score
+from dragon_baseline.tables.presence import Presence
 from dragon_baseline.tables.splits import split
 from dragon_baseline.task.cases import Job, Task
 
@@ -75,18 +78,22 @@ def fit_table(
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
         draft = Path(scratch, "model")
         draft.mkdir()
+        presence = Presence.fit(job, settings.time_limit)
         outcome = solve(job, settings, journal, started=started, recorded=recorded, models_folder=draft)
         if not outcome.blend.weights:
             raise InputError("No model was finished, so none is saved. See the warnings, or raise --time-limit.")
         keep_selected(draft, outcome)
+        if presence:
+            presence.save(draft)
         calibration = _calibrate(outcome)
-        score, answers = _test(outcome, test, calibration)
+        score, answers = _test(outcome, test, calibration, presence)
         description = Description(
             name=uuid.uuid4().hex,
             texts=labelled.texts,
             labels=labels,
             id_column=id_column,
             calibration=calibration,
+            finds_gaps=presence is not None,
             score=score,
         )
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
@@ -106,10 +113,16 @@ def _calibrate(outcome: Outcome) -> Calibration:
     return Calibration.fit([one for own in give_answers(target, beliefs, cases, blend.expected_score) for one in own])
 
 
-def _test(outcome: Outcome, test: list[Record], calibration: Calibration) -> tuple[Score, list[list[Answer]]]:
+def _test(
+    outcome: Outcome, test: list[Record], calibration: Calibration, presence: Presence | None
+) -> tuple[Score, list[list[Answer]]]:
     target, cases, blend = outcome.assignment.target, [record.case for record in test], outcome.blend
     beliefs = blend.merge(target, {c.name: c.test_beliefs for c in outcome.candidates}, cases)
     answers = [list(map(calibration.apply, own)) for own in give_answers(target, beliefs, cases, blend.expected_score)]
+    if presence:
+        answers = presence.apply(cases, answers)
+        # A gap where there is a label counts as 0, as it does officially.
+        beliefs[np.array([[one.value is None for one in own] for own in answers]), :, 0] = 0
     judge, known = Judge(target, cases), [one for own in answers for one in own if one.is_right is not None]
     value = judge.score(beliefs, expected_score=blend.expected_score)
     # The official scorer gives an AUC of 0 where the test part has one class only.

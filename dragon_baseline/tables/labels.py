@@ -24,7 +24,9 @@ class Slot(BaseModel):
     spellings: dict[str, str] = {}  # the user's own for each class, in order; `False` and `True` for two classes
     unit: str = ""
 
-    def spell(self, value: Label) -> str | float:
+    def spell(self, value: Label) -> str | float | None:
+        if value is None:
+            return None
         if self.spellings:
             return self.spellings[str(value)]
         rounded = float(f"{value:.6g}")

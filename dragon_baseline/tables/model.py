@@ -17,6 +17,7 @@ from dragon_baseline.tables.entities import Words
 from dragon_baseline.tables.evidence import EvidenceFinder, Question
 from dragon_baseline.tables.labels import Kind, Labels
 from dragon_baseline.tables.passages import Cells, Place
+from dragon_baseline.tables.presence import Presence
 from dragon_baseline.tables.texts import Texts
 from dragon_baseline.task.files import read_json
 from dragon_baseline.task.labels import Metric
@@ -48,6 +49,7 @@ class Description(BaseModel):
     labels: Labels
     id_column: str | None
     calibration: Calibration
+    finds_gaps: bool  # whether a second model tells that a report does not give a number
     score: Score
 
 
@@ -55,7 +57,7 @@ class Description(BaseModel):
 class Finding:
     """One answer as a user sees it: for a slot, or one entity."""
 
-    answer: str | float
+    answer: str | float | None
     confidence: float
     evidence: Place | None
 
@@ -64,6 +66,7 @@ class TableModel:
     def __init__(self, folder: Path, settings: Settings, journal: Journal) -> None:
         self.description = read_description(folder)
         self.ensemble = Ensemble.load(folder, settings, journal)
+        self.presence = Presence.load(folder) if self.description.finds_gaps else None
 
     def findings(self, reports: Sequence[Cells], *, evidence: bool = True) -> list[list[Finding] | None]:
         """None for a report that the language model gave no answer for."""
@@ -78,9 +81,15 @@ class TableModel:
             found = [_entities(cells[0], own, calibration) for cells, own in zip(reports, answers, strict=True)]
         else:
             places = self._evidence(reports, answers) if evidence else {}
+            answers = [list(map(calibration.apply, own)) for own in answers]
+            answers = self.presence.apply(cases, answers) if self.presence else answers
             found = [
                 [
-                    Finding(slot.spell(answer.value), calibration.apply(answer).confidence, places.get((report, at)))
+                    Finding(
+                        slot.spell(answer.value),
+                        answer.confidence,
+                        None if answer.value is None else places.get((report, at)),
+                    )
                     for at, (slot, answer) in enumerate(zip(labels.slots, own, strict=True))
                 ]
                 for report, own in enumerate(answers)

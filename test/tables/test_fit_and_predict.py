@@ -83,6 +83,16 @@ def test_a_list_and_two_text_columns(tmp_path):
     assert "cyst" in result.cyst_evidence.iloc[0]
 
 
+def test_a_number_that_a_report_does_not_give_stays_empty(tmp_path):
+    frame = reports().assign(weight=[60 + number if number % 2 else None for number in range(60)])
+    frame["text"] += [f" She weighs {weight:g} kg." * (weight > 0) for weight in frame.weight]
+    model = dragon_baseline.fit(frame, tmp_path / "m", text="text", label=["size", "weight"], learners="sparse")
+    result = model.predict(frame[:4])
+    np.testing.assert_array_equal(result.weight, frame.weight[:4])
+    assert list(result.weight_evidence.fillna("")) == ["", "61 kg", "", "63 kg"]
+    assert model.score.share_right == 1
+
+
 def test_overconfidence_is_calibrated_away():
     answers = [Answer(1.0, 0.99, number % 10 < 7) for number in range(200)]
     assert Calibration.fit(answers).apply(answers[0]).confidence == pytest.approx(0.7, abs=0.03)

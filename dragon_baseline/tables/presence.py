@@ -1,0 +1,76 @@
+"""Tell whether a report gives a number at all.
+
+DRAGON skips a missing label, so the learners always answer. In a user's table, a gap must stay a gap.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+from sklearn.exceptions import ConvergenceWarning
+
+from dragon_baseline.learners.sparse.classes import ClassModel
+from dragon_baseline.planning.statistics import sample
+from dragon_baseline.selection.judge import Judge
+from dragon_baseline.storage import write_json
+from dragon_baseline.tables.confidence import Answer
+from dragon_baseline.task.cases import Case, Job, in_chunks
+from dragon_baseline.task.classes import Classes
+from dragon_baseline.task.files import read_json
+from dragon_baseline.task.labels import LabelType, Metric, Scoring
+from dragon_baseline.text.layout import Layout
+
+PRESENCE_FOLDER = "sparse-presence"
+CHARACTERS_PER_SECOND, MOST_CHARACTERS = 6_000, 4_000_000  # to train on, for each second of the time limit
+
+
+@dataclass(frozen=True)
+class Presence:
+    model: ClassModel
+
+    @classmethod
+    def fit(cls, job: Job, time_limit: float) -> Self | None:
+        """None if no training label has a gap."""
+        if job.task.label_type is not LabelType.MULTI_NUMBER or all(None not in case.label for case in job.train):
+            return None
+
+        def as_presence(cases: Sequence[Case], share: float) -> list[Case]:
+            characters = share * min(CHARACTERS_PER_SECOND * time_limit, MOST_CHARACTERS)
+            some = sample(cases, characters=characters, seed=job.task.jobid, fewest=20)
+            return [replace(case, label=[value is not None for value in case.label]) for case in some]
+
+        train = as_presence(job.train, 1)
+        target = Classes.from_cases(LabelType.MULTI_BINARY, Scoring(Metric.AUC), train)
+        judge = Judge(target, as_presence(job.validation, 0.25))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return cls(ClassModel.fit(target, Layout.from_cases(target.label_type, train), train, judge))
+
+    def apply(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> list[list[Answer]]:
+        """An answer that is probably not in its report becomes None."""
+        chances = np.concatenate([self.model.believe(chunk) for chunk in in_chunks(cases, 200_000)])[..., 1].tolist()
+        return [
+            [_checked(answer, own[slot], case, slot) for slot, answer in enumerate(given)]
+            for case, given, own in zip(cases, answers, chances, strict=True)
+        ]
+
+    def save(self, folder: Path) -> None:
+        content = {"target": asdict(self.model.target), "layout": asdict(self.model.layout)}
+        write_json(folder / PRESENCE_FOLDER / "task.json", content)
+        self.model.save(folder / PRESENCE_FOLDER)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        saved = read_json(folder / PRESENCE_FOLDER / "task.json")
+        target = TypeAdapter(Classes).validate_python(saved["target"])
+        return cls(ClassModel.load(folder / PRESENCE_FOLDER, target, Layout(**saved["layout"])))
+
+
+def _checked(answer: Answer, chance: float, case: Case, slot: int) -> Answer:
+    is_known = case.label is not None
+    if chance < 0.5:
+        return Answer(None, 1 - chance, case.label[slot] is None if is_known else None)
+    return Answer(answer.value, chance * answer.confidence, bool(answer.is_right) if is_known else None)
