@@ -25,7 +25,8 @@ lint: $(INSTALLED)
 
 test: lint
 	scripts/install_chromium.sh
-	$(BIN)/pytest
+	scripts/install_llama_server.sh $(CURDIR)/$(VENV)/llama
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 # Builds and runs the images with Podman, on a stand-in base and model. Needs root on Debian, as does test-slurm.
 test-container test-slurm: export CONTAINERS_CONF := $(CURDIR)/test/container/containers.conf
