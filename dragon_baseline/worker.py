@@ -4,6 +4,7 @@ It reads an order from stdin, prepares, waits there for its turn, and writes mes
 this package, so the messages are pickles.
 """
 
+import math
 import os
 import pickle
 import queue
@@ -186,7 +187,8 @@ def _believe(
     beliefs: list[Beliefs] = []
     covered, seconds = 0, 0.0
     for chunk in chunks:
-        if beliefs and clock.left < seconds * len(chunk) / covered - 1:
+        # A batch of replies takes as long as its longest, so a small last chunk is slower than its size suggests.
+        if beliefs and clock.left < seconds / len(beliefs) * math.sqrt(len(chunk) * len(beliefs) / covered) - 1:
             break
         started = time.monotonic()
         beliefs.append(model.believe(chunk))

@@ -15,7 +15,7 @@ from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.target import Target
 
 TRIED, TRIED_FOR_EACH_SLOT = 3, 2  # passages
-SMALLEST_EFFECT = 0.02  # on the log odds of the answer
+SMALLEST_EFFECT, CLEAR_EFFECT = 0.02, 0.5  # on the log odds of the answer
 PHRASE_EFFECT = 0.5  # the share of its passage's effect that a phrase must have, to stand for it
 
 Believe = Callable[[Sequence[Cells]], np.ndarray]
@@ -37,8 +37,13 @@ class EvidenceFinder:
         once = {question: places[0] for question, places in numbers.items() if len(places) == 1}
         repeated = self._most_missed({q: places[: 2 * TRIED] for q, places in numbers.items() if len(places) > 1})
         passages = self._most_missed(self._shortlists([question for question, places in numbers.items() if not places]))
-        passages = {question: found for question, found in passages.items() if found[1] > SMALLEST_EFFECT}
+        passages = {question: found for question, found in passages.items() if self._matters(question, found[1])}
         return once | {question: place for question, (place, _) in (repeated | self._narrow(passages)).items()}
+
+    def _matters(self, question: Question, effect: float) -> bool:
+        """Any sentence moves a model a little. Evidence moves it clearly, or enough to tip a close answer."""
+        lead = abs(_log_odds(self.answers[question[0]][question[1]].confidence))
+        return bool(effect > np.clip(lead, SMALLEST_EFFECT, CLEAR_EFFECT))
 
     def _numbers(self, question: Question) -> list[Place]:
         report, slot = question
