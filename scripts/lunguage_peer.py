@@ -27,8 +27,8 @@ from dragon_baseline.extraction.scoring.similarity import WITHOUT_MODEL
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MODES = {"single": "single", "sequential": "sequential_maira"}
-PATIENTS_WITHOUT_MODEL, PATIENTS_WITH_MODEL = 100, 6
-STUDIES, ROWS_IN_A_STUDY, PEER_SAMPLE = 1500, 12, 10  # the published set has 1,473 studies and 17,949 rows
+PATIENTS_WITHOUT_MODEL, PATIENTS_WITH_MODEL = 100, 3
+STUDIES, ROWS_IN_A_STUDY, PEER_SAMPLE = 1500, 12, 5  # the published set has 1,473 studies and 17,949 rows
 
 # Only the variety counts, not the sense.
 SITES = "apex base lobe hilum pleura rib spine lingula fissure diaphragm aorta mediastinum".split()  # noqa: SIM905

@@ -67,7 +67,7 @@ class Question:
             fields = (_lines(f"{name}: {self._ask(name)}", self._rules(name)) for name in self.names)
             return Prompt(_lines(self._instruction, *fields), shown, text, _lines(hint, self._format))
         name = self.names[0]
-        return Prompt(self._instruction, shown, text, _lines(hint, self._rules(name), self._ask(name), self._format))
+        return Prompt(self._instruction, shown, text, _lines(hint, self._ask(name), self._rules(name), self._format))
 
     def bare_prompt(self, text: str) -> Prompt:
         """For one passage of a report, in the search for evidence."""
@@ -80,8 +80,10 @@ class Question:
     @property
     def _instruction(self) -> str:
         task = f"You read {self.schema.reports}. What a report does not mention is absent."
+        if not self.labels:
+            return _lines(task, self.guideline.general)
         # A question with labels says all that is needed, and each further word distracts a small model.
-        return _lines("" if self.labels else task, self.guideline.general)
+        return self.guideline.general and f"Instructions: {self.guideline.general}\n\nReport:"
 
     @property
     def _format(self) -> str:
@@ -95,7 +97,8 @@ class Question:
         )
 
     def _rules(self, name: str) -> str:
-        return self.guideline.by_field.get(name, "")
+        """Set apart, and behind the question: next to the report, a small model takes a rule for a finding."""
+        return f"(Rule: {self.guideline.by_field[name]})" if name in self.guideline.by_field else ""
 
     def _ask(self, name: str) -> str:
         field = self.fields[name]
