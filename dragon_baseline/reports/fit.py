@@ -88,9 +88,13 @@ def _wrong_slots(fitted: Fitted, record: Record, answers: list[Answer]) -> tuple
     labels, epsilon = fitted.description.labels, fitted.outcome.plan.scoring.epsilon
     slots = zip(labels.slots, labels.label_type.to_slots(record.case.label), answers, strict=True)
     wrong = [(slot, truth, answer) for slot, truth, answer in slots if answer.is_right is False]
-    badness = [float(relative_error(t or 0, a.value or 0, epsilon)) if epsilon else a.confidence for _, t, a in wrong]
+    badness = [_distance(t, a.value, epsilon) if epsilon else a.confidence for _, t, a in wrong]
     lines = [(s.name, f"{_in_words(s, a.value)}, but labelled {_in_words(s, t)}", a.confidence) for s, t, a in wrong]
     return max(badness, default=0), lines, []
+
+
+def _distance(label: Label, answer: Label, epsilon: float) -> float:
+    return 1.0 if label is None or answer is None else float(relative_error(label, answer, epsilon))
 
 
 def _in_words(slot: Slot, value: Label) -> str:
