@@ -27,8 +27,9 @@ from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
 from dragon_baseline.task.suite import Suite
+from dragon_baseline.task.table import task_table
 
-TASK, CASES = "Task001", 40  # by a real task's name, as an image may know no others
+TASK, CASES = next(iter(task_table())), 40  # by a real task's name, as an image may know no others
 
 
 def check_image(

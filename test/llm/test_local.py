@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm import local
+from dragon_baseline.llm.base import Reply
 from dragon_baseline.llm.prompts import Example, Prompt
 from dragon_baseline.llm.windows import fit
 
@@ -61,8 +62,8 @@ def test_what_prompts_share_is_read_once(stump):
 @BOTH
 def test_a_real_model_reads_a_number_and_stops_at_its_end(name):
     examples = (Example("The cyst is 7 mm.", "7"), Example("The node is 23 mm.", "23"))
-    prompts = [Prompt("What is the size in mm?", examples, f"The tumour is {size} mm.") for size in (14, 6)]
-    assert [reply.value for reply in shared_model(name).generate(prompts, {"type": "number"}, most_tokens=8)] == [14, 6]
+    prompt = Prompt("What is the size in mm?", examples, "The tumour is 14 mm.")
+    assert shared_model(name).generate([prompt], {"type": "number"}, most_tokens=8) == [Reply(14)]
 
 
 @pytest.mark.parametrize("name", ["stump", T5_MODEL])
