@@ -28,21 +28,26 @@ class Answer:
 
 
 class Calibration(BaseModel):
-    """Platt scaling. Beliefs about classes are calibrated by the blend already, so they keep the default."""
+    """Platt scaling."""
 
     slope: float = 1.0
     shift: float = 0.0
 
     @classmethod
-    def fit(cls, answers: Sequence[Answer]) -> "Calibration":
+    def fit(cls, answers: Sequence[Answer], *, shifts: bool = True) -> "Calibration":
+        """Without a shift, an even chance stays even, as it must between two classes."""
         known = [answer for answer in answers if answer.is_right is not None]
         odds = _log_odds(np.array([answer.confidence for answer in known]))
-        signs = np.array([1 if answer.is_right else -1 for answer in known])
+        # A hundred right answers do not prove that there are no wrong ones.
+        right = np.array([bool(answer.is_right) for answer in known])
+        targets = np.where(right, 1 - 1 / (right.sum() + 2), 0)
 
         def loss(line: np.ndarray) -> float:
-            return -log_expit(signs * (line[0] * odds + line[1])).sum() + RESTRAINT * np.square(line - [1, 0]).sum()
+            scaled = line[0] * odds + line[1]
+            misfit = -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).sum()
+            return misfit + RESTRAINT * np.square(line - [1, 0]).sum()
 
-        slope, shift = minimize(loss, [1.0, 0.0], bounds=[(0.05, None), (None, None)]).x
+        slope, shift = minimize(loss, [1.0, 0.0], bounds=[(0.05, None), (None, None) if shifts else (0, 0)]).x
         return cls(slope=slope, shift=shift)
 
     def apply(self, answer: Answer) -> Answer:

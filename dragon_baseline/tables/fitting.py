@@ -29,6 +29,7 @@ from dragon_baseline.tables.model import DESCRIPTION_FILE, Description, Score
 from dragon_baseline.tables.presence import Presence
 from dragon_baseline.tables.splits import split
 from dragon_baseline.task.cases import Job, Task
+from dragon_baseline.task.classes import Classes
 
 SMALL_TEST_PART = 50
 
@@ -107,10 +108,9 @@ def fit_table(
 
 def _calibrate(outcome: Outcome) -> Calibration:
     target, cases, blend = outcome.assignment.target, outcome.assignment.validation, outcome.blend
-    if target.calibrates:
-        return Calibration()
     beliefs = blend.merge(target, {c.name: c.validation_beliefs for c in outcome.candidates}, cases)
-    return Calibration.fit([one for own in give_answers(target, beliefs, cases, blend.expected_score) for one in own])
+    answers = give_answers(target, beliefs, cases, blend.expected_score)
+    return Calibration.fit([one for own in answers for one in own], shifts=not isinstance(target, Classes))
 
 
 def _test(

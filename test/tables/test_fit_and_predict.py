@@ -96,6 +96,8 @@ def test_a_number_that_a_report_does_not_give_stays_empty(tmp_path):
 def test_overconfidence_is_calibrated_away():
     answers = [Answer(1.0, 0.99, number % 10 < 7) for number in range(200)]
     assert Calibration.fit(answers).apply(answers[0]).confidence == pytest.approx(0.7, abs=0.03)
+    flawless = [Answer(True, 0.9999, True)] * 48
+    assert 0.97 < Calibration.fit(flawless, shifts=False).apply(flawless[0]).confidence < 0.99
 
 
 @pytest.mark.parametrize("learner", ["sparse", "encoder", "prompt"])
