@@ -107,7 +107,7 @@ def predict(
     text: Annotated[list[str] | None, Option(metavar="COL", help="Can repeat.  [default: as in training]")] = None,
     id_column: options.IdColumn = None,
     html: options.HtmlFile = None,
-    evidence: Annotated[bool, Option(help="Finding it takes about four times as long as the answers do.")] = True,
+    evidence: Annotated[bool, Option(help="Finding it takes several times as long as the answers do.")] = True,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     llm_url: options.LlmUrl = None,

@@ -137,7 +137,7 @@ def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
 @pytest.mark.parametrize("name", ["stump", T5_MODEL])
 def test_fine_tuning_learns_labels_that_mean_nothing_and_survives_saving(name, stump, tmp_path):
     codes = {"medication": "A", "family_history": "B"}
-    job = make_job(LabelType.CLASS, [(text, codes[label]) for text, label in SECTIONS[4:8]])
+    job = make_job(LabelType.CLASS, [(text, codes[label]) for text, label in SECTIONS[2:10]])
     learner = make_learner(job, llm=stump if name == "stump" else name, examples=0)
     prompted, tuned = (attempt.train() for attempt in learner.attempts(Clock.starting_now(600)))
     assert learner.judge.loss(tuned.validation_beliefs) < 0.9 * learner.judge.loss(prompted.validation_beliefs)
