@@ -84,9 +84,13 @@ def fit_table(
         if not outcome.blend.weights:
             raise InputError("No model was finished, so none is saved. See the warnings, or raise --time-limit.")
         keep_selected(draft, outcome)
+        checked = _validation_answers(outcome)
+        shifts = not isinstance(outcome.assignment.target, Classes)
+        calibration = Calibration.fit([one for own in checked for one in own], shifts=shifts)
         if presence:
+            calibrated = [list(map(calibration.apply, own)) for own in checked]
+            presence = presence.calibrated(outcome.assignment.validation, calibrated)
             presence.save(draft)
-        calibration = _calibrate(outcome)
         score, answers = _test(outcome, test, calibration, presence)
         description = Description(
             name=uuid.uuid4().hex,
@@ -106,11 +110,10 @@ def fit_table(
     return Fitted(description, outcome, list(zip(test, answers, strict=True)), journal.warnings)
 
 
-def _calibrate(outcome: Outcome) -> Calibration:
+def _validation_answers(outcome: Outcome) -> list[list[Answer]]:
     target, cases, blend = outcome.assignment.target, outcome.assignment.validation, outcome.blend
     beliefs = blend.merge(target, {c.name: c.validation_beliefs for c in outcome.candidates}, cases)
-    answers = give_answers(target, beliefs, cases, blend.expected_score)
-    return Calibration.fit([one for own in answers for one in own], shifts=not isinstance(target, Classes))
+    return give_answers(target, beliefs, cases, blend.expected_score)
 
 
 def _test(

@@ -11,7 +11,9 @@ from typing import Self
 
 import numpy as np
 from pydantic import TypeAdapter
+from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.planning.statistics import sample
@@ -31,6 +33,7 @@ CHARACTERS_PER_SECOND, MOST_CHARACTERS = 6_000, 4_000_000  # to train on, for ea
 @dataclass(frozen=True)
 class Presence:
     model: ClassModel
+    weights: Sequence[float] = (1.0, 0.0, 0.0)  # of the model's log odds, of the answer's own, and a bias
 
     @classmethod
     def fit(cls, job: Job, time_limit: float) -> Self | None:
@@ -49,16 +52,29 @@ class Presence:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return cls(ClassModel.fit(target, Layout.from_cases(target.label_type, train), train, judge))
 
+    def calibrated(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> Self:
+        """A learner that finds no fitting number is unsure of its answer, which tells as much as the words do."""
+        given = np.array([[value is not None for value in case.label] for case in cases]).ravel()
+        if given.all() or not given.any():
+            return self
+        line = LogisticRegression(fit_intercept=False).fit(self._signs(cases, answers).reshape(-1, 3), given)
+        return replace(self, weights=line.coef_[0].tolist())
+
     def apply(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> list[list[Answer]]:
         """An answer that is probably not in its report becomes None."""
-        chances = np.concatenate([self.model.believe(chunk) for chunk in in_chunks(cases, 200_000)])[..., 1].tolist()
+        chances = expit(self._signs(cases, answers) @ np.array(self.weights)).tolist()
         return [
             [_checked(answer, own[slot], case, slot) for slot, answer in enumerate(given)]
             for case, given, own in zip(cases, answers, chances, strict=True)
         ]
 
+    def _signs(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> np.ndarray:
+        by_words = np.concatenate([self.model.believe(chunk) for chunk in in_chunks(cases, 200_000)])[..., 1]
+        by_answer = np.array([[answer.confidence for answer in own] for own in answers])
+        return np.stack([*logit(np.clip([by_words, by_answer], 1e-3, 1 - 1e-3)), np.ones_like(by_words)], axis=-1)
+
     def save(self, folder: Path) -> None:
-        content = {"target": asdict(self.model.target), "layout": asdict(self.model.layout)}
+        content = {"target": asdict(self.model.target), "layout": asdict(self.model.layout), "weights": self.weights}
         write_json(folder / PRESENCE_FOLDER / "task.json", content)
         self.model.save(folder / PRESENCE_FOLDER)
 
@@ -66,7 +82,7 @@ class Presence:
     def load(cls, folder: Path) -> Self:
         saved = read_json(folder / PRESENCE_FOLDER / "task.json")
         target = TypeAdapter(Classes).validate_python(saved["target"])
-        return cls(ClassModel.load(folder / PRESENCE_FOLDER, target, Layout(**saved["layout"])))
+        return cls(ClassModel.load(folder / PRESENCE_FOLDER, target, Layout(**saved["layout"])), saved["weights"])
 
 
 def _checked(answer: Answer, chance: float, case: Case, slot: int) -> Answer:
