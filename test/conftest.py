@@ -1,11 +1,15 @@
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# A run that was started in the background ignores Ctrl-C, and would hand that down to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Each worker keeps to its own cores, since two trainings that share cores slow each other far more than twice.
 if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
