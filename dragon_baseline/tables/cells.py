@@ -8,53 +8,12 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.tables.table import fold
 
 YES = {
-    *[
-        "yes",
-        "y",
-        "true",
-        "t",
-        "1",
-        "1.0",
-        "+",
-        "x",
-        "positive",
-        "pos",
-        "present",
-        "ja",
-        "j",
-        "waar",
-        "wahr",
-        "positief",
-        "positiv",
-        "aanwezig",
-        "oui",
-        "vrai",
-        "si",
-        "sí",
-    ]
+    *("yes", "y", "true", "t", "1", "1.0", "+", "x", "positive", "pos", "present"),
+    *("ja", "j", "waar", "wahr", "positief", "positiv", "aanwezig", "oui", "vrai", "si", "sí"),
 }
 NO = {
-    *[
-        "no",
-        "n",
-        "false",
-        "f",
-        "0",
-        "0.0",
-        "-",
-        "negative",
-        "neg",
-        "absent",
-        "nee",
-        "nein",
-        "onwaar",
-        "falsch",
-        "negatief",
-        "negativ",
-        "afwezig",
-        "non",
-        "faux",
-    ]
+    *("no", "n", "false", "f", "0", "0.0", "-", "negative", "neg", "absent"),
+    *("nee", "nein", "onwaar", "falsch", "negatief", "negativ", "afwezig", "non", "faux"),
 }
 NO_NUMBER = {"", "-", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "nvt", "n.v.t.", "unknown", "onbekend"}
 NUMBER = re.compile(

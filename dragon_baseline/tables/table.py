@@ -65,7 +65,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
-    """The first and widest row with the wanted names, which skips a title and notes above it."""
+    """The first full row with the most of the wanted names, which skips a title and notes above it."""
     names = set(map(fold, wanted))
     widths = list(map(_width, rows[:HEADER_SEARCH_ROWS]))
     # A header has a name for each column, so it is at least as wide as the usual row.
