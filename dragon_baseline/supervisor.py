@@ -143,6 +143,7 @@ def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float, journal: 
                 name, started = child.learner, time.monotonic()
                 yield _announce(content, journal) if isinstance(content, Candidate) else content
             case "paused":
+                sender.reserved = content
                 return
             case "ended" if not sender.has_ended:
                 sender.has_ended, sender.problem = True, content

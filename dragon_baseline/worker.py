@@ -104,7 +104,8 @@ class TrainOrder:
             self._try(attempt, clock, outbox)
 
     def _scout(self, learner: Learner, turn: Turn, outbox: Outbox) -> bool:
-        learner.rivals, started = turn.rivals, time.monotonic()
+        """Tell the parent what share of the time to reserve. False if the learner needs no further turn."""
+        learner.rivals, started, reserved = turn.rivals, time.monotonic(), self.reserved
         try:
             learner.scout(Clock.starting_now(self.reserved * turn.clock.left))
         except (Skipped, InputError) as reason:
@@ -112,8 +113,10 @@ class TrainOrder:
             outbox.send(
                 "result", Candidate(self.learner, self.learner, status, time.monotonic() - started, str(reason))
             )
-            return False
-        outbox.send("paused")
+            if status == "failed" or not learner.wants_spare_time:
+                return False
+            reserved = 0.0
+        outbox.send("paused", reserved)
         return True
 
     def _try(self, attempt: Attempt, clock: Clock, outbox: Outbox) -> None:

@@ -78,6 +78,11 @@ class Learner(ABC):
         self.judge = Judge(assignment.target, assignment.validation)
         self.rivals: list[Beliefs] = []  # the validation beliefs of earlier learners, known when its turn comes
 
+    @property
+    def wants_spare_time(self) -> bool:
+        """Whether it has a use for time that is left at the end, even after its scouting turn was in vain."""
+        return False
+
     def scout(self, clock: Clock) -> None:  # noqa: B027
         """A short first turn, for a learner that others must leave time for. It raises Skipped if they need not.
 

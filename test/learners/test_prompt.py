@@ -189,3 +189,15 @@ def test_the_encoder_only_gives_up_time_to_a_model_that_shows_its_worth(is_good,
     candidates = {candidate["learner"]: candidate for candidate in record["candidates"]}
     assert candidates["prompt"]["status"] == ("finished" if is_good else "skipped")
     assert int(candidates["encoder"]["problem"]) == pytest.approx(6_500 if is_good else 10_000, rel=0.05)
+
+
+def test_a_model_that_is_bad_at_prompting_is_still_fine_tuned_in_spare_time(stump, tmp_path, monkeypatch):
+    monkeypatch.setitem(LEARNERS, "encoder", "faulty_learners:TellsItsTime")
+    organs = ["liver", "lung", "knee", "skin"]
+    visits = [(f"Visit {n}: {organs[n % 4]}", "ABCD"[n % 4]) for n in range(36)]
+    job = make_job(LabelType.CLASS, visits[:12], visits[12:])
+    _, record = run(job, tmp_path, llm=stump, examples=0, time_limit=10_000)
+    candidates = {candidate["name"]: candidate for candidate in record["candidates"]}
+    assert "clearly behind" in candidates["prompt"]["problem"]
+    assert int(candidates["timed"]["problem"]) == pytest.approx(10_000, rel=0.05)
+    assert "24 validation cases" in candidates["prompt-tuned"]["problem"]  # trained and judged, in vain

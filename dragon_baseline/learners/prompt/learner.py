@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
+from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, Skipped, TooSlow, Trained
 from dragon_baseline.learners.prompt.meter import Meter
 from dragon_baseline.learners.prompt.model import PromptModel
 from dragon_baseline.learners.prompt.prompter import Prompter
@@ -51,6 +51,7 @@ class PromptLearner(Learner):
         self.plans = {name: parse(PromptPlan, plan) for name, plan in (recorded or {}).items()}
         self.guideline = find_guideline(assignment.settings, assignment.task_name)
         self.llm = open_language_model(assignment.settings, journal)
+        self._prompting_is_skipped = False
         if (tokens := self.llm.count(self.guideline)) > 0.8 * self.llm.context:
             raise InputError(
                 f"The guideline takes {tokens:,} of the {self.llm.context:,} tokens that {self.llm.name} can hold. "
@@ -66,8 +67,24 @@ class PromptLearner(Learner):
     def meter(self) -> Meter:
         return Meter(self.assignment, self.prompter)
 
+    @property
+    def wants_spare_time(self) -> bool:
+        """For fine-tuning, which can learn a task that prompting is bad at. With no meter, the model did not load."""
+        settings = self.assignment.settings
+        return settings.llm_tuning and not settings.llm_url and "meter" in vars(self)
+
     def scout(self, clock: Clock) -> None:
         """Find out, before the encoder gives up time for it, whether prompting is too slow or clearly behind."""
+        try:
+            self._take_a_look(clock)
+        except Skipped:
+            self._prompting_is_skipped = True
+            raise
+        finally:
+            self.llm.unload()
+        del self.meter  # the next one loads the weights again before it times anything
+
+    def _take_a_look(self, clock: Clock) -> None:
         looking = clock.minus((1 - SCOUTING_SHARE) * clock.left)
         style = self._first_style(clock)
         trial = Trial(self.assignment, PromptModel(self.prompter, style), self._chunk_cases(style, clock))
@@ -75,8 +92,6 @@ class PromptLearner(Learner):
         while rivals and trial.unread and len(trial.read) < LARGEST_SCOUTING and looking.left > 0:
             trial.read_on(self.meter)
             trial.give_up_if_behind(rivals)
-        del self.meter  # the next one loads the weights again before it times anything
-        self.llm.unload()
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         style = self._richest(self._ladder(clock), clock.left)
@@ -88,9 +103,9 @@ class PromptLearner(Learner):
             for name in (name for name in (PROMPTED, TUNED) if name in self.plans):
                 yield Attempt(name, partial(self._follow, name, self.plans[name], clock))
             return
-        yield Attempt(PROMPTED, partial(self._prompt, clock))
-        settings = self.assignment.settings
-        if settings.llm_tuning and not settings.llm_url and "meter" in vars(self):  # or the model did not even load
+        if not self._prompting_is_skipped:
+            yield Attempt(PROMPTED, partial(self._prompt, clock))
+        if self.wants_spare_time:
             if plan := self._plan_tuning(clock):
                 yield Attempt(TUNED, partial(self._tune, plan, clock))
             else:
