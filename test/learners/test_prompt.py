@@ -134,6 +134,13 @@ def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
         next(learner.attempts(Clock.starting_now(600))).train()
 
 
+def test_with_no_rival_and_no_time_the_test_split_is_asked_about_case_by_case(stump):
+    job = make_job(LabelType.CLASS, SECTIONS)
+    learner = make_learner(job, llm=stump, examples=0)
+    hurried, calm = (next(learner.attempts(Clock.starting_now(seconds))).train() for seconds in (0, 10_000))
+    assert hurried.chunk_characters <= max(len(text) for text, _ in SECTIONS) < calm.chunk_characters
+
+
 @pytest.mark.parametrize("name", ["stump", T5_MODEL])
 def test_fine_tuning_learns_labels_that_mean_nothing_and_survives_saving(name, stump, tmp_path):
     codes = {"medication": "A", "family_history": "B"}

@@ -180,8 +180,11 @@ class PromptLearner(Learner):
         beliefs = trial.finish(
             name, None if is_replay else self.meter, [] if is_replay else self._rivals(), clock, self.journal
         )
-        size = self.assignment.test_size
-        chunk_characters = plan.chunk_cases * size.characters // max(size.cases, 1)
+        size, chunk_cases = self.assignment.test_size, plan.chunk_cases
+        if not is_replay and (share := clock.left / (MARGIN * trial.seconds_to_finish(self.meter) + 1e-6)) < 1:
+            # Only a part of the test split will be answered. A first chunk that overran would lose that too.
+            chunk_cases = min(chunk_cases, max(int(share * size.cases / 2), 1))
+        chunk_characters = chunk_cases * size.characters // max(size.cases, 1)
         return Trained(trial.model, beliefs, plan.model_dump(mode="json"), chunk_characters, trial.model.tally.remarks)
 
     def _rivals(self) -> list[dict[str, Label]]:
