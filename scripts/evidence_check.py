@@ -16,7 +16,7 @@ from dragon_baseline.tables.model import TableModel
 from dragon_baseline.tables.passages import Place, remove
 from dragon_baseline.tables.reading import open_table
 
-RANDOM_DRAWS = 2
+RANDOM_DRAWS = 10
 
 
 def random_place(cells: list[str], like: Place, chance: random.Random) -> Place:

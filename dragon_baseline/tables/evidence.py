@@ -10,7 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dragon_baseline.tables.confidence import Answer, support
-from dragon_baseline.tables.passages import Cells, Place, find_number, find_passages, find_phrases, keep_only, remove
+from dragon_baseline.tables.passages import (
+    Cells,
+    Place,
+    find_halves,
+    find_number,
+    find_passages,
+    find_phrases,
+    keep_only,
+    remove,
+)
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.target import Target
 
@@ -21,6 +30,7 @@ PHRASE_EFFECT = 0.5  # the share of its passage's effect that a phrase must have
 Believe = Callable[[Sequence[Cells]], np.ndarray]
 Question = tuple[int, int]  # a report and a slot
 Options = dict[Question, list[Place]]
+Effects = dict[Question, tuple[Place, float]]  # a place, and by how much its removal lowers the answer's log odds
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,7 @@ class EvidenceFinder:
         odds = self._odds(many, keep_only, self.believe_quickly)
         return options | {q: [places[at] for at in np.argsort(-odds[q])[:most]] for q, places in many.items()}
 
-    def _narrow(self, passages: dict[Question, tuple[Place, float]]) -> dict[Question, tuple[Place, float]]:
+    def _narrow(self, passages: Effects) -> Effects:
         """In a short report, a few words of a sentence may do nearly all that the sentence does."""
         options = {
             question: find_phrases(self.reports[question[0]], place) for question, (place, _) in passages.items()
@@ -72,10 +82,20 @@ class EvidenceFinder:
             is_most_of_report = 2 * (passage.end - passage.start) > sum(map(len, self.reports[question[0]]))
             return effect >= (SMALLEST_EFFECT if is_most_of_report else PHRASE_EFFECT * whole)
 
-        return passages | {question: phrases[question] for question in phrases if stands_for_its_passage(question)}
+        return passages | self._trim({q: phrase for q, phrase in phrases.items() if stands_for_its_passage(q)})
 
-    def _most_missed(self, options: Options) -> dict[Question, tuple[Place, float]]:
-        """The place whose removal lowers the odds of the answer most, and by how much."""
+    def _trim(self, phrases: Effects) -> Effects:
+        """Halve each phrase for as long as one half does much of what the whole phrase did."""
+        trimmed, shrinking = dict(phrases), phrases
+        while shrinking:
+            halves = self._most_missed({q: find_halves(self.reports[q[0]], at) for q, (at, _) in shrinking.items()})
+            shrinking = {
+                q: (at, effect) for q, (at, effect) in halves.items() if effect >= PHRASE_EFFECT * phrases[q][1]
+            }
+            trimmed |= shrinking
+        return trimmed
+
+    def _most_missed(self, options: Options) -> Effects:
         return {
             (report, slot): (
                 options[report, slot][odds.argmin()],

@@ -35,12 +35,15 @@ def find_passages(cells: Cells) -> Iterator[Place]:
 
 def find_phrases(cells: Cells, passage: Place) -> list[Place]:
     """Overlapping parts of a passage that makes up much of its report, and none of any other."""
-    words = [found.span() for found in WORD.finditer(cells[passage.column], passage.start, passage.end)]
+    words = _words(cells, passage)
     length = math.ceil(TELLING_SHARE * sum(len(text.split()) for text in cells))
-    if len(words) <= 1.5 * length:
-        return []
-    firsts = np.unique(np.linspace(0, len(words) - length, MOST_PHRASES).round().astype(int))
-    return [Place(passage.column, words[first][0], words[first + length - 1][1]) for first in firsts]
+    return _runs(words, length, MOST_PHRASES) if len(words) > 1.5 * length else []
+
+
+def find_halves(cells: Cells, phrase: Place) -> list[Place]:
+    """Its first, middle and last half."""
+    words = _words(cells, phrase)
+    return _runs(words, math.ceil(len(words) / 2), 3) if len(words) > 1 else []
 
 
 def find_number(cells: Cells, value: float) -> list[Place]:
@@ -67,3 +70,13 @@ def keep_only(cells: Cells, place: Place) -> list[str]:
         text[place.start : place.end] if column == place.column else text * (len(text) < 400)
         for column, text in enumerate(cells)
     ]
+
+
+def _words(cells: Cells, place: Place) -> list[Place]:
+    return [Place(place.column, *found.span()) for found in WORD.finditer(cells[place.column], place.start, place.end)]
+
+
+def _runs(words: Sequence[Place], length: int, most: int) -> list[Place]:
+    """Runs of `length` words, spread evenly."""
+    firsts = np.unique(np.linspace(0, len(words) - length, most).round().astype(int))
+    return [words[first]._replace(end=words[first + length - 1].end) for first in firsts]

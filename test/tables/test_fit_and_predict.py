@@ -62,6 +62,11 @@ def test_answers_are_spelled_as_the_user_did_and_rest_on_the_right_passage(cyst_
     assert "whole examples" in (cyst_model.folder / "README.md").read_text()
 
 
+def test_in_a_report_of_one_sentence_the_evidence_is_the_word_that_decides(cyst_model):
+    text = "As on the last visit the left lobe of the liver holds one cyst that needs no further work at this time"
+    assert list(cyst_model.predict(pd.DataFrame({"text": [text]})).evidence) == ["cyst"]
+
+
 @pytest.mark.parametrize("label", ["size", "spans"])
 def test_the_evidence_of_a_number_or_an_entity_is_itself(tmp_path, label):
     model = dragon_baseline.fit(reports(), tmp_path / "model", text="text", label=label, learners="sparse")
