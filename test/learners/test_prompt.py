@@ -1,6 +1,7 @@
 """The prompt learner."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from dragon_baseline.learners.prompt.examples import pick
 from dragon_baseline.learners.prompt.forms.tags import TagForm
 from dragon_baseline.learners.prompt.learner import PromptLearner
 from dragon_baseline.learners.prompt.styles import Style
+from dragon_baseline.learners.prompt.trials import Trial
 from dragon_baseline.planning.clock import Clock
 from dragon_baseline.planning.plan import read_plan
 from dragon_baseline.planning.settings import Settings
@@ -132,6 +134,17 @@ def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
     learner.assignment = replace(learner.assignment, test_size=Size(10**8, 10**10))
     with pytest.raises(Skipped, match="too little time"):
         next(learner.attempts(Clock.starting_now(600))).train()
+
+
+@pytest.mark.parametrize(("is_slow", "tuning", "yields"), [(1, 1, 1), (1, 0, 0), (0, 1, 0)])
+def test_weak_prompting_yields_to_fine_tuning_if_only_one_has_time(is_slow, tuning, yields, stump, monkeypatch):
+    clock = Clock.starting_now(10_000)
+    monkeypatch.setattr(Trial, "seconds_to_finish", lambda *_: clock.left if is_slow else 0)
+    job = make_job(LabelType.CLASS, [(text, "AB"[n % 2]) for n, (text, _) in enumerate(SECTIONS)])
+    attempts = make_learner(job, llm=stump, examples=0, llm_tuning=tuning).attempts(clock)
+    with pytest.raises(Skipped, match="goes to fine-tuning") if yields else nullcontext():
+        next(attempts).train()
+    assert [attempt.name for attempt in attempts] == ["prompt-tuned"] * tuning
 
 
 def test_with_no_rival_and_no_time_the_test_split_is_asked_about_case_by_case(stump):

@@ -30,6 +30,8 @@ MARGIN = 1.12  # on every estimate of time
 FIRST_TRY_SHARE = 0.5  # of the time: the first way to be tried is a cheap one, as the speed is still a guess
 TRIAL_SHARE, LARGEST_TRIAL = 0.03, 48  # of the time for that first trial, and in cases
 SCOUTING_SHARE, LARGEST_SCOUTING = 0.2, 150  # of the time that prompting would get, and in cases
+WEAK_LOSS = 0.7  # as a share of the loss of not reading; above it, prompting has not grasped the task
+SHORTER_SCHEDULE = 0.6  # of the steps of fine-tuning; less than this is clearly worse
 TOKENS_PER_WORD = 3  # at most, in the languages of our users
 
 
@@ -143,7 +145,15 @@ class PromptLearner(Learner):
         if self.guideline:
             try_out(affordable(best().model.style.model_copy(update={"guideline": False})))
         chosen = best()
+        if chosen.loss() > WEAK_LOSS and self._would_cramp_tuning(chosen.seconds_to_finish(self.meter), clock):
+            raise Skipped(f"it was weak on {len(chosen.read)} validation cases, so its time goes to fine-tuning")
         return self._finish(PROMPTED, chosen, self._plan(chosen.model.style, chunk_cases), clock)
+
+    def _would_cramp_tuning(self, seconds: float, clock: Clock) -> bool:
+        if not self.wants_spare_time or not (now := self._plan_tuning(clock)):
+            return False
+        later = self._plan_tuning(clock.minus(seconds))
+        return not later or later.steps < SHORTER_SCHEDULE * now.steps
 
     def _plan_tuning(self, clock: Clock) -> PromptPlan | None:
         """Training costs more than twice what reading does, so its prompts hold no examples and no guideline."""
@@ -154,7 +164,7 @@ class PromptLearner(Learner):
             if steps := affordable_steps(self.assignment, self.meter, style, clock.left - self._seconds(style)):
                 plans.append(self._plan(style, self._chunk_cases(style, clock), steps))
         # Reading less of each report is only worth it for a clearly longer schedule.
-        return next((plan for plan in plans if plan.steps >= 0.6 * plans[-1].steps), None)
+        return next((plan for plan in plans if plan.steps >= SHORTER_SCHEDULE * plans[-1].steps), None)
 
     def _tune(self, plan: PromptPlan, clock: Clock) -> Trained:
         self.journal.note(f"{TUNED}: {plan.steps} steps of LoRA")
