@@ -46,6 +46,6 @@ RUN python build/bake_models.py load build/load.txt /opt/app
 COPY --chown=user:user dragon_baseline dragon_baseline
 COPY --chown=user:user process.py .
 RUN python -m compileall -q dragon_baseline process.py \
-    && python -c "from dragon_baseline.submission import check_settings; check_settings()"
+    && python -c "from dragon_baseline.pipeline.submission import check_settings; check_settings()"
 
 ENTRYPOINT ["python", "/opt/app/process.py"]

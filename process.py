@@ -6,7 +6,7 @@ this file's place; see docs/upstream.md.
 
 from pathlib import Path
 
-from dragon_baseline.submission import process
+from dragon_baseline.pipeline.submission import process
 
 if __name__ == "__main__":
     process(Path(__file__).parent / "resources" / "settings.toml")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from dragon_baseline.errors import InputError
 
 if TYPE_CHECKING:
+    from dragon_baseline.api import Model, fit, load, predict
     from dragon_baseline.main import DragonBaseline
-    from dragon_baseline.tables.frames import Model, fit, load, predict
 
 __all__ = ["DragonBaseline", "InputError", "Model", "fit", "load", "predict"]
 
@@ -15,5 +15,5 @@ __all__ = ["DragonBaseline", "InputError", "Model", "fit", "load", "predict"]
 def __getattr__(name: str) -> object:
     # Imported on demand, as they bring pandas, which no command or learner process needs.
     if name in __all__:
-        return getattr(import_module(".main" if name == "DragonBaseline" else ".tables.frames", __name__), name)
+        return getattr(import_module(".main" if name == "DragonBaseline" else ".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.files import prepare_output, write_json
+from dragon_baseline.log import collect_warnings, collected_warnings, logger
+from dragon_baseline.models.ensemble import keep_selected, predict_saved
 from dragon_baseline.nlp_algorithm import NLPAlgorithm, to_records
-from dragon_baseline.outcome import RUN_FILE
-from dragon_baseline.pipeline import solve
-from dragon_baseline.planning.settings import Settings, load_settings
-from dragon_baseline.preparation import prepare_output
-from dragon_baseline.saved import keep_selected, predict_saved
-from dragon_baseline.storage import write_json
+from dragon_baseline.pipeline.outcome import RUN_FILE
+from dragon_baseline.pipeline.run import solve
+from dragon_baseline.settings import Settings, load_settings
 from dragon_baseline.task.cases import Task
 from dragon_baseline.task.files import SPLIT_FILES, CaseReader, build_job
 from dragon_baseline.task.labels import Label, LabelType
@@ -123,6 +123,7 @@ class DragonBaseline(NLPAlgorithm):
     def shuffle_train_data(self) -> None:
         self.df_train = self.df_train.sample(frac=1, random_state=self.task.jobid % 2**32).reset_index(drop=True)
 
+    @collect_warnings()
     def train(self) -> None:
         """Train and choose. The test frame is predicted too, as the time limit has to cover that."""
         # The limit runs from the constructor; each further call gets a limit of its own.
@@ -135,9 +136,9 @@ class DragonBaseline(NLPAlgorithm):
         run_file = Path(self.test_predictions_path).with_name(RUN_FILE)
         prepare_output(run_file.parent)
         folder = self._empty_models_folder()
-        outcome = solve(job, settings, self._journal, started=started, models_folder=folder)
+        outcome = solve(job, settings, started=started, models_folder=folder)
         keep_selected(folder, outcome)
-        write_json(run_file, outcome.record(self._journal.warnings, time.monotonic() - started), indent=1)
+        write_json(run_file, outcome.record(collected_warnings(), time.monotonic() - started), indent=1)
         self._answers = {tuple(c.parts): answer for c, answer in zip(job.test, outcome.predictions, strict=True)}
 
     def predict(self, *, df: pd.DataFrame) -> pd.DataFrame:
@@ -164,7 +165,7 @@ class DragonBaseline(NLPAlgorithm):
         if all(tuple(case.parts) in self._answers for case in cases):
             answers = [self._answers[tuple(case.parts)] for case in cases]
         else:
-            answers = predict_saved(self._models_folder(), cases, self._settings(), self._journal)
+            answers = predict_saved(self._models_folder(), cases, self._settings())
         if task.label_type in (LabelType.MULTI_BINARY, LabelType.MULTI_NUMBER):
             answers = [np.array(answer) for answer in answers]
         return pd.DataFrame({"uid": [case.uid for case in cases], task.label_type.value: answers})
@@ -205,7 +206,7 @@ class DragonBaseline(NLPAlgorithm):
             prepare_output(self._models_folder())
         except InputError:  # as on a read-only root file system
             self.model_save_dir = Path(tempfile.mkdtemp(prefix="checkpoints-"))
-            self._journal.warn(f"The work folder cannot be written, so models are saved in {self.model_save_dir}.")
+            logger.warning(f"The work folder cannot be written, so models are saved in {self.model_save_dir}.")
             prepare_output(self._models_folder())
         return self._models_folder()
 

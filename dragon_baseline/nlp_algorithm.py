@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
+from dragon_baseline.log import collect_warnings, logger, print_messages
+from dragon_baseline.settings import load_settings
 from dragon_baseline.task.cases import Case, Job
 from dragon_baseline.task.files import (
     CONFIGURATION_FILE,
@@ -90,21 +90,21 @@ class NLPAlgorithm:
         self.df_train: pd.DataFrame = None
         self.df_val: pd.DataFrame = None
         self.df_test: pd.DataFrame = None
-        self._journal = Journal()
 
     def process(self) -> None:
-        self.load()
-        self.validate()
-        self.analyze()
-        self.preprocess()
-        self.train()
-        self.save(self.predict(df=self.df_test))
-        self.verify_predictions()
+        with print_messages(), collect_warnings():
+            self.load()
+            self.validate()
+            self.analyze()
+            self.preprocess()
+            self.train()
+            self.save(self.predict(df=self.df_test))
+            self.verify_predictions()
 
     def load(self) -> None:
         job, records = self._read_files()
         for warning in job.warnings:
-            self._journal.warn(warning)
+            logger.warning(warning)
         self.task = TaskDetails.from_json(self.task_details_path)
         self.df_train = _to_frame(job, job.train, records[TRAIN_FILE], labelled=True)
         self.df_val = _to_frame(job, job.validation, records[VALIDATION_FILE], labelled=True)

@@ -10,10 +10,9 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.tables.model import TableModel
-from dragon_baseline.tables.passages import Place, remove
+from dragon_baseline.models.passages import Place, remove
+from dragon_baseline.models.saved_model import TableModel
+from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
 
 RANDOM_DRAWS = 10
@@ -28,7 +27,7 @@ def random_place(cells: list[str], like: Place, chance: random.Random) -> Place:
 
 
 def main(folder: str, source: str, count: str = "200") -> None:
-    model, chance = TableModel(Path(folder), Settings(), Journal()), random.Random(0)
+    model, chance = TableModel(Path(folder), Settings()), random.Random(0)
     table = open_table(source, model.description.texts.columns)
     columns = [table.find(name) for name in model.description.texts.columns]
     reports = [[row.cells[at] for at in columns] for row in islice(table.rows(), int(count))]

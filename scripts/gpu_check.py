@@ -15,12 +15,12 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.learners.encoder.learner import EncoderLearner
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.settings import Precision, Settings
-from dragon_baseline.preparation import prepare
+from dragon_baseline.log import collect_warnings, collected_warnings
+from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import release_memory
+from dragon_baseline.settings import Precision, Settings
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
@@ -59,17 +59,17 @@ def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
     transformers.AutoModel.from_config(config).half().save_pretrained(folder)
 
 
+@collect_warnings()
 def run_kit(job: Job, folder: Path, precision: Precision | None) -> tuple[str, float]:
     """One epoch through the real learner. Gives the precision, and tokens a second."""
-    journal = QuietJournal()
     settings = Settings(model=[str(folder)], precision=precision, epochs=1, max_encoders=1)
-    learner = EncoderLearner(prepare(job, settings, journal, None)[0], journal)
+    learner = EncoderLearner(prepare(job, settings, None)[0])
     learner.hardware = replace(learner.hardware, free_bytes=min(learner.hardware.free_bytes, T4_BYTES))
     trained = next(learner.attempts(Clock.starting_now(600))).train()
     outcome = trained.plan["outcome"]
-    if outcome["repairs"] or not learner.assignment.target.is_finite(trained.model.believe(job.test[:20])):
+    if outcome["repairs"] or not learner.setup.target.is_finite(trained.model.predict_proba(job.test[:20])):
         sys.exit(f"{job.task.name}: training went wrong: {outcome['repairs'] or 'predictions are not finite'}")
-    for warning in journal.warnings:
+    for warning in collected_warnings():
         if "memory" in warning or "GPU" in warning:
             print(f"Warning: {warning}")
     return trained.plan["recipe"]["precision"], outcome["tokens_per_second"]

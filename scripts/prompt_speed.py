@@ -9,10 +9,9 @@ from collections.abc import Callable
 
 import torch
 
-from dragon_baseline.journal import Journal
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 from dragon_baseline.synthetic.suite import make_samples
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
@@ -22,7 +21,7 @@ RULE = "Rule {}: fluid around a lung counts as an effusion, unless the report de
 
 
 def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct", cases: str = "24") -> None:
-    model = LocalModel(Settings(llm=name), Journal())
+    model = LocalModel(Settings(llm=name))
 
     def cut(text: str, tokens: int) -> str:
         return model.template.tokenizer.decode(model.template.encode_text(text)[:tokens])

@@ -24,6 +24,12 @@ def no_settings_from_outside(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture
+def logged_warnings(caplog):
+    """A function that gives the kit's warnings so far in this test."""
+    return lambda: [r.getMessage() for r in caplog.records if (r.name, r.levelname) == ("dragon_baseline", "WARNING")]
+
+
 @pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     """A folder with the first two layers of a real pretrained encoder."""

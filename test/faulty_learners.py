@@ -35,14 +35,14 @@ class PredictsSlowly(SparseLearner):
 
     def attempts(self, clock):
         trained = next(super().attempts(clock)).train()
-        believe = trained.model.believe
-        trained.model.believe = lambda cases: time.sleep(0.7 * clock.left) or believe(cases)
+        predict_proba = trained.model.predict_proba
+        trained.model.predict_proba = lambda cases: time.sleep(0.7 * clock.left) or predict_proba(cases)
         yield Attempt("slow", lambda: trained)
 
 
 class QuotesAReport(Faulty):
     def fault(self):
-        text = self.assignment.train[0].parts[0]
+        text = self.setup.train[0].parts[0]
         print(text)
         print(text, file=sys.stderr)
         raise KeyError(text)

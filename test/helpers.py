@@ -5,12 +5,11 @@ import subprocess
 import sys
 import time
 
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.learners.sparse.learner import SparseLearner
-from dragon_baseline.pipeline import run_job
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.preparation import prepare
+from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.pipeline.run import run_job
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.synthetic.suite import make_samples
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
@@ -73,18 +72,17 @@ def write_job(job, folder):
 
 def train(job, learner_class=SparseLearner, *, seconds=600, recorded=None, **settings):
     """Train a learner's first candidate in this process."""
-    journal = QuietJournal()
-    learner = learner_class(prepare(job, Settings(**settings), journal, None)[0], journal, recorded)
+    learner = learner_class(prepare(job, Settings(**settings), None)[0], recorded)
     return learner, next(learner.attempts(Clock.starting_now(seconds))).train()
 
 
 def answers(learner, trained, cases):
-    return learner.assignment.target.decide(trained.model.believe(cases), cases)
+    return learner.setup.target.decide(trained.model.predict_proba(cases), cases)
 
 
 def run(job, output, *, recorded=None, **settings):
     """The whole pipeline. Gives the predictions and the content of run.json."""
-    outcome = run_job(job, output, Settings(**settings), QuietJournal(), started=time.monotonic(), recorded=recorded)
+    outcome = run_job(job, output, Settings(**settings), started=time.monotonic(), recorded=recorded)
     return outcome.predictions, json.loads((output / "run.json").read_text())
 
 

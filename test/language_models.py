@@ -14,9 +14,8 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.llm import open_language_model
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 T5_MODEL = "google/flan-t5-small"
@@ -24,7 +23,7 @@ LLAMA_SERVER = shutil.which("llama-server") or shutil.which("llama-server", path
 
 
 def open_model(**settings):
-    return open_language_model(Settings(**settings), QuietJournal())
+    return open_language_model(Settings(**settings))
 
 
 @cache

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from dragon_baseline.benchmark.stage import Stage
 from dragon_baseline.cli import app
 from dragon_baseline.errors import exit_on_error
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 from dragon_baseline.task.files import CONFIGURATION_FILE, TEST_FILE, TRAIN_FILE, VALIDATION_FILE
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.predictions import PREDICTIONS_FILE

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from dragon_baseline.submission import settings_with_archive, uploaded_models
+from dragon_baseline.pipeline.submission import settings_with_archive, uploaded_models
 
 ROOT = Path(__file__).parents[1]
 check_torch = runpy.run_path(str(ROOT / "scripts/image/check_torch.py"))

@@ -11,7 +11,7 @@ from dragon_baseline.benchmark.digests import file_digest
 from dragon_baseline.benchmark.truth import read_truth
 from dragon_baseline.benchmark.untrusted import printable
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import log_progress, logger
 from dragon_baseline.task.checks import check_uid
 from dragon_baseline.task.files import (
     CONFIGURATION_FILE,
@@ -45,16 +45,16 @@ class Findings:
     seen_in_validation: set[str] = field(default_factory=set)
 
 
-def audit_suite(suite: Suite, jobs: Sequence[JobName], journal: Journal) -> dict[JobName, Inputs]:
+def audit_suite(suite: Suite, jobs: Sequence[JobName]) -> dict[JobName, Inputs]:
     """A leak is refused, and a doubt gives a warning. A broken file fails only its own job, later."""
     inputs: dict[JobName, Inputs] = {}
     for task, own in groupby(jobs, key=lambda job: job.task):
         findings = Findings()
         for job in own:
-            journal.progress("Checking the suite", len(inputs) / len(jobs))
+            log_progress("Checking the suite", len(inputs) / len(jobs))
             inputs[job] = _audit_job(suite.job_folder(job), findings)
         for warning in _warnings(suite, task, findings):
-            journal.warn(f"{task}: {warning}")
+            logger.warning(f"{task}: {warning}")
     return inputs
 
 

@@ -14,7 +14,7 @@ from dragon_baseline.benchmark.statistics import Estimate, Gap, estimate, gaps_t
 from dragon_baseline.benchmark.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
 from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
 from dragon_baseline.task.labels import Metric
 from dragon_baseline.task.suite import JobName, Suite, jobs_in, select_jobs
@@ -61,7 +61,7 @@ class Leaderboard:
 
 
 def jobs_to_compare(
-    suite: Suite, folders: Sequence[Path], journal: Journal, *, tasks: Sequence[str], folds: Sequence[int]
+    suite: Suite, folders: Sequence[Path], *, tasks: Sequence[str], folds: Sequence[int]
 ) -> list[JobName]:
     """Those that were asked for, or else those that any entry has run."""
     names = tasks_with_truth(suite)
@@ -81,21 +81,22 @@ def jobs_to_compare(
     if not jobs:
         raise InputError("No entry has run any of these jobs")
     if len(jobs) < len(asked):
-        journal.warn(f"No entry has run {len(asked) - len(jobs)} of the {len(asked)} jobs, so those are left out.")
+        logger.warning(f"No entry has run {len(asked) - len(jobs)} of the {len(asked)} jobs, so those are left out.")
     return jobs
 
 
+@collect_warnings()
 def compare(
-    suite: Suite, folders: Mapping[str, Path], jobs: Sequence[JobName], journal: Journal, *, resamples: int, seed: int
+    suite: Suite, folders: Mapping[str, Path], jobs: Sequence[JobName], *, resamples: int, seed: int
 ) -> Leaderboard:
     records = {name: [r for job in jobs if (r := read_record(folder / str(job)))] for name, folder in folders.items()}
-    _warn_of_unlike_runs(records, journal)
+    _warn_of_unlike_runs(records)
     entries = [Entry(name, sorted({_describe(record) for record in records[name]})) for name in folders]
     totals = {name: np.zeros(resamples) for name in folders}  # each resample's sum over tasks
     tasks: list[TaskFacts] = []
     for task, grouped in groupby(jobs, key=lambda job: job.task):
         own = list(grouped)
-        journal.progress(task, jobs.index(own[0]) / len(jobs))
+        log_progress(task, jobs.index(own[0]) / len(jobs))
         truth = read_truth(suite, task)
         tasks.append(TaskFacts(task, truth.scoring.metric, len(truth.labels), [job.fold for job in own]))
         scorers = [(entry, _score_folds(entry, folders[entry.name], own, truth)) for entry in entries]
@@ -106,9 +107,9 @@ def compare(
             entry.tasks[task] = estimate(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
             totals[entry.name] += resampled
     if small := sum(task.cases < FEW_CASES for task in tasks):
-        journal.warn(f"Intervals tend to be too narrow below {FEW_CASES} test cases, as in {small} of the tasks.")
+        logger.warning(f"Intervals tend to be too narrow below {FEW_CASES} test cases, as in {small} of the tasks.")
     means = {name: total / len(tasks) for name, total in totals.items()}
-    return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, journal.warnings)
+    return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, collected_warnings())
 
 
 def _score_folds(entry: Entry, folder: Path, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
@@ -148,18 +149,18 @@ def _describe(record: JobRecord) -> str:
     return f"{record.algorithm.name} {record.algorithm.digest}"
 
 
-def _warn_of_unlike_runs(records: Mapping[str, list[JobRecord]], journal: Journal) -> None:
+def _warn_of_unlike_runs(records: Mapping[str, list[JobRecord]]) -> None:
     """What would make a ranking unfair, as far as the records show it."""
     inputs: dict[str, dict[str, str]] = {}
     limits = set()
     for name, own in records.items():
         settings = [{key: value for key, value in r.algorithm.settings.items() if key != "scoring"} for r in own]
         if len({record.algorithm.digest for record in own}) > 1 or any(other != settings[0] for other in settings):
-            journal.warn(f"The jobs of {name} did not all run the same code with the same settings.")
+            logger.warning(f"The jobs of {name} did not all run the same code with the same settings.")
         limits |= {
             str([s.get("timeout"), s["memory_bytes"], s.get("processes")]) for s in settings if "memory_bytes" in s
         }
         if any(record.inputs and inputs.setdefault(record.job, record.inputs) != record.inputs for record in own):
-            journal.warn(f"{name} ran on other input files than an entry before it.")
+            logger.warning(f"{name} ran on other input files than an entry before it.")
     if len(limits) > 1:
-        journal.warn("The images did not all run under the same limits.")
+        logger.warning("The images did not all run under the same limits.")

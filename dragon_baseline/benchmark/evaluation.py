@@ -13,7 +13,7 @@ from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_
 from dragon_baseline.benchmark.truth import read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.errors import InputError, exit_on_error
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 from dragon_baseline.task.suite import JobName, Suite, select_jobs
 
 # Where the platform unpacks an archive, and where the organisers' own image has its copy.

@@ -14,7 +14,7 @@ from dragon_baseline.benchmark.records import Identity
 from dragon_baseline.benchmark.stage import STAGES_FOLDER, Stage, remove_folder
 from dragon_baseline.benchmark.untrusted import MIB, BadOutput, read_untrusted
 from dragon_baseline.errors import InputError
-from dragon_baseline.outcome import RUN_FILE
+from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite
 

@@ -17,7 +17,6 @@ from dragon_baseline.benchmark.janitor import Janitor
 from dragon_baseline.benchmark.orders import Order
 from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.benchmark.untrusted import printable
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import Suite
 
@@ -121,7 +120,7 @@ def check_run(name: str, trial: Trial, suite: Suite, janitor: Janitor) -> Check:
     # An image of this kit uses all the time that it is told of, so it is told less.
     job, told = suite.jobs()[0], {"DRAGON_TIME_LIMIT": str(max(5, trial.seconds / 2))}
     image = Image.named(name, trial.engine, Limits(timeout=trial.seconds), told, trial.model_folder)
-    order = Order(suite, job, audit_suite(suite, [job], QuietJournal())[job], image, suite.folder / "output").begin()
+    order = Order(suite, job, audit_suite(suite, [job])[job], image, suite.folder / "output").begin()
     record = order.carry_out(trial.seat, janitor, threading.Event())
     log = (order.folder / LOG_FILE).read_bytes() if (order.folder / LOG_FILE).exists() else b""
     lines = tuple(printable(line, 300) for line in log.decode(errors="replace").strip().splitlines()[-SHOWN_LOG_LINES:])

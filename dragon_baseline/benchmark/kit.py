@@ -14,7 +14,7 @@ from dragon_baseline.benchmark.algorithm import LOG_FILE, Algorithm, Ending, Ove
 from dragon_baseline.benchmark.digests import file_digest, path_stamp, value_digest
 from dragon_baseline.benchmark.processes import process_group
 from dragon_baseline.benchmark.records import Identity
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.suite import JobName, Suite
 
 SETTINGS_THAT_NAME_FILES = ("model", "llm", "guideline")

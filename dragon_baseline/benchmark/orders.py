@@ -18,7 +18,7 @@ from dragon_baseline.benchmark.records import RECORD_FILE, Identity, JobRecord, 
 from dragon_baseline.benchmark.truth import Truth, read_truth
 from dragon_baseline.benchmark.untrusted import BadOutput, read_untrusted
 from dragon_baseline.errors import InputError
-from dragon_baseline.outcome import RUN_FILE
+from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel
 
 from dragon_baseline.benchmark.untrusted import MIB, printable, read_untrusted
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 
 RECORD_FILE = "job.json"
 Line = Annotated[str, AfterValidator(printable)]

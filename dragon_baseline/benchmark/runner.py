@@ -15,7 +15,7 @@ from dragon_baseline.benchmark.janitor import Janitor
 from dragon_baseline.benchmark.orders import Order
 from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import log_progress, logger
 
 LOCK_FILE = ".lock"
 LOCK_PATIENCE_SECONDS = 20  # for the janitor of a killed run
@@ -24,20 +24,20 @@ LOCK_PATIENCE_SECONDS = 20  # for the janitor of a killed run
 class Progress:
     """Finds the jobs that still have to run, and says how each ended."""
 
-    def __init__(self, orders: Sequence[Order], journal: Journal, *, again: bool) -> None:
+    def __init__(self, orders: Sequence[Order], *, again: bool) -> None:
         self.waiting = [order for order in orders if again or not order.is_finished()]
-        self._journal, self._total, self._done = journal, len(orders), len(orders) - len(self.waiting)
+        self._total, self._done = len(orders), len(orders) - len(self.waiting)
         if self._done:
-            journal.note(f"{self._done} of {self._total} jobs finished in an earlier run, and are not repeated")
+            logger.info(f"{self._done} of {self._total} jobs finished in an earlier run, and are not repeated")
         changes = Counter(change for order in self.waiting if not again and (change := order.what_changed()))
         for change, count in changes.items():
-            journal.note(f"{count} of {self._total} jobs finished in an earlier run, but {change} changed")
-        journal.progress("Running jobs", self._done / self._total)
+            logger.info(f"{count} of {self._total} jobs finished in an earlier run, but {change} changed")
+        log_progress("Running jobs", self._done / self._total)
 
     def ended(self, record: JobRecord) -> None:
         self._done += 1
-        self._journal.note(f"[{self._done}/{self._total}] {record.job} {record.outcome} ({record.seconds:.0f} s)")
-        self._journal.progress("Running jobs", self._done / self._total)
+        logger.info(f"[{self._done}/{self._total}] {record.job} {record.outcome} ({record.seconds:.0f} s)")
+        log_progress("Running jobs", self._done / self._total)
 
 
 @contextlib.contextmanager
@@ -70,10 +70,8 @@ def on_termination(handler: Callable[..., object]) -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def run_here(
-    orders: Sequence[Order], seats: Sequence[Seat], janitor: Janitor, journal: Journal, *, again: bool
-) -> None:
-    progress = Progress(orders, journal, again=again)
+def run_here(orders: Sequence[Order], seats: Sequence[Seat], janitor: Janitor, *, again: bool) -> None:
+    progress = Progress(orders, again=again)
     free: queue.SimpleQueue[Seat] = queue.SimpleQueue()
     for seat in seats:
         free.put(seat)

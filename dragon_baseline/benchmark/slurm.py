@@ -28,8 +28,8 @@ from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.benchmark.runner import Progress, on_termination
 from dragon_baseline.benchmark.seats import share_cores
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.journal import Journal
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
+from dragon_baseline.log import logger
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
 SLURM_FOLDER, SUBMITTED_FILE = "slurm", "submitted.json"
@@ -80,14 +80,14 @@ class Submitted(BaseModel):
 
 
 class Cluster:
-    def __init__(self, output: Path, request: Request, journal: Journal) -> None:
+    def __init__(self, output: Path, request: Request) -> None:
         if missing := [name for name in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(name)]:
             raise InputError(f"--slurm needs the command {missing[0]}; run this on the cluster's login node")
         self._folder = output.resolve() / SLURM_FOLDER
         if "%" in str(self._folder):
             raise InputError(f"{output}: Slurm gives '%' in a path a meaning; choose another folder")
         self._name = f"dragon-{value_digest(str(self._folder))[:12]}"
-        self._request, self._journal = request, journal
+        self._request = request
         self._submitted: dict[str, Submission] = {}
 
     def run(self, orders: Sequence[Order], *, again: bool) -> None:
@@ -95,18 +95,18 @@ class Cluster:
         # Asked first, so that a job that ends meanwhile is found either in the queue or finished.
         active = self._active()
         self._submitted = {job: own for job, own in self._read_submitted().items() if own.id in active}
-        progress = Progress(orders, self._journal, again=again)
+        progress = Progress(orders, again=again)
         queued = [order for order in progress.waiting if not again and self._is_queued(order)]
         new = [order for order in progress.waiting if again or not self._is_queued(order)]
         for order in new:
             self._submitted.pop(str(order.job), None)
         self._cancel(active - {own.id for own in self._submitted.values()})
         if queued:
-            self._journal.note(f"{len(queued)} jobs of an earlier run are still in the queue")
+            logger.info(f"{len(queued)} jobs of an earlier run are still in the queue")
         try:
             self._wait([*queued, *self._submit([order.begin() for order in new])], progress)
         except KeyboardInterrupt:
-            self._journal.note("Cancelling the jobs")
+            logger.info("Cancelling the jobs")
             self._cancel(self._active())
             self._submitted = {}
             raise
@@ -135,7 +135,7 @@ class Cluster:
         for order, job in zip(orders, jobs, strict=True):
             self._submitted[str(order.job)] = Submission(id=job.job_id, fingerprint=order.fingerprint)
         self._write_submitted()
-        self._journal.note(f"Submitted {len(jobs)} jobs to Slurm, as job {jobs[0].job_id.partition('_')[0]}")
+        logger.info(f"Submitted {len(jobs)} jobs to Slurm, as job {jobs[0].job_id.partition('_')[0]}")
         return orders
 
     def _wait(self, orders: list[Order], progress: Progress) -> None:
@@ -147,7 +147,7 @@ class Cluster:
             try:
                 states = self._states()
             except InputError as error:  # a busy or restarting controller is no reason to give up
-                self._journal.warn(f"{error}; still waiting")
+                logger.warning(f"{error}; still waiting")
                 continue
             for order in list(orders):
                 slurm_id = self._submitted[str(order.job)].id

@@ -21,11 +21,13 @@ from dragon_baseline.benchmark.seats import make_seats
 from dragon_baseline.benchmark.slurm import Cluster, Request, refuse_if_queued
 from dragon_baseline.benchmark.stage import check_model_folder, check_mountable
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal
+from dragon_baseline.cli.display import show_messages
 from dragon_baseline.cli.suites import report
 from dragon_baseline.errors import InputError
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.preparation import check_learners, prepare_output
+from dragon_baseline.files import prepare_output
+from dragon_baseline.log import logger
+from dragon_baseline.pipeline.preparation import check_learners
+from dragon_baseline.settings import load_settings
 from dragon_baseline.task.suite import Suite
 
 METRICS_FILE = "metrics.json"
@@ -125,17 +127,17 @@ def benchmark(
 
     suite = Suite(folder)
     names = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
-    with open_journal() as journal:
+    with show_messages():
         if slurm:
             minutes = slurm_time or math.ceil(seconds / 60) + SLURM_SPARE_MINUTES
             mib = math.ceil(memory_bytes / 2**20) + (SLURM_SPARE_MIB if image else 0)
             request = Request(minutes, cpus or SLURM_CPUS, mib, slurm_gpus, slurm_partition, jobs, slurm_option or [])
-            cluster = Cluster(output, request, journal)
+            cluster = Cluster(output, request)
         else:
             seats = make_seats(jobs, options.listed(gpus), cpus)
         for warning in algorithm.warnings:
-            journal.warn(warning)
-        inputs = audit_suite(suite, names, journal)
+            logger.warning(warning)
+        inputs = audit_suite(suite, names)
         orders = [Order(suite, name, inputs[name], algorithm, output) for name in names]
         prepare_output(output)
         try:
@@ -146,9 +148,9 @@ def benchmark(
                 else:
                     refuse_if_queued(output)
                     algorithm.sweep(output)
-                    run_here(orders, seats, janitor, journal, again=again)
+                    run_here(orders, seats, janitor, again=again)
         except KeyboardInterrupt:
-            journal.note(f"Stopped. The same command{' without --again' if again else ''} resumes this run.")
+            logger.info(f"Stopped. The same command{' without --again' if again else ''} resumes this run.")
             raise Exit(INTERRUPTED) from None
     records = {order.job: record for order in orders if (record := order.record())}
     report(score_jobs(suite, output, names), output / METRICS_FILE, records)

@@ -7,10 +7,10 @@ from pathlib import Path
 from dragon_baseline import metrics
 from dragon_baseline.benchmark.scoring import read_truth
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal, print_table
-from dragon_baseline.journal import QuietJournal
-from dragon_baseline.pipeline import plan_job, run_job
-from dragon_baseline.planning.settings import load_settings
+from dragon_baseline.cli.display import print_table, show_messages
+from dragon_baseline.log import logger
+from dragon_baseline.pipeline.run import plan_job, run_job
+from dragon_baseline.settings import load_settings
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
@@ -25,19 +25,19 @@ def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) 
     """Train on three small synthetic tasks and print the scores."""
     settings = load_settings(time_limit=time_limit, model=model, max_encoders=1)
     rows = []
-    with tempfile.TemporaryDirectory() as scratch, open_journal() as journal:
+    with tempfile.TemporaryDirectory() as scratch, show_messages():
         suite = Suite(Path(scratch))
         names = write_suite(suite, choose_tasks(Language.ENGLISH, names=TASKS), cases=CASES, folds=[0], length=0.3)
         jobs = [read_job(suite.job_folder(name)) for name in names]
-        journal.note("Loading the encoder; the first time, it is downloaded")
+        logger.info("Loading the encoder; the first time, it is downloaded")
         # Planning loads the model, so that a slow download does not use up the first task's time.
-        plan_job(jobs[0], settings.model_copy(update={"time_limit": 3600}), QuietJournal(), started=time.monotonic())
+        plan_job(jobs[0], settings.model_copy(update={"time_limit": 3600}), started=time.monotonic())
         for job in jobs:
-            outcome = run_job(job, suite.folder / job.task.name, settings, journal, started=time.monotonic())
-            target, truth = outcome.assignment.target, read_truth(suite, job.task.name)
-            beliefs = {c.learner: c.test_beliefs for c in outcome.candidates if c.status == "finished"}
-            beliefs["constant"] = target.prior(job.test)
-            answers = {name: target.decide(own, job.test) for name, own in beliefs.items()}
+            outcome = run_job(job, suite.folder / job.task.name, settings, started=time.monotonic())
+            target, truth = outcome.setup.target, read_truth(suite, job.task.name)
+            probabilities = {c.learner: c.test_probabilities for c in outcome.candidates if c.status == "finished"}
+            probabilities["constant"] = target.prior(job.test)
+            answers = {name: target.decide(own, job.test) for name, own in probabilities.items()}
             answers["selected"] = outcome.predictions
             labels = [truth.labels[case.uid] for case in job.test]
             scores = {name: f"{metrics.score(truth.scoring, labels, own):.3f}" for name, own in answers.items()}

@@ -1,5 +1,6 @@
 """Progress bars on a terminal, and plain lines elsewhere. Names from files are never read as markup."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,31 +9,37 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import Printer, handled_by, print_messages
 
 
-class TerminalJournal(Journal):
+class TerminalPrinter(Printer):
     def __init__(self, bars: Progress) -> None:
-        super().__init__()
+        super().__init__(logging.DEBUG)
         self._bars = bars
         self._bar = bars.add_task("working", total=None)
 
-    def note(self, message: str) -> None:
-        self._bars.console.print(message, style="yellow" if message.startswith("Warning") else None)
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress := getattr(record, "progress", None):
+            name, fraction = progress
+            # A bar that reaches its total stops its clock.
+            self._bars.update(self._bar, description=name, total=1, completed=min(fraction, 0.999))
+        else:
+            super().emit(record)
 
-    def progress(self, name: str, fraction: float) -> None:
-        # A bar that reaches its total stops its clock.
-        self._bars.update(self._bar, description=name, total=1, completed=min(fraction, 0.999))
+    def show(self, line: str) -> None:
+        self._bars.console.print(line, style="yellow" if line.startswith("Warning") else None)
 
 
 @contextmanager
-def open_journal() -> Iterator[Journal]:
+def show_messages() -> Iterator[None]:
     if not sys.stdout.isatty():
-        yield Journal()
+        with print_messages():
+            yield
         return
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=_console(), transient=True, refresh_per_second=2) as bars:
-        yield TerminalJournal(bars)
+    bars = Progress(*columns, console=_console(), transient=True, refresh_per_second=2)
+    with bars, handled_by(TerminalPrinter(bars)):
+        yield
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.cli.display import print_table, show_messages
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.dates import DateOrder
 from dragon_baseline.extraction.evaluation import RowScoring, evaluate_fields, evaluate_rows
@@ -16,14 +16,14 @@ from dragon_baseline.extraction.method import Method, Prompting, Strategy
 from dragon_baseline.extraction.order import Order, make_extractor
 from dragon_baseline.extraction.reports import POSITION, Columns, id_column, read_reports
 from dragon_baseline.extraction.run import Unfinished, run_extraction
-from dragon_baseline.extraction.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
 from dragon_baseline.extraction.scoring.summary import summarise
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.reports.evaluation import write_evaluation_page
-from dragon_baseline.reports.timelines import write_timelines_page
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
+from dragon_baseline.log import logger, print_messages
+from dragon_baseline.pages.evaluation import write_evaluation_page
+from dragon_baseline.pages.timelines import write_timelines_page
+from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
 from dragon_baseline.tables.writing import check_destination
 
 LONGEST_LISTING = 30
@@ -74,14 +74,12 @@ def extract(
     check_destination(result, inputs)
     if html:
         check_destination(html, inputs, PAGE_SUFFIXES)
-    with open_journal() as journal:
-        extractor, basis = make_extractor(order, id_column(table, id_name) or POSITION, journal)
+    with show_messages():
+        extractor, basis = make_extractor(order, id_column(table, id_name) or POSITION)
         try:
-            run_extraction(
-                extractor, reports, result, basis, journal, partial(write_timelines_page, html) if html else None
-            )
+            run_extraction(extractor, reports, result, basis, partial(write_timelines_page, html) if html else None)
         except Unfinished as reason:
-            journal.note(str(reason))
+            logger.info(str(reason))
             raise Exit(1) from None
 
 
@@ -105,7 +103,7 @@ def evaluate(
     settings: options.SettingsFile = None,
 ) -> None:
     """Score extractions against the truth, compare two, or compare two raters."""
-    loaded, is_lunguage, journal = load_schema(schema), built_in_name(schema) == LUNGUAGE, Journal()
+    loaded, is_lunguage = load_schema(schema), built_in_name(schema) == LUNGUAGE
     if (encoder or sections or as_package) and not is_lunguage:
         raise InputError(f"--encoder, --sections and --as-package are only for --schema {LUNGUAGE}")
     if raters and not loaded.named(FieldType.YES_NO):
@@ -116,11 +114,12 @@ def evaluate(
     for path, suffixes in ((json_file, (".json",)), (html, PAGE_SUFFIXES)):
         if path:
             check_destination(path, [truth, *results], suffixes)
-    if is_lunguage:
-        scoring = RowScoring(options.listed(encoder), options.listed(sections), as_package)
-        evaluation = evaluate_rows(gold, tables, scoring, load_settings(settings), journal)
-    else:
-        evaluation = evaluate_fields(Path(schema).stem, loaded, gold, tables, id_name, journal)
+    with print_messages():
+        if is_lunguage:
+            scoring = RowScoring(options.listed(encoder), options.listed(sections), as_package)
+            evaluation = evaluate_rows(gold, tables, scoring, load_settings(settings))
+        else:
+            evaluation = evaluate_fields(Path(schema).stem, loaded, gold, tables, id_name)
     print(f"Reports: {evaluation.reports:,}")
     for block in summarise(evaluation, raters=raters):
         print(f"\n{block.title}")

@@ -8,23 +8,24 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.cli.display import print_table, show_messages
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import QuietJournal
-from dragon_baseline.pipeline import plan_job, run_job
-from dragon_baseline.planning.clock import process_start
-from dragon_baseline.planning.plan import read_plan
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.preparation import prepare
+from dragon_baseline.learners.plan import read_plan
+from dragon_baseline.log import collect_warnings, collected_warnings
+from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.pipeline.run import plan_job, run_job
+from dragon_baseline.runtime.clock import process_start
+from dragon_baseline.settings import load_settings
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import read_job
 
 
+@collect_warnings()
 def check(folder: options.JobFolder) -> None:
     """Check a job's files and describe the data."""
-    job, journal = read_job(folder), QuietJournal()
-    assignment, _ = prepare(job, load_settings(), journal, None)
-    target, layout = assignment.target, assignment.layout
+    job = read_job(folder)
+    setup, _ = prepare(job, load_settings(), None)
+    target, layout = setup.target, setup.layout
     epsilon = f", epsilon {target.scoring.epsilon:g}" if target.scoring.epsilon else ""
     print(f"{job.task.name}: {job.task.label_type}, scored by {target.scoring.metric}{epsilon}\n")
     splits = {"training": job.train, "validation": job.validation, "test": job.test}
@@ -32,7 +33,7 @@ def check(folder: options.JobFolder) -> None:
     print("", *target.describe(), sep="\n")
     if layout.header or layout.repeated:
         print(f"Boilerplate: a header of {len(layout.header)} words, and {len(layout.repeated)} other passages")
-    for warning in journal.warnings:
+    for warning in collected_warnings():
         print(f"Warning: {warning}")
     print("The job is valid.")
 
@@ -53,7 +54,7 @@ def plan(
     models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
     chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
-    print(plan_job(job, chosen, QuietJournal(), started=process_start()).model_dump_json(indent=2))
+    print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
 
 
 def prompt(
@@ -75,9 +76,9 @@ def prompt(
     prompted = next(iter(recorded.learners.get("prompt", {}).values()), None) if recorded else None
     if recorded and not prompted:
         raise InputError(f"{plan}: no candidate of the learner prompt finished in that run")
-    assignment, _ = prepare(job, chosen, QuietJournal(), recorded)
+    setup, _ = prepare(job, chosen, recorded)
     show_prompts = resolve_name("dragon_baseline.learners.prompt.preview:show_prompts")  # other commands start faster
-    prompts = list(show_prompts(assignment, shown, prompted, QuietJournal()))
+    prompts = list(show_prompts(setup, shown, prompted))
     for number, text in enumerate(prompts, start=1):
         print(f"----- Prompt {number} of {len(prompts)} -----\n" * (len(prompts) > 1) + text)
 
@@ -102,8 +103,8 @@ def run(
     chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
     recorded = read_plan(plan) if plan else None
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
-    with open_journal() as journal:
-        run_job(job, output, chosen, journal, started=started, recorded=recorded)
+    with show_messages():
+        run_job(job, output, chosen, started=started, recorded=recorded)
 
 
 def _sizes(cases: list[Case]) -> list[str]:

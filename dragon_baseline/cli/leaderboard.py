@@ -11,17 +11,18 @@ from dragon_baseline.benchmark import comparison
 from dragon_baseline.benchmark.comparison import Entry, Leaderboard
 from dragon_baseline.benchmark.untrusted import printable
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal, print_table
+from dragon_baseline.cli.display import print_table, show_messages
 from dragon_baseline.errors import InputError
-from dragon_baseline.preparation import prepare_output
-from dragon_baseline.reports.leaderboard import conclusion, interval, p_value, write_leaderboard
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import prepare_output, write_json
+from dragon_baseline.log import collect_warnings
+from dragon_baseline.pages.leaderboard import conclusion, interval, p_value, write_leaderboard
 from dragon_baseline.task.suite import Suite
 
 FORMAT_VERSION = 1
 MOST_COLUMNS, MOST_FAILURES = 8, 10  # in the terminal; the page has them all
 
 
+@collect_warnings()
 def compare(
     folder: options.SuiteFolder,
     predictions: Annotated[list[Path], Argument(help="For each entry, a folder that holds <task>-fold<k>.")],
@@ -44,10 +45,10 @@ def compare(
             raise InputError(f"{file}: is a folder; name a file")
         prepare_output(file.parent)
     suite, entries = Suite(folder), dict(zip(names, predictions, strict=True))
-    with open_journal() as journal:
+    with show_messages():
         chosen = options.listed(tasks), options.listed_folds(folds)
-        jobs = comparison.jobs_to_compare(suite, predictions, journal, tasks=chosen[0], folds=chosen[1])
-        board = comparison.compare(suite, entries, jobs, journal, resamples=resamples, seed=seed)
+        jobs = comparison.jobs_to_compare(suite, predictions, tasks=chosen[0], folds=chosen[1])
+        board = comparison.compare(suite, entries, jobs, resamples=resamples, seed=seed)
     _print(board)
     if json_file:
         write_json(json_file, {"format_version": FORMAT_VERSION, **asdict(board)}, indent=1)

@@ -10,8 +10,7 @@ from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_metrics, score_jobs
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table
-from dragon_baseline.preparation import prepare_output
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language

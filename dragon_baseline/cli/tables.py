@@ -7,21 +7,21 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import open_journal
+from dragon_baseline.cli.display import show_messages
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.clock import process_start
-from dragon_baseline.planning.plan import read_plan
-from dragon_baseline.planning.settings import load_settings
-from dragon_baseline.reports.fit import write_fit_page
-from dragon_baseline.reports.predictions import write_predictions_page
+from dragon_baseline.learners.plan import read_plan
+from dragon_baseline.log import collect_warnings, print_messages
+from dragon_baseline.models.fitting import check_model_folder, fit_table
+from dragon_baseline.models.predicting import predict_table, text_columns
+from dragon_baseline.models.saved_model import TableModel, read_description
+from dragon_baseline.pages.fit import write_fit_page
+from dragon_baseline.pages.predictions import write_predictions_page
+from dragon_baseline.runtime.clock import process_start
+from dragon_baseline.settings import load_settings
 from dragon_baseline.synthetic.table import COLUMNS, TEXT_COLUMNS, make_rows
-from dragon_baseline.tables.fitting import check_model_folder, fit_table
 from dragon_baseline.tables.importing import import_task
 from dragon_baseline.tables.labelled import Columns, read_labelled
 from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.model import TableModel, read_description
-from dragon_baseline.tables.predicting import predict_table, text_columns
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.writing import check_destination, write_rows
 from dragon_baseline.task.suite import Suite
@@ -52,11 +52,13 @@ def import_table(
 ) -> None:
     """Turn a labelled table into a task of a suite, in five folds."""
     columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]))
-    labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns, Journal())
+    with print_messages():
+        labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns)
     jobs = import_task(labelled, Suite(folder), task or re.sub(r"\W+", "_", label[0]), seed=seed or 0)
     print(f"Wrote {len(jobs)} folds of the task {jobs[0].task} to {folder}")
 
 
+@collect_warnings()
 def fit(
     source: options.TableSource,
     folder: Annotated[Path, Argument(metavar="MODEL", help="A new folder for the model.")],
@@ -91,9 +93,9 @@ def fit(
     if html:
         check_destination(html, [source], PAGE_SUFFIXES)
     columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]))
-    with open_journal() as journal:
-        labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns, journal)
-        fitted = fit_table(labelled, folder, chosen, journal, started=started, id_column=id_column, recorded=recorded)
+    with show_messages():
+        labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns)
+        fitted = fit_table(labelled, folder, chosen, started=started, id_column=id_column, recorded=recorded)
     print(f"Test score: {fitted.description.score}\nSaved the model in {folder}. Treat it as patient data.")
     if html:
         write_fit_page(html, fitted)
@@ -122,9 +124,9 @@ def predict(
     table = open_table(source, wanted, encoding=encoding, sheet=sheet)
     for name in wanted:  # before the model takes its time to load
         table.find(name)
-    with open_journal() as journal:
-        model = TableModel(folder, chosen, journal)
-        predicted = predict_table(model, table, result, journal, text=names, id_column=id_column, evidence=evidence)
+    with show_messages():
+        model = TableModel(folder, chosen)
+        predicted = predict_table(model, table, result, text=names, id_column=id_column, evidence=evidence)
     print(f"Wrote the answers for {predicted.reports:,} reports to {result}")
     if html:
         write_predictions_page(html, predicted)

@@ -11,9 +11,9 @@ from typing import Any
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.llm.grounding import Finder
+from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.text.quantities import find_quantities
 from dragon_baseline.text.report import Report as Words
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.method import LEVELS, NO, UNKNOWN, YES
-from dragon_baseline.extraction.schema import NOT_STATED, PHRASE, Field, FieldType, plain
 from dragon_baseline.tables.cells import read_numbers, read_yes_no
+from dragon_baseline.tables.schema import NOT_STATED, PHRASE, Field, FieldType, plain
 from dragon_baseline.tables.writing import FORMULA
 
 UNKNOWNS = {UNKNOWN, "?", "unclear", "uncertain", "na", "n/a", "unbekannt", "unklar", "onbekend", "onduidelijk"}

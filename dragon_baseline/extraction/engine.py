@@ -13,12 +13,12 @@ from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Strategy
 from dragon_baseline.extraction.questions import Question, make_questions, weigh
 from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.schema import Schema
 from dragon_baseline.extraction.sections import Section, fields_for, join_sections
-from dragon_baseline.journal import Journal
 from dragon_baseline.llm.base import LanguageModel, Reply
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.windows import fit
+from dragon_baseline.log import logger
+from dragon_baseline.tables.schema import Schema
 
 # A weak model fills any list with repeats. So lists start short, and get more room while they are full of good items.
 LIST_LENGTHS = (4, 16, 64)
@@ -40,8 +40,8 @@ class _Ask:
 
 
 class Engine:
-    def __init__(self, model: LanguageModel, schema: Schema, guideline: Guideline, method: Method, journal: Journal):
-        self.model, self.schema, self.method, self.journal = model, schema, method, journal
+    def __init__(self, model: LanguageModel, schema: Schema, guideline: Guideline, method: Method):
+        self.model, self.schema, self.method = model, schema, method
         self.questions = make_questions(schema, guideline, method)
 
     def answer(self, reports: Sequence[Report], hints: Sequence[str] = ()) -> list[Answers]:
@@ -69,7 +69,7 @@ class Engine:
         room = self._room(question, LIST_LENGTHS[-1])
         windows = fit(self.model, prompt, reply_tokens=room, longest=LONGEST_FOR_LISTS if has_lists else None)
         if any(len(window.prompt.examples) < len(prompt.examples) for window in windows):
-            self.journal.warn(f"Some examples were left out, as {self.model.name} has no room for them.")
+            logger.warning(f"Some examples were left out, as {self.model.name} has no room for them.")
         return [window.prompt for window in windows]
 
     def _room(self, question: Question, most_items: int) -> int:
@@ -81,7 +81,7 @@ class Engine:
         for ask, shares in zip(asks, weights, strict=True):
             name = ask.question.names[0]
             if shares is None:
-                self.journal.warn("The model gave no answer to some questions.")
+                logger.warning("The model gave no answer to some questions.")
                 ask.runs = [{name: None}] * self.method.repeats
                 continue
             chosen = [int(shares.argmax())] * self.method.repeats
@@ -112,7 +112,7 @@ class Engine:
     def _take(self, ask: _Ask, reply: Reply, most_items: int) -> bool:
         """Keep a reply, and tell whether it deserves more room. If that fails, the shorter reply stands."""
         if reply.problem:
-            self.journal.warn(f"Some questions have no answer: {reply.problem}.")
+            logger.warning(f"Some questions have no answer: {reply.problem}.")
             return False
         source, wants_more = Source(ask.prompt.text, ask.report), False
         for name, own in ask.question.fields.items():

@@ -11,27 +11,28 @@ from dragon_baseline.extraction.lunguage.evaluation import score_file
 from dragon_baseline.extraction.lunguage.files import RowFile, read_rows
 from dragon_baseline.extraction.lunguage.rows import SECTION_WORDS
 from dragon_baseline.extraction.reports import POSITION
-from dragon_baseline.extraction.schema import CERTAINTY, FieldType, Schema, plain
 from dragon_baseline.extraction.scoring import similarity
 from dragon_baseline.extraction.scoring.findings import compare, score_findings
 from dragon_baseline.extraction.scoring.outcome import Evaluation, ResultScores
 from dragon_baseline.extraction.scoring.values import score_values
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.log import collect_warnings, collected_warnings, logger
+from dragon_baseline.settings import Settings
+from dragon_baseline.tables.schema import CERTAINTY, FieldType, Schema, plain
 from dragon_baseline.tables.table import Table
 
 Sheet = dict[str, dict[str, Any]]  # by id, then by field
 
 
+@collect_warnings()
 def evaluate_fields(
-    name: str, schema: Schema, truth: Table, results: Sequence[Table], id_column: str | None, journal: Journal
+    name: str, schema: Schema, truth: Table, results: Sequence[Table], id_column: str | None
 ) -> Evaluation:
     """On the reports that all files have, and the fields that the truth has."""
     fields = [field for field in schema.fields if _find_field(truth, schema, field) is not None]
     if not fields:
         truth.find(next(iter(schema.fields)))  # raises, and lists the columns that there are
     if left_out := [field for field in schema.fields if field not in fields]:
-        journal.warn(f"{truth.source} has no column for {', '.join(left_out)}, so those are not scored.")
+        logger.warning(f"{truth.source} has no column for {', '.join(left_out)}, so those are not scored.")
     keys = [id_column if id_column and table.has(id_column) else table.columns[0] for table in results]
     is_by_position = not id_column and keys[0] == POSITION and not truth.has(POSITION)
     gold = _read_sheet(truth, schema, fields, None if is_by_position else id_column or keys[0])
@@ -41,7 +42,7 @@ def evaluate_fields(
             raise InputError(f"{table.source} has {len(sheet)} rows and {truth.source} {len(gold)}; extract with --id")
         if sheet.keys() != gold.keys():
             lacking, extra = len(gold.keys() - sheet.keys()), len(sheet.keys() - gold.keys())
-            journal.warn(f"Not scored: {lacking} reports that {table.source} lacks, and {extra} that only it has.")
+            logger.warning(f"Not scored: {lacking} reports that {table.source} lacks, and {extra} that only it has.")
     ids = [own for own in gold if all(own in sheet for sheet in sheets)]
     if not ids:
         raise InputError(f"{truth.source}: no id is in it and in every result. Name the column of ids with --id.")
@@ -52,7 +53,7 @@ def evaluate_fields(
     if findings := schema.named(FieldType.YES_NO):
         for own, sheet in zip(scores[1:], sheets[1:], strict=True):
             own.against_first = compare(*(_labels(side, findings) for side in (gold, sheets[0], sheet)))
-    return Evaluation(name, truth_name, len(ids), scores, journal.warnings)
+    return Evaluation(name, truth_name, len(ids), scores, collected_warnings())
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,14 @@ class RowScoring:
     as_package: bool
 
 
-def evaluate_rows(
-    truth: Table, results: Sequence[Table], scoring: RowScoring, settings: Settings, journal: Journal
-) -> Evaluation:
+@collect_warnings()
+def evaluate_rows(truth: Table, results: Sequence[Table], scoring: RowScoring, settings: Settings) -> Evaluation:
     sections = {"impr" if plain(name) == "imp" else plain(name) for name in scoring.sections}
     if not sections <= SECTION_WORDS.keys():
         raise InputError(f"--sections takes some of {', '.join(SECTION_WORDS)}")
 
     def read(table: Table) -> RowFile:
-        file = read_rows(table, journal, as_package=scoring.as_package)
+        file = read_rows(table, as_package=scoring.as_package)
         if sections:
             table.find("section")
         return replace(file, rows=[row for row in file.rows if not sections or row["section"] in sections])
@@ -79,15 +79,19 @@ def evaluate_rows(
     if not gold.rows:
         raise InputError(f"{truth.source}: no row has an entity{' in these sections' if sections else ''}")
     if not scoring.encoders:
-        journal.warn("With no --encoder, texts are compared by their shared words. Published scores use two encoders.")
+        logger.warning(
+            "With no --encoder, texts are compared by their shared words. Published scores use two encoders."
+        )
     encoders = list(scoring.encoders) or [similarity.DEFAULT]
-    measure = similarity.open_similarity(encoders, settings, journal)
+    measure = similarity.open_similarity(encoders, settings)
     truth_name, *names = _short_names([truth, *results])
     scores = [
-        ResultScores(name, lunguagescore=score_file(gold, file, measure, journal, as_package=scoring.as_package))
+        ResultScores(name, lunguagescore=score_file(gold, file, measure, as_package=scoring.as_package))
         for name, file in zip(names, files, strict=True)
     ]
-    return Evaluation("lunguage", truth_name, len(gold.studies), scores, journal.warnings, encoders, scoring.as_package)
+    return Evaluation(
+        "lunguage", truth_name, len(gold.studies), scores, collected_warnings(), encoders, scoring.as_package
+    )
 
 
 def _find_field(table: Table, schema: Schema, name: str) -> int | None:

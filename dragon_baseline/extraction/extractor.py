@@ -11,7 +11,7 @@ from dragon_baseline.extraction.engine import Engine
 from dragon_baseline.extraction.forms import LISTS
 from dragon_baseline.extraction.method import LEVELS
 from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.schema import CERTAINTY, CONSISTENCY, DROPPED, EVIDENCE, NOT_STATED, STATUS, FieldType
+from dragon_baseline.tables.schema import CERTAINTY, CONSISTENCY, DROPPED, EVIDENCE, NOT_STATED, STATUS, FieldType
 
 OK, INCOMPLETE, FAILED, EMPTY = "ok", "incomplete", "failed", "empty"
 

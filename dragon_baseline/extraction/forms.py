@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from dragon_baseline.extraction.method import Method
-from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.extraction.sections import split_sentences
+from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.text.report import stem
 
 Form = dict[str, Any]  # a JSON schema

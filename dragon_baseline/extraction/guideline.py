@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.schema import BUILT_IN_FOLDER, Schema, plain
 from dragon_baseline.llm.guideline import read_guideline
+from dragon_baseline.tables.schema import BUILT_IN_FOLDER, Schema, plain
 
 HEADING = re.compile(r"#+\s*(.*?)[\s:#]*")
 NONE, DEFAULT_LANGUAGE = "none", "en"

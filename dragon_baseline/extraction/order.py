@@ -12,11 +12,11 @@ from dragon_baseline.extraction.lunguage.lexicon import own_lexicon, users_lexic
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
 from dragon_baseline.extraction.questions import make_questions
 from dragon_baseline.extraction.reports import Columns
-from dragon_baseline.extraction.schema import LUNGUAGE, FieldType, Schema, built_in_name, plain
-from dragon_baseline.journal import Journal
 from dragon_baseline.llm import open_language_model
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.log import logger
+from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.schema import LUNGUAGE, FieldType, Schema, built_in_name, plain
 
 # Small enough for a laptop. The first is the better at choosing a label, and only the second can write JSON.
 DEFAULT_CHOOSER, DEFAULT_WRITER = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -67,11 +67,11 @@ class Order:
             raise InputError(f"{self.schema_name}: --prompt few-shot needs [[examples]] in the schema")
 
 
-def make_extractor(order: Order, id_column: str, journal: Journal) -> tuple[Extractor, object]:
+def make_extractor(order: Order, id_column: str) -> tuple[Extractor, object]:
     """An extractor, and all that its answers depend on."""
     guideline = load_guideline(order.settings.guideline, order.schema, built_in_name(order.schema_name))
     terms = read_vocabulary(open_table(order.vocabulary, VOCABULARY_COLUMNS)) if order.vocabulary else []
-    engine = _open_engine(order, guideline, journal) if order.uses_model else None
+    engine = _open_engine(order, guideline) if order.uses_model else None
     model = engine and [engine.model.name, engine.model.context, order.settings.llm_4bit]
     basis = [
         order.schema.model_dump(),
@@ -90,10 +90,10 @@ def make_extractor(order: Order, id_column: str, journal: Journal) -> tuple[Extr
     return LunguageExtractor(users_lexicon(terms) if terms else own_lexicon(), engine, lone_heading), basis
 
 
-def _open_engine(order: Order, guideline: Guideline, journal: Journal) -> Engine:
+def _open_engine(order: Order, guideline: Guideline) -> Engine:
     settings = order.settings
     if not settings.has_language_model:
         only_chooses = all(question.labels for question in make_questions(order.schema, guideline, order.method))
         settings = settings.model_copy(update={"llm": DEFAULT_CHOOSER if only_chooses else DEFAULT_WRITER})
-        journal.warn(f"With no --llm this uses {settings.llm}, which is small and often wrong. Check its answers.")
-    return Engine(open_language_model(settings, journal), order.schema, guideline, order.method, journal)
+        logger.warning(f"With no --llm this uses {settings.llm}, which is small and often wrong. Check its answers.")
+    return Engine(open_language_model(settings), order.schema, guideline, order.method)

@@ -10,9 +10,9 @@ import numpy as np
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
-from dragon_baseline.extraction.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
 
 ANSWER = "answer"  # the key of a lone field, so that like fields share a form and are asked in one batch
 # It counts as no. Without it, a small model leans to yes for whatever a report does not deny.

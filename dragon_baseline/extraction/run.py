@@ -9,9 +9,9 @@ from typing import Any
 
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Row, Tally, Unit
 from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.schema import STATUS
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import log_progress, logger
 from dragon_baseline.tables.progress import Progress, fingerprint
+from dragon_baseline.tables.schema import STATUS
 from dragon_baseline.tables.writing import write_rows
 
 PATIENCE = 3  # batches in a row in which every report fails
@@ -26,15 +26,15 @@ class Unfinished(Exception):
 
 
 def run_extraction(
-    extractor: Extractor, reports: Sequence[Report], result: Path, basis: object, journal: Journal, view: Viewer | None
+    extractor: Extractor, reports: Sequence[Report], result: Path, basis: object, view: Viewer | None
 ) -> None:
     """`basis` is all that the answers depend on beside the reports. Progress on another basis is not used."""
     units = extractor.units(reports)
     key, _ = fingerprint([basis, *((own.id, own.parts, own.patient, str(own.date)) for own in reports)])
     with Progress(result, key) as progress:
         if progress.was_outdated:
-            journal.note("Starting anew: the saved progress is of other reports or options.")
-        _work(extractor, units, progress, journal)
+            logger.info("Starting anew: the saved progress is of other reports or options.")
+        _work(extractor, units, progress)
         tally = Tally(Counter())
 
         def finished(count: Callable[[list[Row]], None] = lambda _: None) -> Iterator[list[Row]]:
@@ -48,22 +48,22 @@ def run_extraction(
         if view:
             view(finished(), len(units))
         for line in [*tally.describe(), f"Wrote {result}"]:
-            journal.note(line)
+            logger.info(line)
         if failed := tally.statuses[FAILED]:
             raise Unfinished(f"The model failed on {failed:,} reports. Run the same command to try those again.")
 
 
-def _work(extractor: Extractor, units: Sequence[Unit], progress: Progress, journal: Journal) -> None:
+def _work(extractor: Extractor, units: Sequence[Unit], progress: Progress) -> None:
     tried = {index: _has_failed(studies) for index, studies in progress.records()}
     done = {index for index, has_failed in tried.items() if not has_failed}
     total, count = sum(map(len, units)), sum(len(units[index]) for index in done)
     if done:
-        journal.note(f"Resuming after {count:,} of {total:,} reports.")
+        logger.info(f"Resuming after {count:,} of {total:,} reports.")
     failures, noted = 0, time.monotonic()
     for batch in _batches([index for index in range(len(units)) if index not in done], units, extractor.batch_size):
-        journal.progress("extracting", count / total)
+        log_progress("extracting", count / total)
         if time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
-            journal.note(f"Done: {count:,} of {total:,} reports")
+            logger.info(f"Done: {count:,} of {total:,} reports")
             noted = time.monotonic()
         found = extractor.extract([units[index] for index in batch])
         progress.add(zip(batch, found, strict=True))

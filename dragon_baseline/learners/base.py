@@ -6,19 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.planning.statistics import Size
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.learners.plan import CandidatePlan
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case
-from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.task.sampling import Size
+from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 
 @dataclass(frozen=True)
-class Assignment:
+class TrainingSetup:
     """A learner never sees the test cases, only their size."""
 
     task_name: str
@@ -32,16 +31,16 @@ class Assignment:
     slot_names: tuple[str, ...] = ()  # where the user's table gives them
 
 
-class Model(Protocol):
-    def believe(self, cases: Sequence[Case]) -> Beliefs: ...
+class Predictor(Protocol):
+    def predict_proba(self, cases: Sequence[Case]) -> Probabilities: ...
 
     def save(self, folder: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: Model
-    validation_beliefs: Beliefs
+    model: Predictor
+    validation_probabilities: Probabilities
     plan: CandidatePlan  # as carried out
     chunk_characters: int = 200_000  # of the test split, between two looks at the clock
     remarks: Callable[[], list[str]] = list  # warnings, once the test split has been predicted
@@ -65,18 +64,17 @@ class TooSlow(Skipped):
 
 
 class Learner(ABC):
-    def __init__(
-        self, assignment: Assignment, journal: Journal, recorded: dict[str, CandidatePlan] | None = None
-    ) -> None:
+    def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
         """Runs while earlier learners work: the place to load things, and to raise InputError on a setting.
 
         With `recorded` plans, the learner makes exactly those candidates.
         """
-        self.assignment = assignment
-        self.journal = journal
+        self.setup = setup
         self.recorded = recorded
-        self.judge = Judge(assignment.target, assignment.validation)
-        self.rivals: list[Beliefs] = []  # the validation beliefs of earlier learners, known when its turn comes
+        self.validator = Validator(setup.target, setup.validation)
+        self.rivals: list[
+            Probabilities
+        ] = []  # the validation probabilities of earlier learners, known when its turn comes
 
     @property
     def wants_spare_time(self) -> bool:
@@ -99,5 +97,5 @@ class Learner(ABC):
 
     @staticmethod
     @abstractmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
-        """Open a model that `Model.save` wrote."""
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
+        """Open a model that `Predictor.save` wrote."""

@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary, association, ngrams
-from dragon_baseline.storage import load_fields, save_fields
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.numbers import Numbers

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.storage import read_text
+from dragon_baseline.files import read_text
+from dragon_baseline.settings import Settings
 
 MAX_GUIDELINE_BYTES = 1_000_000
 

@@ -16,16 +16,16 @@ from scipy.special import softmax
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, BitsAndBytesConfig
 
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.journal import Journal
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
 from dragon_baseline.llm.grammar import Grammar
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.reading import Reading, Tokens, batches, families, pad, shared_length
 from dragon_baseline.llm.template import Template
-from dragon_baseline.planning.hardware import Hardware
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.settings import Settings
 
 DEFAULT_CONTEXT = 8192
 RELATIVE_CONTEXT = 2048  # T5 has no last position, and flan-t5 was tuned on inputs of up to this length
@@ -38,9 +38,9 @@ Answer = TypeVar("Answer")
 
 
 class LocalModel(LanguageModel):
-    def __init__(self, settings: Settings, journal: Journal) -> None:
+    def __init__(self, settings: Settings) -> None:
         assert settings.llm
-        self.name, self.settings, self.journal = settings.llm, settings, journal
+        self.name, self.settings = settings.llm, settings
         self._location = locate_model(self.name, settings.model_folders)
         with explain_loading(f"The language model {self.name!r} is neither a model folder nor to be fetched"):
             self.config = AutoConfig.from_pretrained(self._location, trust_remote_code=False)
@@ -59,7 +59,7 @@ class LocalModel(LanguageModel):
 
     @cached_property
     def hardware(self) -> Hardware:
-        return detect_hardware(self.settings, self.journal)
+        return detect_hardware(self.settings)
 
     @cached_property
     def batch_tokens(self) -> int:
@@ -103,7 +103,7 @@ class LocalModel(LanguageModel):
             if file.suffix in MODEL_FILES:
                 shutil.copyfile(file, folder / file.name)
         if not any(folder.glob("*.safetensors")):
-            type(self)(self.settings, self.journal).network.save_pretrained(folder)
+            type(self)(self.settings).network.save_pretrained(folder)
         if isinstance(self.network, PeftModel):  # left to decide about the embeddings, peft asks the Hub
             self.network.save_pretrained(str(folder / ADAPTERS), save_embedding_layers=False)
         return {"llm_context": self.context, "llm_4bit": getattr(self.network, "is_loaded_in_4bit", False)}
@@ -170,7 +170,7 @@ class LocalModel(LanguageModel):
                 if not is_out_of_memory(error) or self.batch_tokens < 256:
                     raise
                 self.batch_tokens //= 2
-                self.journal.warn(f"{self.name} ran out of memory, and goes on with smaller batches.")
+                logger.warning(f"{self.name} ran out of memory, and goes on with smaller batches.")
                 release_memory()
         return [answers[index] for index in range(len(prompts))]
 

@@ -18,10 +18,10 @@ import openai
 from jsonschema import Draft202012Validator
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.log import logger
+from dragon_baseline.settings import Settings
 
 KEY_VARIABLE = "DRAGON_LLM_KEY"  # not OPENAI_API_KEY, which is not meant for just any server
 DEFAULT_CONTEXT = 4096  # the API does not tell it, and servers often start with this
@@ -35,15 +35,15 @@ Answer = TypeVar("Answer")
 
 
 class ServerModel(LanguageModel):
-    def __init__(self, settings: Settings, journal: Journal) -> None:
+    def __init__(self, settings: Settings) -> None:
         assert settings.llm_url
-        self.url, self.journal = settings.llm_url, journal
+        self.url = settings.llm_url
         self.context = settings.llm_context or DEFAULT_CONTEXT
         self._concurrency = settings.llm_concurrency
         host = urlsplit(self.url).hostname or ""
         if not _is_this_machine(host):
             unencrypted = ", unencrypted" * self.url.startswith("http:")
-            journal.warn(f"REPORTS LEAVE THIS MACHINE: they are sent to {host}{unencrypted}.")
+            logger.warning(f"REPORTS LEAVE THIS MACHINE: they are sent to {host}{unencrypted}.")
         self._client = openai.OpenAI(
             base_url=self.url,
             api_key=os.environ.get(KEY_VARIABLE, "").strip() or "none",
@@ -104,9 +104,9 @@ class ServerModel(LanguageModel):
             choice = self._request(greeting, max_tokens=1, logprobs=True, top_logprobs=ALTERNATIVES)
             self.gives_probabilities = bool(_steps(choice))
         if not self.keeps_schema:
-            self.journal.warn("The server does not enforce a schema, so replies are checked and asked for again.")
+            logger.warning("The server does not enforce a schema, so replies are checked and asked for again.")
         if not self.gives_probabilities:
-            self.journal.warn("The server gives no probabilities, so each answer counts as certain, which lowers AUC.")
+            logger.warning("The server gives no probabilities, so each answer counts as certain, which lowers AUC.")
 
     def _weigh_one(self, prompt: Prompt, options: Sequence[str]) -> np.ndarray | None:
         if self.keeps_schema:  # it will make the reply a JSON string, so the examples should show that

@@ -10,12 +10,12 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
 from dragon_baseline.errors import InputError, describe_crash
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.hardware import Hardware, free_memory, usable_cores
-from dragon_baseline.planning.settings import Precision, Settings
+from dragon_baseline.log import logger
+from dragon_baseline.runtime.hardware import Hardware, free_memory, usable_cores
+from dragon_baseline.settings import Precision, Settings
 
 
-def detect_hardware(settings: Settings, journal: Journal) -> Hardware:
+def detect_hardware(settings: Settings) -> Hardware:
     threads = settings.threads or usable_cores()
     if settings.device in (None, "cuda"):
         problem = _cuda_problem()
@@ -25,7 +25,7 @@ def detect_hardware(settings: Settings, journal: Journal) -> Hardware:
         if settings.device == "cuda":
             raise InputError(f"The device is set to cuda, but {problem}")
         if has_nvidia_card():
-            journal.warn(f"THE GPU CANNOT BE USED: {problem}. Using the CPU, which scores lower.")
+            logger.warning(f"THE GPU CANNOT BE USED: {problem}. Using the CPU, which scores lower.")
     if settings.device in (None, "mps") and torch.backends.mps.is_available():
         return Hardware("mps", "Apple GPU", threads, min(torch.mps.recommended_max_memory(), free_memory()))
     if settings.device == "mps":

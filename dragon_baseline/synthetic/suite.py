@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 from dragon_baseline.synthetic.writer import Sample, SyntheticTask, Writer
 from dragon_baseline.task.files import CONFIGURATION_FILE, TEST_FILE, TRAIN_FILE, VALIDATION_FILE, read_json
 from dragon_baseline.task.labels import LabelType

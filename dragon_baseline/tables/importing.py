@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.preparation import prepare_output
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.tables.labelled import Labelled, Record
 from dragon_baseline.tables.progress import fingerprint
 from dragon_baseline.tables.splits import split

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import logger
 from dragon_baseline.tables.entities import Words, read_spans
 from dragon_baseline.tables.inference import Cells
 from dragon_baseline.tables.label_columns import choose_kind, in_column, read_labels
@@ -49,7 +49,7 @@ class Labelled:
     records: list[Record]
 
 
-def read_labelled(table: Table, columns: Columns, journal: Journal) -> Labelled:
+def read_labelled(table: Table, columns: Columns) -> Labelled:
     text_at, label_at = ([table.find(name) for name in names] for names in (columns.text, columns.label))
     id_at, group_at = (table.find(name) if name else None for name in (columns.id, columns.group))
     if len({*text_at, *label_at}) < len(text_at) + len(label_at) or not (text_at and label_at):
@@ -73,11 +73,11 @@ def read_labelled(table: Table, columns: Columns, journal: Journal) -> Labelled:
     except InputError as error:
         raise InputError(f"{table.source}: {error}") from None
     for line in labels.describe():
-        journal.note(f"Label {line}")
-    _warn_of(without_text, "have no text and are left out", journal)
-    _warn_of([number for number in rows if number not in values], "lack a label and are left out", journal)
+        logger.info(f"Label {line}")
+    _warn_of(without_text, "have no text and are left out")
+    _warn_of([number for number in rows if number not in values], "lack a label and are left out")
     if columns.group:
-        _warn_of([n for n in values if not rows[n].group.strip()], "have no group, so each counts as its own", journal)
+        _warn_of([n for n in values if not rows[n].group.strip()], "have no group, so each counts as its own")
     if len(values) < FEWEST_REPORTS:
         raise InputError(f"{table.source}: {len(values)} labelled reports are too few; it takes {FEWEST_REPORTS}")
     names = [table.columns[at] for at in text_at]
@@ -115,6 +115,6 @@ def _tags(cell: str, text: str, row: int) -> list[list[str]] | None:
     return None if spans is None else Words.of(text).tags(spans)
 
 
-def _warn_of(rows: Sequence[int], what: str, journal: Journal) -> None:
+def _warn_of(rows: Sequence[int], what: str) -> None:
     if rows:
-        journal.warn(f"{len(rows):,} rows {what}: {', '.join(map(str, rows[:8]))}{' and more' * (len(rows) > 8)}.")
+        logger.warning(f"{len(rows):,} rows {what}: {', '.join(map(str, rows[:8]))}{' and more' * (len(rows) > 8)}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.preparation import prepare_output
+from dragon_baseline.files import prepare_output
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 EXCEL_ROWS, EXCEL_CELL = 1_048_575, 32_767

@@ -1,4 +1,4 @@
-"""Targets with one class per slot. Beliefs are probabilities, shaped [cases, slots, classes]."""
+"""Targets with one class per slot. Probabilities are probabilities, shaped [cases, slots, classes]."""
 
 import math
 from collections import Counter
@@ -74,20 +74,20 @@ class Classes(Target):
     def prior(self, cases: Sequence[Case]) -> np.ndarray:
         return np.repeat(self.shares[None], len(cases), axis=0)
 
-    def blend(self, beliefs: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    def blend(self, probabilities: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
         """Add up each model's weighted evidence against the prior."""
         prior = _log(self.shares)
-        evidence = sum(weight * (_log(belief) - prior) for belief, weight in zip(beliefs, weights, strict=True))
+        evidence = sum(weight * (_log(belief) - prior) for belief, weight in zip(probabilities, weights, strict=True))
         return softmax(np.where(self.shares > 0, prior + evidence, -np.inf), axis=-1)
 
-    def loss(self, beliefs: np.ndarray, truth: np.ndarray) -> float:
-        right = np.take_along_axis(beliefs, truth[..., None], axis=-1)[..., 0][truth >= 0]
+    def loss(self, probabilities: np.ndarray, truth: np.ndarray) -> float:
+        right = np.take_along_axis(probabilities, truth[..., None], axis=-1)[..., 0][truth >= 0]
         # The floor keeps one mislabelled case from deciding a choice.
         return float(-np.log(0.998 * right + 0.002).mean()) if right.size else 0.0
 
-    def decide(self, beliefs: np.ndarray, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
+    def decide(self, probabilities: np.ndarray, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
         if self.label_type.is_binary:
-            return [self.label_type.from_slots(row) for row in beliefs[..., 1].clip(0, 1).tolist()]
+            return [self.label_type.from_slots(row) for row in probabilities[..., 1].clip(0, 1).tolist()]
         # Kappa is 1 - observed / chance disagreement. To lower that ratio, lower
         # observed - (1 - kappa) * chance, which can be done for each case alone.
         pooled = in_scorer_order(name for names in self.names for name in names)
@@ -100,12 +100,12 @@ class Classes(Target):
             cost = np.abs(own[:, None] - np.arange(len(pooled)))
             if self.scoring.metric is not Metric.LINEAR_KAPPA:
                 cost = np.sign(cost)
-            risk = beliefs[:, slot, : len(own)] @ cost[:, own] - boldness * cost @ frequency / frequency.sum()
+            risk = probabilities[:, slot, : len(own)] @ cost[:, own] - boldness * cost @ frequency / frequency.sum()
             answers.append([self.names[slot][index] for index in risk.argmin(axis=1)])
         return [self.label_type.from_slots(list(row)) for row in zip(*answers, strict=True)]
 
-    def is_constant(self, beliefs: np.ndarray) -> bool:
-        return bool(beliefs.std(axis=0).max() < 0.01)
+    def is_constant(self, probabilities: np.ndarray) -> bool:
+        return bool(probabilities.std(axis=0).max() < 0.01)
 
     def describe(self) -> list[str]:
         return [

@@ -1,6 +1,6 @@
 """Targets with one number per slot.
 
-Beliefs are weights over candidate values, shaped [cases, slots, candidates, (value, weight)].
+Probabilities are weights over candidate values, shaped [cases, slots, candidates, (value, weight)].
 """
 
 from collections import Counter
@@ -61,7 +61,7 @@ class Numbers(Target):
         """How right a value is. Labels are often rounded, and the wide term guides where nothing is close."""
         return 0.98 * exp(-error / 0.02) + 0.02 * exp(-error / 0.15)
 
-    def belief(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def distribution(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """One slot's belief: equal values are merged and the heaviest are kept."""
         distinct, index = np.unique(values, return_inverse=True)
         merged = np.bincount(index, weights=weights)
@@ -77,22 +77,22 @@ class Numbers(Target):
         return np.array(rows, dtype=float).reshape(len(cases), self.slots)
 
     def prior(self, cases: Sequence[Case]) -> np.ndarray:
-        beliefs = [self.belief(np.array(slot[1::3]), np.ones(VALUES_PER_BELIEF)) for slot in self.quantiles]
-        return np.repeat(np.array(beliefs)[None], len(cases), axis=0)
+        probabilities = [self.distribution(np.array(slot[1::3]), np.ones(VALUES_PER_BELIEF)) for slot in self.quantiles]
+        return np.repeat(np.array(probabilities)[None], len(cases), axis=0)
 
-    def blend(self, beliefs: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    def blend(self, probabilities: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
         shares = weights / weights.sum()
-        return np.concatenate([b * [1, share] for b, share in zip(beliefs, shares, strict=True)], axis=2)
+        return np.concatenate([b * [1, share] for b, share in zip(probabilities, shares, strict=True)], axis=2)
 
-    def loss(self, beliefs: np.ndarray, truth: np.ndarray) -> float:
+    def loss(self, probabilities: np.ndarray, truth: np.ndarray) -> float:
         known = ~np.isnan(truth)
-        values, weights = np.moveaxis(beliefs[known], -1, 0)
+        values, weights = np.moveaxis(probabilities[known], -1, 0)
         closeness = (weights * self.closeness(values, truth[known][:, None])).sum(axis=1)
         return float(-np.log(0.99 * closeness + 0.01).mean()) if known.any() else 0.0
 
-    def decide(self, beliefs: np.ndarray, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
+    def decide(self, probabilities: np.ndarray, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
         """The candidate value with the lowest expected error."""
-        values, weights = beliefs[..., 0], beliefs[..., 1]
+        values, weights = probabilities[..., 0], probabilities[..., 1]
         risks = [
             (weights * relative_error(values, values[..., [index]], self.epsilon)).sum(axis=-1)
             for index in range(values.shape[-1])
@@ -100,8 +100,8 @@ class Numbers(Target):
         best = np.take_along_axis(values, np.argmin(risks, axis=0)[..., None], axis=-1)[..., 0]
         return [self.label_type.from_slots(row) for row in best.tolist()]
 
-    def is_constant(self, beliefs: np.ndarray) -> bool:
-        return bool(self.to_scale(beliefs[:, :, 0, 0]).std(axis=0).max() < 0.01)
+    def is_constant(self, probabilities: np.ndarray) -> bool:
+        return bool(self.to_scale(probabilities[:, :, 0, 0]).std(axis=0).max() < 0.01)
 
     def describe(self) -> list[str]:
         return [

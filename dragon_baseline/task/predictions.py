@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 from dragon_baseline.task.cases import Case, Job
 from dragon_baseline.task.files import read_json
 from dragon_baseline.task.labels import Label, LabelType

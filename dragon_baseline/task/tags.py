@@ -1,6 +1,6 @@
 """Targets with BIO tags per word.
 
-Beliefs are a sparse matrix with a row for each word of each case, and columns for B and I of each type.
+Probabilities are a sparse matrix with a row for each word of each case, and columns for B and I of each type.
 """
 
 import re
@@ -77,7 +77,7 @@ class Tags(Target):
                 numbers[span.start : span.stop, number] = True
         return states, numbers
 
-    def belief(self, case: Case, places: np.ndarray, bases: np.ndarray, numbers: np.ndarray) -> sparse.csr_array:
+    def distribution(self, case: Case, places: np.ndarray, bases: np.ndarray, numbers: np.ndarray) -> sparse.csr_array:
         """One case's belief, from [words, bases, (B, I)] and [words, numbers] of the words at `places`."""
         tagged = np.flatnonzero(~(bases.sum(axis=(1, 2)) <= NEGLIGIBLE))
         base_of, number_of = np.array(list(self._factor_columns.values()), dtype=int).reshape(-1, 2).T
@@ -88,7 +88,7 @@ class Tags(Target):
         return sparse.csr_array(entries, shape=(len(case.parts), 2 * len(self.types)), dtype=np.float32)
 
     def encode(self, cases: Sequence[Case]) -> sparse.csr_array:
-        """The beliefs of a model that is certain and right."""
+        """The probabilities of a model that is certain and right."""
         column = {name: 2 * index for index, name in enumerate(self.types)}
         rows: list[int] = []
         columns: list[int] = []
@@ -104,26 +104,28 @@ class Tags(Target):
     def prior(self, cases: Sequence[Case]) -> sparse.csr_array:
         return sparse.csr_array((sum(len(case.parts) for case in cases), 2 * len(self.types)), dtype=np.float32)
 
-    def blend(self, beliefs: Sequence[sparse.csr_array], weights: np.ndarray) -> sparse.csr_array:
+    def blend(self, probabilities: Sequence[sparse.csr_array], weights: np.ndarray) -> sparse.csr_array:
         shares = weights / weights.sum()
-        parts = [belief.astype(float) * share for belief, share in zip(beliefs, shares, strict=True)]
+        parts = [belief.astype(float) * share for belief, share in zip(probabilities, shares, strict=True)]
         return sum(parts[1:], parts[0])
 
-    def loss(self, beliefs: sparse.csr_array, truth: sparse.csr_array) -> float:
+    def loss(self, probabilities: sparse.csr_array, truth: sparse.csr_array) -> float:
         """Log loss over B, I and O of every word and type, per truly tagged word."""
-        right = beliefs.multiply(truth).data
+        right = probabilities.multiply(truth).data
         missed = truth.nnz - len(right)
-        inside = beliefs[:, ::2] + beliefs[:, 1::2]
+        inside = probabilities[:, ::2] + probabilities[:, 1::2]
         wrong = (inside - inside.multiply(truth[:, ::2] + truth[:, 1::2])).data
         likelihoods = np.concatenate([right, np.zeros(missed), 1 - wrong]).clip(0, 1)
         return float(-np.log(0.99 * likelihoods + 0.01).sum() / max(truth.nnz, 1))
 
-    def decide(self, beliefs: sparse.csr_array, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
+    def decide(
+        self, probabilities: sparse.csr_array, cases: Sequence[Case], *, expected_score: float = 1.0
+    ) -> list[Label]:
         labels = []
         offset = 0
         for case in cases:
             tags: list[list[str]] = [[] for _ in case.parts]
-            for name, start, stop in self._spans(beliefs[offset : offset + len(tags)]):
+            for name, start, stop in self._spans(probabilities[offset : offset + len(tags)]):
                 for word in range(start, stop):
                     tags[word].append(f"{'B' if word == start else 'I'}-{name}")
             labels.append([(t[0] if t else "O") if self.exclusive else t or ["O"] for t in tags])
@@ -144,14 +146,14 @@ class Tags(Target):
                 for kind, start, stop in likeliest_spans(dense[first:last, group]):
                     yield Span(self.types[present[group[kind]]], first + start, first + stop)
 
-    def is_constant(self, beliefs: sparse.csr_array) -> bool:
-        return not (beliefs.data > 0.2).any()
+    def is_constant(self, probabilities: sparse.csr_array) -> bool:
+        return not (probabilities.data > 0.2).any()
 
     def concatenate(self, chunks: Sequence[sparse.csr_array]) -> sparse.csr_array:
         return sparse.vstack(chunks, format="csr")
 
-    def is_finite(self, beliefs: sparse.csr_array) -> bool:
-        return bool(np.isfinite(beliefs.data).all())
+    def is_finite(self, probabilities: sparse.csr_array) -> bool:
+        return bool(np.isfinite(probabilities.data).all())
 
     def describe(self) -> list[str]:
         return [f"Entity types: {list_names(self.types, most=30)}"]

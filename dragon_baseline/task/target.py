@@ -11,12 +11,12 @@ from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label, LabelType, Scoring
 
 # What a model believes about a list of cases: an array whose layout each kind of target describes.
-Beliefs = Any
+Probabilities = Any
 
 
 @dataclass(frozen=True)
 class Target(ABC):
-    """Turns labels into training targets, and beliefs into the best answers for the metric.
+    """Turns labels into training targets, and probabilities into the best answers for the metric.
 
     A target is made from the training split alone.
     """
@@ -32,23 +32,25 @@ class Target(ABC):
         """The cases' labels as arrays: the truth that `loss` takes."""
 
     @abstractmethod
-    def prior(self, cases: Sequence[Case]) -> Beliefs:
+    def prior(self, cases: Sequence[Case]) -> Probabilities:
         """What to believe without reading the reports."""
 
     @abstractmethod
-    def blend(self, beliefs: Sequence[Beliefs], weights: np.ndarray) -> Beliefs:
+    def blend(self, probabilities: Sequence[Probabilities], weights: np.ndarray) -> Probabilities:
         """Merge what several models believe about the same cases."""
 
     @abstractmethod
-    def loss(self, beliefs: Beliefs, truth: Any) -> float:
+    def loss(self, probabilities: Probabilities, truth: Any) -> float:
         """A smooth measure of error, for choices that the metric is too noisy to make."""
 
     @abstractmethod
-    def decide(self, beliefs: Beliefs, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
+    def decide(
+        self, probabilities: Probabilities, cases: Sequence[Case], *, expected_score: float = 1.0
+    ) -> list[Label]:
         """The predictions. The score that they are expected to reach tells how bold to be."""
 
     @abstractmethod
-    def is_constant(self, beliefs: Beliefs) -> bool:
+    def is_constant(self, probabilities: Probabilities) -> bool:
         """Whether a model gives every case the same answer."""
 
     @abstractmethod
@@ -59,11 +61,11 @@ class Target(ABC):
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         """Warnings about labels that cannot be learned."""
 
-    def concatenate(self, chunks: Sequence[Beliefs]) -> Beliefs:
+    def concatenate(self, chunks: Sequence[Probabilities]) -> Probabilities:
         return np.concatenate(chunks)
 
-    def is_finite(self, beliefs: Beliefs) -> bool:
-        return bool(np.isfinite(beliefs).all())
+    def is_finite(self, probabilities: Probabilities) -> bool:
+        return bool(np.isfinite(probabilities).all())
 
     def in_slot(self, slot: int) -> str:
         return f" in slot {slot + 1}" if self.label_type.has_slots else ""

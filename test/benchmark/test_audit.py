@@ -2,7 +2,7 @@ import pytest
 from suites import KEY, SECRET, command, edit, read, small_suite
 
 from dragon_baseline.benchmark.audit import audit_suite
-from dragon_baseline.journal import QuietJournal
+from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.task.files import TEST_FILE, TRAIN_FILE, VALIDATION_FILE
 from dragon_baseline.task.suite import JobName
 
@@ -12,9 +12,9 @@ def suite(tmp_path):
     return small_suite(tmp_path / "suite", ["a", "b"], folds=2)
 
 
+@collect_warnings()
 def audit(suite):
-    journal = QuietJournal()
-    return audit_suite(suite, suite.jobs(), journal), journal.warnings
+    return audit_suite(suite, suite.jobs()), collected_warnings()
 
 
 @pytest.mark.parametrize(

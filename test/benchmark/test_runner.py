@@ -17,8 +17,7 @@ from dragon_baseline.benchmark.orders import Order
 from dragon_baseline.benchmark.runner import claim
 from dragon_baseline.benchmark.seats import make_seats
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import QuietJournal
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.files import TRAIN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
@@ -95,7 +94,7 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
 
     def order(**settings):
         kit = InstalledKit.configured([], Settings(model=[str(model)], **settings), None, None)
-        return Order(replace(suite), job, audit_suite(suite, [job], QuietJournal())[job], kit, tmp_path / "out")
+        return Order(replace(suite), job, audit_suite(suite, [job])[job], kit, tmp_path / "out")
 
     def finish():
         write_entry(suite, tmp_path / "out", lambda number, job: 0.5)

@@ -95,7 +95,7 @@ def test_check_describes_the_data_without_loading_torch(job):
     assert "scored by rsmape" in result.stdout
     assert "The job is valid." in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "dragon_baseline.pipeline" in imported
+    assert "dragon_baseline.pipeline.run" in imported
     assert "torch" not in imported
 
 

@@ -113,7 +113,7 @@ def test_a_model_in_resources_is_used_and_a_code_change_repeats_no_slow_step(tmp
     (root / "resources/stamp").write_text(str(time.time()))  # or an earlier run's layers would be used
     (root / "test/container/settings.toml").write_text('time_limit = 40\nmodel = "mine"\nmax_encoders = 1\n')
     assert "resources/mine: loads offline" in build(root, f"{IMAGE}-local")
-    with (root / "dragon_baseline/pipeline.py").open("a") as code:
+    with (root / "dragon_baseline/pipeline/run.py").open("a") as code:
         code.write("# changed\n")
     started = time.monotonic()
     rebuilt = build(root, f"{IMAGE}-local")

@@ -32,15 +32,15 @@ def valid_answers(fitted, job, tmp_path):
 def test_every_label_type_is_learned_and_survives_saving(fit, task, tmp_path):
     job = synthetic_job(task, cases=260, length=0.1)
     learner, trained = fitted = fit(job, epochs=3)
-    target, predictions = learner.assignment.target, valid_answers(fitted, job, tmp_path)
+    target, predictions = learner.setup.target, valid_answers(fitted, job, tmp_path)
     score, blind = (
         metrics.score(target.scoring, labels_of(job.test), own)
         for own in (predictions, target.decide(target.prior(job.test), job.test))
     )
     assert score > blind + 0.4 * (1 - blind)
     trained.model.save(tmp_path)
-    loaded = learner.load(tmp_path, target, learner.assignment.layout, learner.assignment.settings, learner.journal)
-    assert target.decide(loaded.believe(job.test), job.test) == predictions
+    loaded = learner.load(tmp_path, target, learner.setup.layout, learner.setup.settings)
+    assert target.decide(loaded.predict_proba(job.test), job.test) == predictions
 
 
 def test_an_answer_is_tied_to_the_numeral_in_the_other_part(fit):
@@ -86,7 +86,7 @@ ODD_JOBS = {
 
 
 @pytest.mark.parametrize("name", ODD_JOBS)
-def test_an_odd_job_finishes_and_warns(fit, name, tmp_path):
+def test_an_odd_job_finishes_and_warns(fit, name, tmp_path, logged_warnings):
     label_type, samples, validation, warnings = ODD_JOBS[name]
     texts = ["", " \t", "\ud800 </s> [SEP] \x00 ² ٣ 9" + "9" * 400, "tumor"]
     inputs = [[], texts, ["tumor"]] if label_type.is_tags else texts
@@ -94,10 +94,10 @@ def test_an_odd_job_finishes_and_warns(fit, name, tmp_path):
     fitted = fit(job)
     predictions = valid_answers(fitted, job, tmp_path)
     for warning in warnings:
-        assert warning in " ".join(fitted[0].journal.warnings)
+        assert warning in " ".join(logged_warnings())
     if name == "one class":
         assert set(predictions) == {"a"}
-        assert fitted[0].judge.score(fitted[1].validation_beliefs) == 0
+        assert fitted[0].validator.score(fitted[1].validation_probabilities) == 0
 
 
 @pytest.mark.parametrize("count", [1, 7, 12])
@@ -131,7 +131,7 @@ def filler_job(label_type, lengths):
 
 
 @pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
-def test_a_finding_is_learned_among_3000_filler_words(fit, label_type):
+def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_warnings):
     job = filler_job(label_type, [3000] * 48)
     learner, trained = fit(filler_job(label_type, [12] * 10))
     plans = None
@@ -139,7 +139,7 @@ def test_a_finding_is_learned_among_3000_filler_words(fit, label_type):
         recipe = {**trained.plan["recipe"], "focus_words": 24, "max_epochs": 8, "train_cases": 40}
         plans = {"encoder-1": {**trained.plan, "recipe": recipe, "outcome": None}}
     learner, trained = fit(job, recorded=plans)
-    assert not plans or "it read 1% of the words" in learner.journal.warnings[-1]
+    assert not plans or "it read 1% of the words" in logged_warnings()[-1]
     assert answers(learner, trained, job.test) == labels_of(job.test)
 
 
@@ -156,10 +156,10 @@ def test_validation_teaches_nothing(fit):
     samples = [(f"cyste {i}", "a") for i in range(10)] + [(f"tumor {i}", "b") for i in range(10)]
     jobs = [make_job(L.CLASS, samples, samples + [("zeldzaam", label)] * 20, [("zeldzaam", None)]) for label in "abc"]
     fitted = [fit(job, checkpoint="last") for job in jobs]
-    assert [learner.assignment.target.names for learner, _ in fitted] == [[["a", "b"]]] * 3
+    assert [learner.setup.target.names for learner, _ in fitted] == [[["a", "b"]]] * 3
     if isinstance(fitted[0][0], SparseLearner):  # validation may choose its strengths and blend weights
         assert not any("zeld" in name for own in fitted[0][1].model.vocabularies.values() for name in own.names)
         assert (fitted[0][1].model.views["topic"][0] != fitted[1][1].model.views["topic"][0]).nnz == 0
     else:
-        first, second = (trained.model.believe(jobs[0].test)[0, 0, 0] for _, trained in fitted[:2])
+        first, second = (trained.model.predict_proba(jobs[0].test)[0, 0, 0] for _, trained in fitted[:2])
         assert math.isclose(first, second, abs_tol=1e-6)

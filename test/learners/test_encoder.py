@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.learners.encoder import training
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
@@ -18,10 +17,10 @@ from dragon_baseline.learners.encoder.pretrained import SMALL_MODEL
 from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.learners.encoder.windows import Windower, split_evenly
 from dragon_baseline.learners.focus import Focus
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.preparation import prepare
+from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime import device
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report
@@ -75,11 +74,11 @@ def test_each_window_repeats_the_question_in_the_tokenizers_own_frame(tokenizer)
     assert all(len(w.tokens) <= 32 and w.tokens[:4, 0].tolist() == expected[:4] for w in reading.windows)
 
 
-def test_a_question_that_is_cut_is_counted_and_reported(fit):
+def test_a_question_that_is_cut_is_counted_and_reported(fit, logged_warnings):
     job = make_job(L.BINARY, [(["word " * 20, f"text {i} " * 20], i % 2 == 0) for i in range(4)])
-    learner, trained = fit(job, window=16, epochs=1)
+    _learner, trained = fit(job, window=16, epochs=1)
     assert trained.plan["outcome"]["cut_tokens"] == 8 * (20 - 8)
-    assert "96 tokens were cut" in learner.journal.warnings[-1]
+    assert "96 tokens were cut" in logged_warnings()[-1]
 
 
 @pytest.mark.parametrize(
@@ -94,8 +93,8 @@ def test_other_architectures_train_and_ignore_padding(kind, small_model, tmp_pat
     AutoModel.from_config(config).save_pretrained(tmp_path)
     job = make_job(L.BINARY, [("cyst " * (1 + i), i % 2 == 0) for i in range(8)])
     _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1, layers=2)
-    alone = np.concatenate([trained.model.believe([case]) for case in job.test])
-    assert trained.model.believe(job.test) == pytest.approx(alone, abs=1e-5)
+    alone = np.concatenate([trained.model.predict_proba([case]) for case in job.test])
+    assert trained.model.predict_proba(job.test) == pytest.approx(alone, abs=1e-5)
 
 
 @pytest.mark.parametrize("settings", [{"lora": True}, {"frozen_layers": 1}, {"gradient_checkpointing": True}], ids=str)
@@ -113,9 +112,9 @@ def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, 
 @pytest.mark.parametrize("task", ["adhesion", "pdac_size_reg", "anonymisation"])
 def test_the_focus_keeps_the_passage_that_holds_the_answer(task):
     job = synthetic_job(task, cases=500, length=1.5, like_dragon=True)
-    assignment, _ = prepare(job, Settings(), QuietJournal(), None)
+    setup, _ = prepare(job, Settings(), None)
     operations = [("written", 1.0), ("written", 10.0)]
-    focus = Focus.fit(assignment.target, job.train, assignment.layout.reports(job.train), operations, words=40)
+    focus = Focus.fit(setup.target, job.train, setup.layout.reports(job.train), operations, words=40)
     telling = (
         {"adhesievorming", "verkleving"}
         if task == "adhesion"
@@ -123,7 +122,7 @@ def test_the_focus_keeps_the_passage_that_holds_the_answer(task):
         if "reg" in task
         else {"dr", "collega"}
     )
-    reports = [report for report in assignment.layout.reports(job.test) if telling & set(report.lower)]
+    reports = [report for report in setup.layout.reports(job.test) if telling & set(report.lower)]
     chosen = [{report.lower[index] for index in focus.choose(report)} for report in reports]
     assert np.mean([bool(words & telling) for words in chosen]) >= 0.9
     assert sum(len(focus.choose(r)) for r in reports) < 0.3 * sum(len(r.words) for r in reports)
@@ -142,30 +141,30 @@ def test_the_best_checkpoint_is_kept(fit):
         trained.plan["outcome"]["kept_step"] < trained.plan["outcome"]["steps"]
         or trained.plan["outcome"]["tried_average"]
     )
-    assert trained.model.believe(job.validation) == pytest.approx(trained.validation_beliefs)
-    assert learner.judge.loss(trained.validation_beliefs) < learner.judge.loss(
-        fit(job, epochs=6, checkpoint="last")[1].validation_beliefs
+    assert trained.model.predict_proba(job.validation) == pytest.approx(trained.validation_probabilities)
+    assert learner.validator.loss(trained.validation_probabilities) < learner.validator.loss(
+        fit(job, epochs=6, checkpoint="last")[1].validation_probabilities
     )
 
 
-def test_training_stops_when_learning_has_ended(fit):
-    learner, trained = fit(epochs=None)
+def test_training_stops_when_learning_has_ended(fit, logged_warnings):
+    _learner, trained = fit(epochs=None)
     assert trained.plan["outcome"]["stopped_early"]
     assert trained.plan["outcome"]["epochs"] < trained.plan["recipe"]["max_epochs"] - 5
-    assert learner.journal.warnings == []
+    assert logged_warnings() == []
 
 
-def test_a_limit_that_allows_under_three_epochs_is_warned_of(fit):
+def test_a_limit_that_allows_under_three_epochs_is_warned_of(fit, logged_warnings):
     _, trained = fit(epochs=1)
     plan = {**trained.plan, "recipe": {**trained.plan["recipe"], "max_epochs": 10}}
-    learner, _ = fit(recorded={"encoder-1": plan})
-    assert "allowed 1.0 epochs, fewer than 3" in learner.journal.warnings[0]
+    _learner, _ = fit(recorded={"encoder-1": plan})
+    assert "allowed 1.0 epochs, fewer than 3" in logged_warnings()[0]
 
 
 def test_spare_time_goes_to_the_next_model_and_then_to_more_seeds(small_model):
-    job, journal = synthetic_job("entailment", cases=30), QuietJournal()
+    job = synthetic_job("entailment", cases=30)
     settings = Settings(model=[small_model, TOKENIZERS["wordpiece"]], epochs=1, layers=1, max_encoders=3)
-    learner = EncoderLearner(prepare(job, settings, journal, None)[0], journal)
+    learner = EncoderLearner(prepare(job, settings, None)[0])
     recipes = [attempt.train().plan["recipe"] for attempt in learner.attempts(Clock.starting_now(600))]
     assert [(r["model"], r["seed"]) for r in recipes] == [
         (small_model, 7),
@@ -184,7 +183,7 @@ def test_a_model_without_weights_or_tokenizer_is_refused(fit, small_model, tmp_p
 
 
 @pytest.mark.parametrize(("at_step", "remedy"), [(2, "starting again"), (30, "going on from step")])
-def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy):
+def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy, logged_warnings):
     steps, step = iter(range(10_000)), Stepper.step
 
     def poisoned(self, *arguments):
@@ -195,16 +194,16 @@ def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy):
     monkeypatch.setattr(Stepper, "step", poisoned)
     learner, trained = fit(epochs=4)
     assert "NaN" in trained.plan["outcome"]["repairs"][0]
-    assert remedy in learner.journal.warnings[0]
+    assert remedy in logged_warnings()[0]
     assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
 
 
-def test_a_collapsed_model_starts_again(fit, monkeypatch):
+def test_a_collapsed_model_starts_again(fit, monkeypatch, logged_warnings):
     step = Stepper.step
 
     def collapsing(self, *arguments):
         loss = step(self, *arguments)
-        if not self.model.journal.warnings:
+        if not logged_warnings():
             self.model.network.backbone.encoder.layer[-1].output.LayerNorm.weight.data.zero_()
         return loss
 
@@ -214,10 +213,10 @@ def test_a_collapsed_model_starts_again(fit, monkeypatch):
         make_job(L.CLASS, [(f"{a} {b}", a) for a in ("yes", "no") for b in "abcdefghijklmnopqrst"]), epochs=5
     )
     assert "the same answer; starting again" in trained.plan["outcome"]["repairs"][0]
-    assert learner.judge.score(trained.validation_beliefs) == 1
+    assert learner.validator.score(trained.validation_probabilities) == 1
 
 
-def test_running_out_of_memory_changes_the_passes_and_not_the_result(fit, monkeypatch):
+def test_running_out_of_memory_changes_the_passes_and_not_the_result(fit, monkeypatch, logged_warnings):
     job = make_job(
         L.CLASS, [(f"{thing} " * (size + 30), thing) for size in range(0, 80, 10) for thing in ("cyst", "mass")]
     )
@@ -230,10 +229,10 @@ def test_running_out_of_memory_changes_the_passes_and_not_the_result(fit, monkey
         return encode(self, tokens, real)
 
     monkeypatch.setattr(Network, "_encode", cramped)
-    learner, trained = fit(job, recorded={"encoder-1": roomy.plan}, checkpoint="last")
-    assert "Out of memory" in learner.journal.warnings[0]
+    _learner, trained = fit(job, recorded={"encoder-1": roomy.plan}, checkpoint="last")
+    assert "Out of memory" in logged_warnings()[0]
     assert trained.plan["outcome"]["tokens_per_pass"] <= 64
-    assert trained.validation_beliefs == pytest.approx(roomy.validation_beliefs, abs=1e-3)
+    assert trained.validation_probabilities == pytest.approx(roomy.validation_probabilities, abs=1e-3)
 
 
 def test_the_speed_probe_survives_running_out_of_memory(fit, monkeypatch):
@@ -249,11 +248,11 @@ def test_the_speed_probe_survives_running_out_of_memory(fit, monkeypatch):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a PyTorch that cannot use a GPU")
-def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monkeypatch):
+def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monkeypatch, logged_warnings):
     monkeypatch.setattr(device, "has_nvidia_card", lambda: True)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    learner, trained = fit(epochs=1)
-    assert "THE GPU CANNOT BE USED" in learner.journal.warnings[0]
+    _learner, trained = fit(epochs=1)
+    assert "THE GPU CANNOT BE USED" in logged_warnings()[0]
     assert (trained.plan["hardware"]["device"], trained.plan["recipe"]["precision"]) == ("cpu", "fp32")
     with pytest.raises(InputError, match="device is set to cuda"):
         fit(device="cuda")

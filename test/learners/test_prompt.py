@@ -10,22 +10,21 @@ from helpers import TASKS, answers, dragon, make_job, run, synthetic_job, train,
 from language_models import T5_MODEL, faulty_server
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.base import Skipped
+from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.learners.prompt.examples import pick
 from dragon_baseline.learners.prompt.forms.tags import TagForm
 from dragon_baseline.learners.prompt.learner import PromptLearner
 from dragon_baseline.learners.prompt.styles import Style
 from dragon_baseline.learners.prompt.trials import Trial
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import read_plan
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.planning.statistics import Size
-from dragon_baseline.preparation import prepare
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.predictions import verify_predictions, write_predictions
+from dragon_baseline.task.sampling import Size
 from dragon_baseline.task.table import task_table
 
 SECTIONS = [
@@ -36,8 +35,7 @@ SECTIONS = [
 
 
 def make_learner(job, **settings):
-    journal = QuietJournal()
-    return PromptLearner(prepare(job, Settings(**settings), journal, None)[0], journal)
+    return PromptLearner(prepare(job, Settings(**settings), None)[0])
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -67,7 +65,7 @@ def test_no_validation_or_test_case_is_ever_an_example(task, tmp_path):
             form = learner.prompter.form
             return next((o[0] for slot, o in zip(form.slots, form.options, strict=True) if slot in message[-30:]), "no")
 
-        next(learner.attempts(Clock.starting_now(600))).train().model.believe(job.test)
+        next(learner.attempts(Clock.starting_now(600))).train().model.predict_proba(job.test)
     asked = json.dumps([request["messages"][-1] for request in sent])
     examples = json.dumps([request["messages"][:-1] for request in sent])
     assert all(mark in asked and mark not in examples for mark in ("VALIDATION", "TEST"))
@@ -86,10 +84,12 @@ def test_examples_are_alike_and_cover_the_classes_and_never_are_the_case_itself(
 def test_a_bias_towards_one_label_is_taken_off(stump):
     job = make_job(LabelType.CLASS, SECTIONS)
     learner = make_learner(job, llm=stump)
-    form, target = learner.prompter.form, learner.assignment.target
+    form, target = learner.prompter.form, learner.setup.target
     biased = list(2.0 * np.eye(3)[target.encode(job.validation)] + [9, 0, 0])
-    beliefs = form.beliefs(biased, job.validation, form.calibrate(biased, Judge(target, job.validation)))
-    assert target.decide(beliefs, job.validation) == [label for _, label in SECTIONS]
+    probabilities = form.probabilities(
+        biased, job.validation, form.calibrate(biased, Validator(target, job.validation))
+    )
+    assert target.decide(probabilities, job.validation) == [label for _, label in SECTIONS]
 
 
 def test_entities_are_tied_to_words_and_invented_ones_are_dropped_and_counted():
@@ -128,10 +128,10 @@ def test_the_guideline_is_dropped_if_validation_is_better_without(tmp_path):
 def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
     job = make_job(LabelType.CLASS, SECTIONS, [(f"Case {n}.", SECTIONS[n % 11][1]) for n in range(200)])
     learner = make_learner(job, llm=stump, examples=0)
-    learner.rivals = [np.eye(3)[learner.assignment.target.encode(job.validation)]]
+    learner.rivals = [np.eye(3)[learner.setup.target.encode(job.validation)]]
     with pytest.raises(Skipped, match="clearly behind on 48 validation cases"):
         next(learner.attempts(Clock.starting_now(600))).train()
-    learner.assignment = replace(learner.assignment, test_size=Size(10**8, 10**10))
+    learner.setup = replace(learner.setup, test_size=Size(10**8, 10**10))
     with pytest.raises(Skipped, match="too little time"):
         next(learner.attempts(Clock.starting_now(600))).train()
 
@@ -160,11 +160,15 @@ def test_fine_tuning_learns_labels_that_mean_nothing_and_survives_saving(name, s
     job = make_job(LabelType.CLASS, [(text, codes[label]) for text, label in SECTIONS[2:10]])
     learner = make_learner(job, llm=stump if name == "stump" else name, examples=0)
     prompted, tuned = (attempt.train() for attempt in learner.attempts(Clock.starting_now(600)))
-    assert learner.judge.loss(tuned.validation_beliefs) < 0.9 * learner.judge.loss(prompted.validation_beliefs)
+    assert learner.validator.loss(tuned.validation_probabilities) < 0.9 * learner.validator.loss(
+        prompted.validation_probabilities
+    )
     tuned.model.save(tmp_path)
-    job = learner.assignment
-    loaded = learner.load(tmp_path, job.target, job.layout, Settings(), learner.journal)
-    np.testing.assert_allclose(loaded.believe(job.validation), tuned.model.believe(job.validation), atol=1e-5)
+    job = learner.setup
+    loaded = learner.load(tmp_path, job.target, job.layout, Settings())
+    np.testing.assert_allclose(
+        loaded.predict_proba(job.validation), tuned.model.predict_proba(job.validation), atol=1e-5
+    )
 
 
 def test_prompting_joins_when_it_has_a_model_and_a_run_can_be_repeated_and_looked_at(stump, tmp_path):

@@ -135,7 +135,7 @@ def test_a_long_report_is_read_whole_in_windows(stump):
         fit(model, Prompt(LONG * 10, (), "Normal."), reply_tokens=16)
 
 
-def test_running_out_of_memory_loses_no_prompt(stump, monkeypatch):
+def test_running_out_of_memory_loses_no_prompt(stump, monkeypatch, logged_warnings):
     model, options = open_model(llm=stump), [["yes", "no"]] * len(PROMPTS)
     expected, weigh = model.weigh(PROMPTS, options), local._likelihoods
 
@@ -146,7 +146,7 @@ def test_running_out_of_memory_loses_no_prompt(stump, monkeypatch):
 
     monkeypatch.setattr(local, "_likelihoods", needs_small_batches)
     np.testing.assert_allclose(model.weigh(PROMPTS, options), expected, atol=1e-4)
-    assert "ran out of memory" in model.journal.warnings[0]
+    assert "ran out of memory" in logged_warnings()[0]
 
 
 def test_weights_can_be_loaded_in_four_bits(stump):

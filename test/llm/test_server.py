@@ -23,7 +23,7 @@ from language_models import (
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm import server
 from dragon_baseline.llm.prompts import Example, Prompt
-from dragon_baseline.planning.settings import load_settings
+from dragon_baseline.settings import load_settings
 from dragon_baseline.task.labels import LabelType
 
 LABEL = {"type": "object", "properties": {"label": {"enum": ["yes", "no"]}}, "required": ["label"]}
@@ -43,9 +43,9 @@ def llama_url(tmp_path_factory):
         yield url
 
 
-def test_llama_cpp_gives_probabilities_and_keeps_to_a_schema(llama_url):
+def test_llama_cpp_gives_probabilities_and_keeps_to_a_schema(llama_url, logged_warnings):
     model = open_model(llm_url=llama_url.removesuffix("/v1"))
-    assert (model.name, model.journal.warnings) == ("chat.gguf", [])
+    assert (model.name, logged_warnings()) == ("chat.gguf", [])
     examples = (Example("Takes aspirin.", "medication"), Example("Smokes daily.", "habits"))
     prompts = [Prompt("Name the section.", examples, text) for text in ("Takes aspirin and insulin.", "Smokes cigars.")]
     weights = np.array(model.weigh(prompts, [["medication", "habits", "medical history"]] * 2))
@@ -140,10 +140,11 @@ def test_the_key_is_sent_but_never_shown(tmp_path, monkeypatch):
     assert "s3cret" not in str(refusal.value)
 
 
-def test_only_a_server_elsewhere_brings_a_warning(monkeypatch):
+def test_only_a_server_elsewhere_brings_a_warning(monkeypatch, logged_warnings):
     monkeypatch.setattr(server.ServerModel, "_find_abilities", lambda _: None)  # so that nothing is sent
     for host, warns in [("localhost", False), ("[::1]", False), ("127.0.0.1", False), ("llm.invalid", True)]:
-        warnings = open_model(llm="any", llm_url=f"http://{host}:8080/v1").journal.warnings
+        open_model(llm="any", llm_url=f"http://{host}:8080/v1")
+        warnings = logged_warnings()
         assert any("LEAVE THIS MACHINE" in warning for warning in warnings) == warns
 
 

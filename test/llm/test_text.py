@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm.grounding import Finder, Match
 from dragon_baseline.llm.guideline import find_guideline
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 
 REPORT = "Patiënt: 5 mm links, 5 mm rechts"
 

@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from dragon_baseline.benchmark.scoring import official_metrics, score_jobs
-from dragon_baseline.storage import write_json
+from dragon_baseline.files import write_json
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.task.suite import JobName, Suite
 

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import QuietJournal
 from dragon_baseline.tables.importing import import_task
 from dragon_baseline.tables.labelled import Columns, read_labelled
 from dragon_baseline.tables.labels import Kind
@@ -23,11 +22,11 @@ def table_of(**columns):
     return Table("table.csv", list(columns), lambda: rows)
 
 
-def read(*columns, journal=None, **told):
+def read(*columns, **told):
     """Each column's cells are repeated until there are enough rows."""
     labels = {f"label{number}": cells * 20 for number, cells in enumerate(columns)}
     table = table_of(text=[f"Report {row}" for row in range(len(columns[0]) * 20)], **labels)
-    return read_labelled(table, Columns(["text"], list(labels), **told), journal or QuietJournal())
+    return read_labelled(table, Columns(["text"], list(labels), **told))
 
 
 def spelled(labelled, count):
@@ -65,11 +64,10 @@ def test_the_kind_is_inferred_and_answers_keep_their_spelling(cells, kind, answe
     assert spelled(labelled, len(cells)) == (answers or cells)
 
 
-def test_only_an_empty_cell_is_unlabelled_and_it_is_reported():
-    journal = QuietJournal()
-    labelled = read(["None", "Mild", "NA", " "], journal=journal)
+def test_only_an_empty_cell_is_unlabelled_and_it_is_reported(logged_warnings):
+    labelled = read(["None", "Mild", "NA", " "])
     assert sorted(labelled.labels.slots[0].spellings.values()) == ["Mild", "NA", "None"]
-    assert journal.warnings[0].startswith("20 rows lack a label and are left out: 5, 9,")
+    assert logged_warnings()[0].startswith("20 rows lack a label and are left out: 5, 9,")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +140,7 @@ def test_spans_of_each_tool_give_the_same_tags(tmp_path, record):
         (tmp_path / f"{number}.ann").write_text("T1\tsize 13 17\t12mm\n#1\tAnnotatorNotes T1\tsure\n")
     (tmp_path / "spans.jsonl").write_text(f"{json.dumps(record)}\n" * 20)
     source, label = (tmp_path, "entities") if record == "brat" else (tmp_path / "spans.jsonl", "label")
-    case = read_labelled(open_table(source), Columns(["text"], [label]), QuietJournal()).records[0].case
+    case = read_labelled(open_table(source), Columns(["text"], [label])).records[0].case
     assert list(zip(case.parts, case.label, strict=True))[2:] == [
         ("van", "O"),
         ("12", "B-size"),
@@ -165,7 +163,7 @@ def patients():
         label=["rare" if row % 10 == 0 else "usual" for row in range(300)],
         patient=[f"p{row // 2}" for row in range(300)],
     )
-    return read_labelled(table, Columns(["text"], ["label"], "id", "patient"), QuietJournal())
+    return read_labelled(table, Columns(["text"], ["label"], "id", "patient"))
 
 
 def test_splits_are_seeded_and_stratified_and_keep_patients_and_repeats_together(patients):

@@ -54,26 +54,26 @@ def test_the_table_orders_the_models():
 
 def test_linear_kappa_hedges_towards_the_middle_class():
     samples = [("", "2"), ("", "9"), ("", "10")]
-    beliefs = np.array([[[0.4, 0.25, 0.35]]])
+    probabilities = np.array([[[0.4, 0.25, 0.35]]])
     for metric, answer in [(Metric.KAPPA, "2"), (Metric.LINEAR_KAPPA, "9")]:
         target, cases = target_of(L.CLASS, samples, metric)
-        assert target.decide(beliefs, cases[:1]) == [answer]
+        assert target.decide(probabilities, cases[:1]) == [answer]
 
 
 def test_a_weak_model_dares_to_name_a_rare_class_for_kappa():
     target, cases = target_of(L.CLASS, [("", "common")] * 9 + [("", "rare")])
-    beliefs = np.array([[[0.6, 0.4]]])
-    assert target.decide(beliefs, cases[:1], expected_score=1) == ["common"]
-    assert target.decide(beliefs, cases[:1], expected_score=0.4) == ["rare"]
+    probabilities = np.array([[[0.6, 0.4]]])
+    assert target.decide(probabilities, cases[:1], expected_score=1) == ["common"]
+    assert target.decide(probabilities, cases[:1], expected_score=0.4) == ["rare"]
 
 
 def test_the_number_with_the_lowest_expected_error_is_not_always_the_likeliest():
     target, cases = target_of(L.NUMBER, [("", 10.0)])
-    belief = target.belief(np.array([200.0, 10.0, 11.0]), np.array([0.4, 0.35, 0.25]))
+    belief = target.distribution(np.array([200.0, 10.0, 11.0]), np.array([0.4, 0.35, 0.25]))
     assert target.decide(belief[None, None], cases) in ([10.0], [11.0])
 
 
-def test_certain_beliefs_about_tags_give_those_tags():
+def test_certain_probabilities_about_tags_give_those_tags():
     tags = [["B-1-x", "B-11-x"], ["I-1-x", "I-11-x", "B-drug"], ["B-1-x"], ["O"], ["B-drug"]]
     target, cases = target_of(L.MULTI_TAGS, [(["w"] * 5, tags), ([], [])])
     assert target.decide(target.encode(cases), cases) == [tags, []]

@@ -1,8 +1,8 @@
 """Case reports with subheadings, a treatment and a discussion, of which the last two are not to be extracted."""
 
 from dragon_baseline.extraction.examples.templates import Tables, load_templates
-from dragon_baseline.extraction.schema import load_schema
 from dragon_baseline.synthetic.writer import Writer
+from dragon_baseline.tables.schema import load_schema
 
 FILLED = 0.4  # the chance of each phrase
 

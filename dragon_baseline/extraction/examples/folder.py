@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.examples import cases, chests, stroke
-from dragon_baseline.extraction.schema import BUILT_IN, BUILT_IN_FOLDER, LUNGUAGE, built_in_name
-from dragon_baseline.preparation import prepare_output
+from dragon_baseline.files import prepare_output
 from dragon_baseline.synthetic.writer import Language, Writer
+from dragon_baseline.tables.schema import BUILT_IN, BUILT_IN_FOLDER, LUNGUAGE, built_in_name
 from dragon_baseline.tables.writing import write_rows
 
 MAKERS = {"stroke-ct": stroke.make_tables, "case-report": cases.make_tables, LUNGUAGE: chests.make_tables}

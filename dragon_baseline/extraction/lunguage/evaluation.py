@@ -7,13 +7,13 @@ from dragon_baseline.extraction.lunguage.files import RowFile
 from dragon_baseline.extraction.lunguage.rows import Row
 from dragon_baseline.extraction.scoring.lunguage import LunguageScore, score_units
 from dragon_baseline.extraction.scoring.similarity import Similarity
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import logger
 
 TIMELINE_NEEDS = ("subject_id", "sequence", "entity_group")
 
 
 def score_file(
-    truth: RowFile, result: RowFile, similarity: Similarity, journal: Journal, *, as_package: bool
+    truth: RowFile, result: RowFile, similarity: Similarity, *, as_package: bool
 ) -> dict[str, LunguageScore]:
     """The single score, and the sequential one if both files have timelines."""
     if not truth.studies & result.studies:
@@ -23,7 +23,7 @@ def score_file(
     lacking = [f"{own.source} has no {name}" for own in (truth, result) for name in TIMELINE_NEEDS if not own.has(name)]
     if lacking:
         if truth.has("entity_group"):
-            journal.warn(f"There is no sequential score, as {lacking[0]}.")
+            logger.warning(f"There is no sequential score, as {lacking[0]}.")
         return scores
     # Only some of the published patients have timeline labels.
     gold_rows, rows = ([row for row in own.rows if row["entity_group"]] for own in (truth, result))
@@ -38,7 +38,7 @@ def score_file(
         ]
         for own in (truth, result):
             if not own.has("temporal_group"):
-                journal.warn(f"{own.source} has no temporal groups, so all its rows count as episode 1.")
+                logger.warning(f"{own.source} has no temporal groups, so all its rows count as episode 1.")
     gold, predicted = (
         _by("subject_id", (row | {"temporal_group": row["temporal_group"] or "1"} for row in side))
         for side in (gold_rows, rows)

@@ -18,8 +18,9 @@ from dragon_baseline.extraction.lunguage.rows import (
 from dragon_baseline.extraction.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.extraction.method import Prompting
 from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.schema import DROPPED, STATUS
 from dragon_baseline.extraction.sections import join_sections, split_sentences
+from dragon_baseline.log import logger
+from dragon_baseline.tables.schema import DROPPED, STATUS
 
 FIELD = "entities"  # of the schema
 TEXT_COLUMNS = ("report", "section_report", "sent")
@@ -96,7 +97,7 @@ class LunguageExtractor(Extractor):
             shows_example = self._engine.method.prompting is Prompting.FEW_SHOT
             places = Grouper(self._engine.model, shows_example).group(sightings)
             if places is None:
-                self._engine.journal.warn("The model could not group some patients' rows, so rules did.")
+                logger.warning("The model could not group some patients' rows, so rules did.")
                 for row in (row for rows in studies for row in rows):
                     row[STATUS] = FAILED
         for sighting, (group, episode) in zip(sightings, places or group_by_rule(sightings), strict=True):

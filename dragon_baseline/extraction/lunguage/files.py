@@ -7,8 +7,8 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.cells import unescaped
 from dragon_baseline.extraction.lunguage.lexicon import Term
 from dragon_baseline.extraction.lunguage.rows import ATTRIBUTES, CATEGORIES, SYMPTOM, Row, tidy
-from dragon_baseline.extraction.schema import plain
-from dragon_baseline.journal import Journal
+from dragon_baseline.log import logger
+from dragon_baseline.tables.schema import plain
 from dragon_baseline.tables.table import Table
 
 VOCABULARY_COLUMNS = ("category", "target_term")
@@ -50,7 +50,7 @@ class RowFile:
         return any(row[column] for row in self.rows)
 
 
-def read_rows(table: Table, journal: Journal, *, as_package: bool) -> RowFile:
+def read_rows(table: Table, *, as_package: bool) -> RowFile:
     """The package knows fewer spellings, and takes cells as they are."""
     names = [plain(column) for column in table.columns]
     found = {
@@ -66,7 +66,9 @@ def read_rows(table: Table, journal: Journal, *, as_package: bool) -> RowFile:
         }
         read -= {"temporal_group", "gt_temporal_group"}
         if lost := [table.columns[at] for at in found.values() if at is not None and table.columns[at] not in read]:
-            journal.warn(f"{table.source}: lunguage-score does not read {', '.join(lost)}, so neither does this score.")
+            logger.warning(
+                f"{table.source}: lunguage-score does not read {', '.join(lost)}, so neither does this score."
+            )
         found = {name: at for name, at in found.items() if at is not None and table.columns[at] in read}
         found["temporal_group"] = table.find("episode") if table.has("episode") else None
     rows, studies = [], set()

@@ -19,11 +19,11 @@ from dragon_baseline.extraction.lunguage.rows import (
 )
 from dragon_baseline.extraction.lunguage.sentence import Sentence
 from dragon_baseline.extraction.lunguage.timeline import Place, Sighting
-from dragon_baseline.extraction.schema import PHRASE
 from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.tables.schema import PHRASE
 
 MOST_HINTS = 30
 ROWS_AT_A_TIME, TOKENS_FOR_A_ROW, LONGEST_NAME = 16, 40, 80

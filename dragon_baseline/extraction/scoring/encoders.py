@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import Settings
 from dragon_baseline.runtime.device import detect_hardware
 from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.settings import Settings
 
 LONGEST, BATCH = 512, 64  # tokens; texts
 
@@ -20,8 +19,8 @@ class Encoders:
     Names get the mean over tokens from the first encoder. All else gets the first token. One encoder takes both places.
     """
 
-    def __init__(self, names: Sequence[str], settings: Settings, journal: Journal) -> None:
-        hardware = detect_hardware(settings, journal)
+    def __init__(self, names: Sequence[str], settings: Settings) -> None:
+        hardware = detect_hardware(settings)
         torch.set_num_threads(hardware.threads)
         self._encoders = [_Encoder(name, settings, hardware.device) for name in dict.fromkeys(names)]
         self._names: dict[str, np.ndarray] = {}

@@ -8,8 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.settings import Settings
 
 
 class Similarity(Protocol):
@@ -45,10 +44,10 @@ WITHOUT_MODEL = {"jaccard": WithoutModel(jaccard), "exact": WithoutModel(str.__e
 DEFAULT = "jaccard"
 
 
-def open_similarity(names: Sequence[str], settings: Settings, journal: Journal) -> Similarity:
+def open_similarity(names: Sequence[str], settings: Settings) -> Similarity:
     if len(names) == 1 and names[0].lower() in WITHOUT_MODEL:
         return WITHOUT_MODEL[names[0].lower()]
     if len(names) > 2 or any(name.lower() in WITHOUT_MODEL for name in names):
         raise InputError(f"--encoder takes one or two models, or else one of {', '.join(WITHOUT_MODEL)}")
     # Named and not imported, so that torch is only loaded where it is needed.
-    return resolve_name("dragon_baseline.extraction.scoring.encoders:Encoders")(names, settings, journal)
+    return resolve_name("dragon_baseline.extraction.scoring.encoders:Encoders")(names, settings)

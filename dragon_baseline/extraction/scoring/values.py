@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dragon_baseline.extraction.schema import FieldType, plain
 from dragon_baseline.extraction.scoring.statistics import Agreement, Estimate, mean, wilson
+from dragon_baseline.tables.schema import FieldType, plain
 
 
 @dataclass(frozen=True)

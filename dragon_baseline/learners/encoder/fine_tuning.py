@@ -7,27 +7,27 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, TooSlow, Trained
+from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
+from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
+from dragon_baseline.learners.encoder.schedule import Pacer, RecordedPacer, Stage
 from dragon_baseline.learners.encoder.training import Training
 from dragon_baseline.learners.focus import Focus
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.hardware import Hardware
-from dragon_baseline.planning.pacing import Leg, Pacer, RecordedPacer
-from dragon_baseline.planning.recipe import FEWEST_EPOCHS, Recipe
-from dragon_baseline.planning.statistics import sample, shuffle
+from dragon_baseline.log import logger
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.task.sampling import sample, shuffle
 from dragon_baseline.text.options import choose_operations
 
 READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
 
 
 class Outcome(BaseModel):
-    legs: list[Leg]
+    legs: list[Stage]
     steps: int
     epochs: float
     kept_step: int
@@ -54,16 +54,15 @@ def fine_tune(
     backbone: Any,
     tokenizer: Any,
     *,
-    job: Assignment,
+    job: TrainingSetup,
     device: Device,
-    judge: Judge,
+    validator: Validator,
     clock: Clock,
-    journal: Journal,
 ) -> Trained:
     recipe = plan.recipe
     torch.set_num_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
-    model = EncoderModel(backbone, tokenizer, _learn_reader(job, recipe), recipe, device, journal)
+    model = EncoderModel(backbone, tokenizer, _learn_reader(job, recipe), recipe, device)
     if recipe.lora:
         model.network.add_lora()
     if recipe.gradient_checkpointing:
@@ -86,12 +85,11 @@ def fine_tune(
         model,
         train=train,
         validation=validation,
-        judge=judge,
+        validator=validator,
         pacer=pacer,
         settings=job.settings,
-        journal=journal,
     )
-    beliefs = training.run()
+    probabilities = training.run()
     outcome = Outcome(
         legs=pacer.legs,
         steps=training.steps,
@@ -106,11 +104,11 @@ def fine_tune(
         cases_per_second=round(training.epochs * len(train.cases) / max(training.step_seconds, 1e-9), 2),
         tokens_per_second=round(training.tokens / max(training.step_seconds, 1e-9)),
     )
-    _report(name, recipe, outcome, journal)
-    return Trained(model, beliefs, plan.model_copy(update={"outcome": outcome}).model_dump(mode="json"))
+    _report(name, recipe, outcome)
+    return Trained(model, probabilities, plan.model_copy(update={"outcome": outcome}).model_dump(mode="json"))
 
 
-def _learn_reader(job: Assignment, recipe: Recipe) -> Reader:
+def _learn_reader(job: TrainingSetup, recipe: Recipe) -> Reader:
     target = job.target
     needs_reports = recipe.focus_words or isinstance(target, Numbers)
     cases = sample(job.train, characters=READER_CHARACTERS, seed=job.seed, fewest=20) if needs_reports else []
@@ -120,7 +118,7 @@ def _learn_reader(job: Assignment, recipe: Recipe) -> Reader:
     return Reader(target, job.layout, operations, focus)
 
 
-def _pacer(plan: EncoderPlan, job: Assignment, train: Prepared, validation: Prepared, clock: Clock) -> Pacer:
+def _pacer(plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: Prepared, clock: Clock) -> Pacer:
     recipe = plan.recipe
     steps_per_epoch = math.ceil(len(train.examples) / recipe.batch_size)
     # Test reports may be longer than those seen, but a focus reads the same amount of each.
@@ -138,16 +136,16 @@ def _pacer(plan: EncoderPlan, job: Assignment, train: Prepared, validation: Prep
     )
 
 
-def _report(name: str, recipe: Recipe, outcome: Outcome, journal: Journal) -> None:
+def _report(name: str, recipe: Recipe, outcome: Outcome) -> None:
     if outcome.epochs < min(FEWEST_EPOCHS, recipe.max_epochs) - 0.05 and not outcome.stopped_early:
-        journal.warn(
+        logger.warning(
             f"{name}: the time limit allowed {outcome.epochs:.1f} epochs, fewer than {FEWEST_EPOCHS}. "
             "A longer limit should score higher."
         )
     if outcome.share_of_words_read < 1:
-        journal.warn(
+        logger.warning(
             f"{name}: to save time it read {min(outcome.share_of_words_read, 0.99):.0%} of the words, "
             "in the passages that a linear model rated highest."
         )
     if outcome.cut_tokens:
-        journal.warn(f"{name}: {outcome.cut_tokens} tokens were cut from pairs whose short part fills half a window.")
+        logger.warning(f"{name}: {outcome.cut_tokens} tokens were cut from pairs whose short part fills half a window.")

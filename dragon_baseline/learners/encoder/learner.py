@@ -9,18 +9,18 @@ from typing import Any
 import torch
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, TooSlow, Trained
+from dragon_baseline.learners.base import Attempt, Learner, Predictor, TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.fine_tuning import EncoderPlan, fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.pretrained import BASE_MODEL, LARGE_MODEL, SMALL_MODEL, Pretrained
+from dragon_baseline.learners.encoder.recipe import enough_epochs, plan_recipe
 from dragon_baseline.learners.encoder.speed import measure_speed, measure_workload
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan, parse
-from dragon_baseline.planning.recipe import enough_epochs, plan_recipe
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.learners.plan import CandidatePlan, parse
+from dragon_baseline.log import logger
+from dragon_baseline.metrics.validation import Rating
+from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, detect_hardware, release_memory
-from dragon_baseline.selection.judge import Verdict
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.table import order_models
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
@@ -31,20 +31,18 @@ SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not w
 
 
 class EncoderLearner(Learner):
-    def __init__(
-        self, assignment: Assignment, journal: Journal, recorded: dict[str, CandidatePlan] | None = None
-    ) -> None:
-        super().__init__(assignment, journal, recorded)
-        settings = assignment.settings
-        self.hardware = detect_hardware(settings, journal)
+    def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
+        super().__init__(setup, recorded)
+        settings = setup.settings
+        self.hardware = detect_hardware(settings)
         self.precision = settings.precision or self.hardware.precision
         torch.set_num_threads(self.hardware.threads)
         self._found: dict[str, Pretrained] = {}
         self._loaded: dict[str, Any] = {}
-        self._last: tuple[EncoderPlan, Verdict] | None = None  # of the attempt before, unless it failed
+        self._last: tuple[EncoderPlan, Rating] | None = None  # of the attempt before, unless it failed
         self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
         planned = [plan.recipe.model for plan in self.plans.values()]
-        named = planned or order_models(assignment.task_name, settings.model)
+        named = planned or order_models(setup.task_name, settings.model)
         self.models = named or [self._default_model()]
         try:
             for name in self.models:
@@ -54,7 +52,7 @@ class EncoderLearner(Learner):
             if named:
                 raise
             # The user set nothing wrong, so the other learners still answer.
-            journal.warn(f"No encoder is trained. {error}")
+            logger.warning(f"No encoder is trained. {error}")
             self.models = []
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
@@ -66,7 +64,7 @@ class EncoderLearner(Learner):
             for name, plan in self.plans.items():
                 yield Attempt(name, partial(self._carry_out, name, plan, clock))
             return
-        for index in range(self.assignment.settings.max_encoders if self.models else 0):
+        for index in range(self.setup.settings.max_encoders if self.models else 0):
             started = time.monotonic()
             model = self._next_model(index, clock)
             self._last = None
@@ -79,7 +77,7 @@ class EncoderLearner(Learner):
                 return
 
     @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
         return EncoderModel.load(folder, target, layout, settings)
 
     def _default_model(self) -> str:
@@ -90,7 +88,7 @@ class EncoderLearner(Learner):
 
     def _next_model(self, index: int, clock: Clock) -> str:
         """The models take turns. A CPU with much time left moves up from the small default model."""
-        if index == 1 and self._last and self.models == [SMALL_MODEL] and not self.assignment.settings.model:
+        if index == 1 and self._last and self.models == [SMALL_MODEL] and not self.setup.settings.model:
             recipe = self._last[0].recipe
             per_epoch = recipe.expected_seconds["training"] / max(recipe.expected_epochs, 0.01)
             needed = BASE_MODEL_COST * per_epoch * 1.3 * enough_epochs(recipe.train_cases)
@@ -100,7 +98,7 @@ class EncoderLearner(Learner):
 
     def _find(self, model: str) -> Pretrained:
         if model not in self._found:
-            self._found[model] = Pretrained.find(model, self.assignment.settings.model_folders)
+            self._found[model] = Pretrained.find(model, self.setup.settings.model_folders)
         return self._found[model]
 
     def _backbone(self, model: str) -> Any:
@@ -111,7 +109,7 @@ class EncoderLearner(Learner):
         return self._loaded[model]
 
     def _plan(self, model: str, index: int, clock: Clock) -> EncoderPlan:
-        job, pretrained = self.assignment, self._find(model)
+        job, pretrained = self.setup, self._find(model)
         shape = pretrained.shape()
         speed = measure_speed(self._backbone(model), shape, Device(self.hardware, self.precision))
         workload = measure_workload(job, pretrained.tokenizer)
@@ -122,15 +120,15 @@ class EncoderLearner(Learner):
 
     def _train(self, model: str, index: int, clock: Clock) -> Trained:
         plan = self._plan(model, index, clock)
-        if plan.recipe.expected_epochs * len(self.assignment.train) < 1:
+        if plan.recipe.expected_epochs * len(self.setup.train) < 1:
             raise TooSlow
         trained = self._carry_out(_name(index), plan, clock)
-        self._last = plan, self.judge.verdict(trained.validation_beliefs)
+        self._last = plan, self.validator.rate(trained.validation_probabilities)
         return trained
 
     def _carry_out(self, name: str, plan: EncoderPlan, clock: Clock) -> Trained:
         recipe = plan.recipe
-        self.journal.note(f"{name}: {'; '.join(recipe.reasons[1:3])}")
+        logger.info(f"{name}: {'; '.join(recipe.reasons[1:3])}")
         backbone = self._backbone(recipe.model)
         del self._loaded[recipe.model]  # training changes it
         return fine_tune(
@@ -138,11 +136,10 @@ class EncoderLearner(Learner):
             plan,
             backbone,
             self._find(recipe.model).tokenizer,
-            job=self.assignment,
+            job=self.setup,
             device=Device(self.hardware, recipe.precision),
-            judge=self.judge,
+            validator=self.validator,
             clock=clock,
-            journal=self.journal,
         )
 
 

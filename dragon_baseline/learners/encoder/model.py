@@ -1,4 +1,4 @@
-"""An encoder with its head: from cases to examples, and from examples to beliefs."""
+"""An encoder with its head: from cases to examples, and from examples to probabilities."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,19 +10,19 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from dragon_baseline.journal import Journal, QuietJournal
+from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.encoder.examples import Example, group_by_length
 from dragon_baseline.learners.encoder.heads import build_head
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers
+from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
-from dragon_baseline.planning.recipe import Recipe
-from dragon_baseline.planning.settings import Settings
+from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory
-from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, in_chunks
-from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.options import Operation
 
@@ -60,13 +60,10 @@ class Prepared:
 
 
 class EncoderModel(nn.Module):
-    def __init__(
-        self, backbone: Any, tokenizer: Any, reader: Reader, recipe: Recipe, device: Device, journal: Journal
-    ) -> None:
+    def __init__(self, backbone: Any, tokenizer: Any, reader: Reader, recipe: Recipe, device: Device) -> None:
         super().__init__()
         self.reader = reader
         self.recipe = recipe
-        self.journal = journal
         self.windower = Windower(tokenizer, size=recipe.window, overlap=recipe.overlap)
         keep_layers(backbone, recipe.layers)
         self.network = Network(
@@ -88,16 +85,16 @@ class EncoderModel(nn.Module):
                 prepared.cut_tokens += reading.cut_tokens
         return prepared
 
-    def believe(self, cases: Sequence[Case]) -> Beliefs:
+    def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
         prepared = self.prepare(cases)
         if prepared.cut_tokens:
-            self.journal.warn("In some test pairs the short part was cut to half a window.")
-        return self.believe_prepared(prepared)
+            logger.warning("In some test pairs the short part was cut to half a window.")
+        return self.predict_prepared(prepared)
 
-    def believe_prepared(self, prepared: Prepared) -> Beliefs:
+    def predict_prepared(self, prepared: Prepared) -> Probabilities:
         self.eval()
         outputs = iter(self.within_memory(lambda: self._predict(prepared.examples)))
-        return self.head.beliefs(prepared.cases, [[next(outputs) for _ in own] for own in prepared.by_case])
+        return self.head.probabilities(prepared.cases, [[next(outputs) for _ in own] for own in prepared.by_case])
 
     @torch.inference_mode()
     def _predict(self, examples: Sequence[Example]) -> list[Any]:
@@ -129,7 +126,7 @@ class EncoderModel(nn.Module):
                 else:
                     raise
             release_memory()  # only here, where the error no longer holds on to the tensors
-            self.journal.warn(f"Out of memory; going on with {remedy}.")
+            logger.warning(f"Out of memory; going on with {remedy}.")
 
     def save(self, folder: Path) -> None:
         self.network.backbone.save_pretrained(folder / "backbone")
@@ -145,11 +142,10 @@ class EncoderModel(nn.Module):
         saved = load_fields(folder / "encoder")
         recipe = Recipe.model_validate(saved["recipe"])
         reader = Reader(target, layout, saved["operations"], Focus.load(folder, target) if recipe.focus_words else None)
-        journal = QuietJournal()
-        hardware = detect_hardware(settings, journal)
+        hardware = detect_hardware(settings)
         torch.set_num_threads(hardware.threads)
         device = Device(hardware, "fp32" if recipe.precision == "fp32" else hardware.precision)
         pretrained = Pretrained.find(str(folder / "backbone"))
-        model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device, journal)
+        model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device)
         model.load_state_dict(load_file(folder / "head.safetensors"), strict=False)
         return model

@@ -9,7 +9,7 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.planning.recipe import ModelShape
+from dragon_baseline.learners.encoder.recipe import ModelShape
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

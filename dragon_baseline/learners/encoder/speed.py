@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dragon_baseline.learners.base import Assignment
+from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.hints import COLUMNS
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import find_layers
+from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Window, Windower
-from dragon_baseline.planning.recipe import ModelShape, Workload
-from dragon_baseline.planning.statistics import sample
 from dragon_baseline.runtime.device import Device, is_out_of_memory
+from dragon_baseline.task.sampling import sample
 
 # The optimiser and padding, which the probe leaves out, take the rest of a step.
 PROBE_SHARE = 0.8
@@ -50,7 +50,7 @@ def measure_speed(backbone: Any, shape: ModelShape, device: Device) -> float:
     return PROBE_SHARE * length * len(batch) * (shape.layers - len(set_aside)) / statistics.median(times[1:])
 
 
-def measure_workload(job: Assignment, tokenizer: Any) -> Workload:
+def measure_workload(job: TrainingSetup, tokenizer: Any) -> Workload:
     reports = job.layout.reports(sample(job.train, characters=600_000, seed=job.seed, fewest=10))
     probe = reports[:40]
     openings = [np.arange(min(len(report.words), 400)) for report in probe]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import torch
 
-from dragon_baseline.journal import Journal
 from dragon_baseline.learners.encoder.examples import training_batches
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
+from dragon_baseline.learners.encoder.schedule import Pacer, Stage, rate_factor
 from dragon_baseline.learners.encoder.stepper import Stepper
-from dragon_baseline.planning.pacing import Leg, Pacer, rate_factor
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.selection.judge import Judge, Verdict
-from dragon_baseline.task.target import Beliefs
+from dragon_baseline.log import log_progress, logger
+from dragon_baseline.metrics.validation import Rating, Validator
+from dragon_baseline.settings import Settings
+from dragon_baseline.task.target import Probabilities
 
 MOST_REPAIRS = 3
 PATIENCE, SMALLEST_GAIN = 3, 1e-3  # validations without such a gain in merit
@@ -28,7 +28,7 @@ class Diverged(Exception):
 @dataclass(frozen=True)
 class Checkpoint:
     merit: float
-    beliefs: Beliefs
+    probabilities: Probabilities
     step: int
 
 
@@ -40,19 +40,17 @@ class Training:
         *,
         train: Prepared,
         validation: Prepared,
-        judge: Judge,
+        validator: Validator,
         pacer: Pacer,
         settings: Settings,
-        journal: Journal,
     ) -> None:
         self.name = name
         self.model = model
         self.validation = validation
-        self.judge = judge
+        self.validator = validator
         self.pacer = pacer
         self.criterion = settings.checkpoint
         self.may_stop_early = settings.epochs is None  # epochs that the user asks for are trained
-        self.journal = journal
         self.stepper = Stepper(model)
         self.batches = training_batches(train.examples, model.recipe.batch_size, model.recipe.seed)
         self.examples_per_epoch = len(train.examples)
@@ -69,8 +67,8 @@ class Training:
         self._losses: list[float] = []  # of each leg
         self._stale = 0
 
-    def run(self) -> Beliefs:
-        """Train, leave the best weights in the model, and give their validation beliefs."""
+    def run(self) -> Probabilities:
+        """Train, leave the best weights in the model, and give their validation probabilities."""
         unvalidated = True
         while not self.stopped_early and (leg := self.pacer.next_leg()) is not None:
             leg, is_finite = self._train(leg)
@@ -80,15 +78,15 @@ class Training:
             elif leg.validate:
                 unvalidated = not self._review()
         if unvalidated:
-            self._consider(self._believe())
+            self._consider(self._predict_proba())
         self.stepper.forget()
         if self.best and self.best.step < self.steps:
             self._try_average()
             self._load(self.kept)
         self.model.network.merge_lora()
-        return self.best.beliefs if self.best else self._believe()
+        return self.best.probabilities if self.best else self._predict_proba()
 
-    def _train(self, leg: Leg) -> tuple[Leg, bool]:
+    def _train(self, leg: Stage) -> tuple[Stage, bool]:
         self.model.train()
         for module in [] if self.model.recipe.dropout else self.model.modules():
             if not hasattr(module, "gradient_checkpointing"):  # which is only done in training mode
@@ -109,7 +107,7 @@ class Training:
         self.steps += leg.steps
         self.tokens += tokens
         self.step_seconds += seconds
-        self.journal.progress(self.name, leg.end)
+        log_progress(self.name, leg.end)
         finite = seen[seen.isfinite()]
         if len(finite):
             self._losses.append(finite.mean().item())
@@ -118,14 +116,14 @@ class Training:
 
     def _review(self) -> bool:
         """Validate and act on it. False means that the weights were replaced."""
-        beliefs = self._believe()
-        target = self.judge.target
-        if not target.is_finite(beliefs):
+        probabilities = self._predict_proba()
+        target = self.validator.target
+        if not target.is_finite(probabilities):
             self._repair("its predictions turned NaN")
             return False
-        verdict = self._consider(beliefs)
+        verdict = self._consider(probabilities)
         if verdict is not None:
-            self.journal.note(f"{self.name}: epoch {self.epochs:.1f}, validation score {verdict.score:.3f}")
+            logger.info(f"{self.name}: epoch {self.epochs:.1f}, validation score {verdict.score:.3f}")
             # While the training loss still falls, the lower rates to come may yet help.
             has_fitted = self._losses[-1] < 0.1 * max(self._losses)
             has_levelled = verdict.is_perfect or self._stale >= PATIENCE
@@ -140,24 +138,24 @@ class Training:
             return False
         return True
 
-    def _believe(self) -> Beliefs:
+    def _predict_proba(self) -> Probabilities:
         started = time.monotonic()
-        beliefs = self.model.believe_prepared(self.validation)
+        probabilities = self.model.predict_prepared(self.validation)
         self.pacer.validated(time.monotonic() - started)
-        return beliefs
+        return probabilities
 
-    def _consider(self, beliefs: Beliefs) -> Verdict | None:
-        """Keep the current weights if they are the best so far. Useless beliefs get no verdict."""
-        target = self.judge.target
-        if not target.is_finite(beliefs) or target.is_constant(beliefs):
+    def _consider(self, probabilities: Probabilities) -> Rating | None:
+        """Keep the current weights if they are the best so far. Useless probabilities get no verdict."""
+        target = self.validator.target
+        if not target.is_finite(probabilities) or target.is_constant(probabilities):
             return None
-        verdict = self.judge.verdict(beliefs)
+        verdict = self.validator.rate(probabilities)
         merits = {"best": verdict.merit, "loss": -verdict.loss, "score": verdict.score, "last": self.steps}
         merit = verdict.merit if math.isnan(merits[self.criterion]) else merits[self.criterion]
         gain = math.inf if self.best is None else merit - self.best.merit
         self._stale = 0 if gain >= SMALLEST_GAIN else self._stale + 1
         if gain >= 0:
-            self.best = Checkpoint(merit, beliefs, self.steps)
+            self.best = Checkpoint(merit, probabilities, self.steps)
             for kept, parameter in zip(self.kept, self.stepper.parameters, strict=True):
                 kept.copy_(parameter.detach())
         return verdict
@@ -183,7 +181,7 @@ class Training:
             self.pacer.restart()
         origin = "starting again" if self.best is None else f"going on from step {self.best.step}"
         self.repairs.append(f"at step {self.steps} {fault}; {origin} with {remedy}")
-        self.journal.warn(f"{self.name}: {self.repairs[-1]}.")
+        logger.warning(f"{self.name}: {self.repairs[-1]}.")
 
     @torch.no_grad()
     def _try_average(self) -> None:
@@ -192,7 +190,7 @@ class Training:
             self.tried_average = True
             for parameter, kept in zip(self.stepper.parameters, self.kept, strict=True):
                 parameter.lerp_(kept.to(parameter.device), 0.5)
-            self._consider(self._believe())
+            self._consider(self._predict_proba())
 
     def _weights(self) -> list[torch.Tensor]:
         return [parameter.detach().to("cpu", copy=True) for parameter in self.stepper.parameters]

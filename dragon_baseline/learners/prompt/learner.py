@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Attempt, Learner, Model, Skipped, TooSlow, Trained
+from dragon_baseline.learners.base import Attempt, Learner, Predictor, Skipped, TooSlow, Trained, TrainingSetup
+from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.learners.prompt.meter import Meter
 from dragon_baseline.learners.prompt.model import PromptModel
 from dragon_baseline.learners.prompt.prompter import Prompter
@@ -17,11 +17,11 @@ from dragon_baseline.learners.prompt.trials import FEWEST_TO_JUDGE, Trial
 from dragon_baseline.learners.prompt.tuning import affordable_steps, tune
 from dragon_baseline.llm import open_language_model
 from dragon_baseline.llm.guideline import find_guideline
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan, parse
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.planning.statistics import Size
+from dragon_baseline.log import logger
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.labels import Label
+from dragon_baseline.task.sampling import Size
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
 
@@ -46,13 +46,11 @@ class PromptPlan(BaseModel):
 
 
 class PromptLearner(Learner):
-    def __init__(
-        self, assignment: Assignment, journal: Journal, recorded: dict[str, CandidatePlan] | None = None
-    ) -> None:
-        super().__init__(assignment, journal, recorded)
+    def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
+        super().__init__(setup, recorded)
         self.plans = {name: parse(PromptPlan, plan) for name, plan in (recorded or {}).items()}
-        self.guideline = find_guideline(assignment.settings, assignment.task_name)
-        self.llm = open_language_model(assignment.settings, journal)
+        self.guideline = find_guideline(setup.settings, setup.task_name)
+        self.llm = open_language_model(setup.settings)
         self._prompting_is_skipped = False
         if (tokens := self.llm.count(self.guideline)) > 0.8 * self.llm.context:
             raise InputError(
@@ -63,16 +61,16 @@ class PromptLearner(Learner):
     # These wait for the learner's turn, when no other learner is using the memory and the cores.
     @cached_property
     def prompter(self) -> Prompter:
-        return Prompter.for_job(self.assignment, self.llm)
+        return Prompter.for_job(self.setup, self.llm)
 
     @cached_property
     def meter(self) -> Meter:
-        return Meter(self.assignment, self.prompter)
+        return Meter(self.setup, self.prompter)
 
     @property
     def wants_spare_time(self) -> bool:
         """For fine-tuning, which can learn a task that prompting is bad at. With no meter, the model did not load."""
-        settings = self.assignment.settings
+        settings = self.setup.settings
         return settings.llm_tuning and not settings.llm_url and "meter" in vars(self)
 
     def scout(self, clock: Clock) -> None:
@@ -89,7 +87,7 @@ class PromptLearner(Learner):
     def _take_a_look(self, clock: Clock) -> None:
         looking = clock.minus((1 - SCOUTING_SHARE) * clock.left)
         style = self._first_style(clock)
-        trial = Trial(self.assignment, PromptModel(self.prompter, style), self._chunk_cases(style, clock))
+        trial = Trial(self.setup, PromptModel(self.prompter, style), self._chunk_cases(style, clock))
         rivals = self._rivals()
         while rivals and trial.unread and len(trial.read) < LARGEST_SCOUTING and looking.left > 0:
             trial.read_on(self.meter)
@@ -111,11 +109,11 @@ class PromptLearner(Learner):
             if plan := self._plan_tuning(clock):
                 yield Attempt(TUNED, partial(self._tune, plan, clock))
             else:
-                self.journal.note("No time is left to fine-tune the language model")
+                logger.info("No time is left to fine-tune the language model")
 
     @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
-        return PromptModel.load(folder, target, layout, settings, journal)
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
+        return PromptModel.load(folder, target, layout, settings)
 
     def _prompt(self, clock: Clock) -> Trained:
         first = self._first_style(clock)
@@ -124,9 +122,9 @@ class PromptLearner(Learner):
 
         def try_out(style: Style | None) -> None:
             if style and all(trial.model.style != style for trial in trials):
-                trials.append(Trial(self.assignment, PromptModel(self.prompter, style), chunk_cases))
+                trials.append(Trial(self.setup, PromptModel(self.prompter, style), chunk_cases))
                 trials[-1].read_on(self.meter)
-                self.journal.note(f"{PROMPTED}: {style}: loss {trials[-1].loss():.3f} on {len(trials[-1].read)} cases")
+                logger.info(f"{PROMPTED}: {style}: loss {trials[-1].loss():.3f} on {len(trials[-1].read)} cases")
 
         def best() -> Trial:
             in_time = [trial for trial in trials if trial.seconds_to_finish(self.meter) * 1.03 < clock.left]
@@ -138,7 +136,7 @@ class PromptLearner(Learner):
             return style if MARGIN * needed < clock.left and self._seconds(style) < clock.left else None
 
         try_out(first)
-        if self.assignment.settings.examples is None and self._needs_no_examples():
+        if self.setup.settings.examples is None and self._needs_no_examples():
             try_out(affordable(first.model_copy(update={"examples": 0})))
         self.meter.observe(first, Size.of(trials[0].read), trials[0].seconds)  # the pace with examples
         try_out(self._richest(self._ladder(clock), clock.left))
@@ -161,56 +159,59 @@ class PromptLearner(Learner):
         plans = []
         for words in [one_window, *(words for words in REPORT_LADDER if words and words < one_window)]:
             style = Style(examples=0, report_words=words)
-            if steps := affordable_steps(self.assignment, self.meter, style, clock.left - self._seconds(style)):
+            if steps := affordable_steps(self.setup, self.meter, style, clock.left - self._seconds(style)):
                 plans.append(self._plan(style, self._chunk_cases(style, clock), steps))
         # Reading less of each report is only worth it for a clearly longer schedule.
         return next((plan for plan in plans if plan.steps >= SHORTER_SCHEDULE * plans[-1].steps), None)
 
     def _tune(self, plan: PromptPlan, clock: Clock) -> Trained:
-        self.journal.note(f"{TUNED}: {plan.steps} steps of LoRA")
+        logger.info(f"{TUNED}: {plan.steps} steps of LoRA")
         return self._follow(TUNED, plan, clock, reserve=self._seconds(plan.style))
 
     def _follow(self, name: str, plan: PromptPlan, clock: Clock, reserve: float = 0.0) -> Trained:
         if plan.steps:
             made = tune(
-                self.assignment,
+                self.setup,
                 self.prompter,
                 plan.style,
                 steps=plan.steps,
                 stop_after=plan.steps if plan.steps_made is None else plan.steps_made,
                 clock=clock.minus(reserve),
-                journal=self.journal,
             )
             plan = plan.model_copy(update={"steps_made": made})
-        trial = Trial(self.assignment, PromptModel(self.prompter, plan.style), plan.chunk_cases)
+        trial = Trial(self.setup, PromptModel(self.prompter, plan.style), plan.chunk_cases)
         return self._finish(name, trial, plan, clock)
 
     def _finish(self, name: str, trial: Trial, plan: PromptPlan, clock: Clock) -> Trained:
         is_replay = self.recorded is not None
-        beliefs = trial.finish(
-            name, None if is_replay else self.meter, [] if is_replay else self._rivals(), clock, self.journal
+        probabilities = trial.finish(
+            name, None if is_replay else self.meter, [] if is_replay else self._rivals(), clock
         )
-        size, chunk_cases = self.assignment.test_size, plan.chunk_cases
+        size, chunk_cases = self.setup.test_size, plan.chunk_cases
         if not is_replay and (share := clock.left / (MARGIN * trial.seconds_to_finish(self.meter) + 1e-6)) < 1:
             # Only a part of the test split will be answered. A first chunk that overran would lose that too.
             chunk_cases = min(chunk_cases, max(int(share * size.cases / 2), 1))
         chunk_characters = chunk_cases * size.characters // max(size.cases, 1)
-        return Trained(trial.model, beliefs, plan.model_dump(mode="json"), chunk_characters, trial.model.tally.remarks)
+        return Trained(
+            trial.model, probabilities, plan.model_dump(mode="json"), chunk_characters, trial.model.tally.remarks
+        )
 
     def _rivals(self) -> list[dict[str, Label]]:
         """The predictions of the best earlier candidate, if there is one."""
-        job = self.assignment
-        best = sorted(self.rivals, key=self.judge.loss)[:1]
+        job = self.setup
+        best = sorted(self.rivals, key=self.validator.loss)[:1]
         uids = [case.uid for case in job.validation]
-        return [dict(zip(uids, job.target.decide(beliefs, job.validation), strict=True)) for beliefs in best]
+        return [
+            dict(zip(uids, job.target.decide(probabilities, job.validation), strict=True)) for probabilities in best
+        ]
 
     def _ladder(self, clock: Clock) -> list[Style]:
         """The styles that read as much of a report as there is time for."""
         for words in REPORT_LADDER:
-            styles = ladder(self.assignment.settings.examples, report_words=words, guideline=bool(self.guideline))
+            styles = ladder(self.setup.settings.examples, report_words=words, guideline=bool(self.guideline))
             if self._seconds(styles[0]) < clock.left:
                 return styles
-        bare = styles[0].model_copy(update={"examples": self.assignment.settings.examples or 0})
+        bare = styles[0].model_copy(update={"examples": self.setup.settings.examples or 0})
         # With no other candidate, answers for a part of the test split are better than none.
         return [bare] if self._seconds(bare) < clock.left or not self.rivals else []
 
@@ -223,11 +224,11 @@ class PromptLearner(Learner):
         return next((style for style in reversed(styles) if self._seconds(style) < seconds), None)
 
     def _seconds(self, style: Style) -> float:
-        sizes = Size.of(self.assignment.validation), self.assignment.test_size
+        sizes = Size.of(self.setup.validation), self.setup.test_size
         return MARGIN * sum(self.meter.seconds(style, size) for size in sizes)
 
     def _chunk_cases(self, style: Style, clock: Clock) -> int:
-        validation = self.assignment.validation
+        validation = self.setup.validation
         per_case = self.meter.seconds(style, Size.of(validation)) / len(validation)
         return int(min(max(TRIAL_SHARE * clock.left / max(per_case, 1e-6), FEWEST_TO_JUDGE), LARGEST_TRIAL))
 

@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from dragon_baseline.learners.base import Assignment
+from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.prompt.forms.base import Asked
 from dragon_baseline.learners.prompt.prompter import Prompter
 from dragon_baseline.learners.prompt.styles import Style
 from dragon_baseline.llm.prompts import Example, Prompt
-from dragon_baseline.planning.statistics import Size, sample
+from dragon_baseline.task.sampling import Size, sample
 
 # In tokens read: a token written, and one option weighed.
 WRITING_COST, OPTION_COST = 8, 6
@@ -19,7 +19,7 @@ SAMPLE_CHARACTERS, FEWEST_SAMPLED = 15_000, 4
 
 
 class Meter:
-    def __init__(self, job: Assignment, prompter: Prompter) -> None:
+    def __init__(self, job: TrainingSetup, prompter: Prompter) -> None:
         self._prompter = prompter
         self._sample = sample(job.train, characters=SAMPLE_CHARACTERS, seed=job.seed, fewest=FEWEST_SAMPLED)[:40]
         self._size = Size.of(self._sample)

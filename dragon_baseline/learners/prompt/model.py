@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Self
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.journal import Journal
+from dragon_baseline.files import write_json
 from dragon_baseline.learners.prompt.forms.base import Answers, Calibration, Tally
 from dragon_baseline.learners.prompt.prompter import Prompter
 from dragon_baseline.learners.prompt.styles import Style
 from dragon_baseline.llm import open_language_model
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.storage import write_json
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import read_json
-from dragon_baseline.task.target import Beliefs, Target
+from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 LLM_FOLDER = "llm"
@@ -32,8 +31,8 @@ class PromptModel:
         asked = self.prompter.write(cases, self.style, self.tally)
         return self.prompter.form.ask(self.prompter.llm, asked, cases, self.tally)
 
-    def believe(self, cases: Sequence[Case]) -> Beliefs:
-        return self.prompter.form.beliefs(self.ask(cases), cases, self.calibration)
+    def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
+        return self.prompter.form.probabilities(self.ask(cases), cases, self.calibration)
 
     def save(self, folder: Path) -> None:
         self.prompter.save(folder)
@@ -42,7 +41,7 @@ class PromptModel:
         write_json(folder / "prompt.json", content)
 
     @classmethod
-    def load(cls, folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Self:
+    def load(cls, folder: Path, target: Target, layout: Layout, settings: Settings) -> Self:
         saved = read_json(folder / "prompt.json")
         stored = saved["settings"]
         own = {"llm_context": stored["llm_context"], "llm_4bit": stored.get("llm_4bit"), "llm": stored.get("llm")}
@@ -50,5 +49,5 @@ class PromptModel:
             own |= {"llm": str((folder / LLM_FOLDER).resolve()), "llm_url": None}
         elif not settings.llm_url:  # the URL is not saved: a model folder must not decide where reports go
             raise InputError(f"This model prompts {own['llm']} on a server. Say where that is with --llm-url.")
-        llm = open_language_model(settings.model_copy(update=own), journal)
+        llm = open_language_model(settings.model_copy(update=own))
         return cls(Prompter.load(folder, target, layout, llm), Style(**saved["style"]), saved["calibration"])

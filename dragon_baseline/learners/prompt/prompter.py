@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from dragon_baseline.learners.base import Assignment
+from dragon_baseline.files import write_json
+from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.learners.prompt.examples import Examples, Specimen, pick
 from dragon_baseline.learners.prompt.forms import form_for
@@ -16,10 +17,9 @@ from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.guideline import find_guideline
 from dragon_baseline.llm.prompts import Example, Prompt
 from dragon_baseline.llm.windows import fit
-from dragon_baseline.planning.statistics import sample
-from dragon_baseline.storage import write_json
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import read_json
+from dragon_baseline.task.sampling import sample
 from dragon_baseline.task.table import task_table
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
@@ -49,7 +49,7 @@ class Prompter:
         self.form.reply_tokens = min(self.form.reply_tokens, self.llm.context // 3)
 
     @classmethod
-    def for_job(cls, job: Assignment, llm: LanguageModel) -> Self:
+    def for_job(cls, job: TrainingSetup, llm: LanguageModel) -> Self:
         known = task_table().get(job.task_name, {})
         slot_names = job.slot_names or known.get("slots", [])
         description = known.get("description", "")

@@ -4,17 +4,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment, Skipped
+from dragon_baseline.learners.base import Skipped, TrainingSetup
 from dragon_baseline.learners.prompt.forms.base import Answers
 from dragon_baseline.learners.prompt.meter import Meter
 from dragon_baseline.learners.prompt.model import PromptModel
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.statistics import Size, shuffle
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.log import log_progress
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label
-from dragon_baseline.task.target import Beliefs
+from dragon_baseline.task.sampling import Size, shuffle
+from dragon_baseline.task.target import Probabilities
 
 FEWEST_TO_JUDGE = 8
 
@@ -23,7 +23,7 @@ FEWEST_TO_JUDGE = 8
 class Trial:
     """One model's way through the validation split, which it reads in a fixed random order."""
 
-    job: Assignment
+    job: TrainingSetup
     model: PromptModel
     chunk_cases: int
     answers: Answers = field(default_factory=list)
@@ -53,23 +53,21 @@ class Trial:
         return sum(meter.seconds(self.model.style, size) for size in (Size.of(self.unread), self.job.test_size))
 
     def loss(self) -> float:
-        judge = Judge(self.job.target, self.read)
-        return judge.loss(self._beliefs(judge))
+        validator = Validator(self.job.target, self.read)
+        return validator.loss(self._probabilities(validator))
 
     def give_up_if_behind(self, rivals: Sequence[dict[str, Label]]) -> None:
         """`rivals` holds each one's predictions, by uid."""
         if rivals and len(self.answers) >= FEWEST_TO_JUDGE:
-            judge = Judge(self.job.target, self.read)
-            ours = self.job.target.decide(self._beliefs(judge), self.read)
+            validator = Validator(self.job.target, self.read)
+            ours = self.job.target.decide(self._probabilities(validator), self.read)
             for rival in rivals:
-                if scores := judge.trails(ours, [rival[case.uid] for case in self.read]):
+                if scores := validator.trails(ours, [rival[case.uid] for case in self.read]):
                     figures = "{:.3f} against {:.3f}".format(*scores)
                     raise Skipped(f"it was clearly behind on {len(ours)} validation cases, with {figures}")
 
-    def finish(
-        self, name: str, meter: Meter | None, rivals: Sequence[dict[str, Label]], clock: Clock, journal: Journal
-    ) -> Beliefs:
-        """Read the rest, calibrate the model, and give its beliefs in the split's own order."""
+    def finish(self, name: str, meter: Meter | None, rivals: Sequence[dict[str, Label]], clock: Clock) -> Probabilities:
+        """Read the rest, calibrate the model, and give its probabilities in the split's own order."""
         judged = 0
         while True:
             if len(self.answers) >= 2 * judged or not self.unread:
@@ -81,12 +79,12 @@ class Trial:
             if not self.unread:
                 break
             self.read_on(meter)
-            journal.progress(f"{name}, validating", len(self.answers) / len(self._cases))
+            log_progress(f"{name}, validating", len(self.answers) / len(self._cases))
         by_uid = {case.uid: answer for case, answer in zip(self.read, self.answers, strict=True)}
         self.answers, self._cases = [by_uid[case.uid] for case in self.job.validation], self.job.validation
-        return self._beliefs(Judge(self.job.target, self.read))
+        return self._probabilities(Validator(self.job.target, self.read))
 
-    def _beliefs(self, judge: Judge) -> Beliefs:
+    def _probabilities(self, validator: Validator) -> Probabilities:
         form = self.model.prompter.form
-        self.model.calibration = form.calibrate(self.answers, judge)
-        return form.beliefs(self.answers, self.read, self.model.calibration)
+        self.model.calibration = form.calibrate(self.answers, validator)
+        return form.probabilities(self.answers, self.read, self.model.calibration)

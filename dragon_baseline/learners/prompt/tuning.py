@@ -7,14 +7,14 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Assignment
+from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.prompt.meter import Meter
 from dragon_baseline.learners.prompt.prompter import Prompter
 from dragon_baseline.learners.prompt.styles import Style
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.statistics import Size, shuffle
+from dragon_baseline.log import log_progress
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.task.sampling import Size, shuffle
 
 CASES_PER_STEP = 4
 TRAINING_COST = 2.4  # against only reading the same text
@@ -22,7 +22,7 @@ FEWEST_STEPS, ENOUGH_STEPS = 25, 100
 EPOCHS, MOST_EPOCHS = 3, 10  # a small training split gets more passes, towards enough steps
 
 
-def affordable_steps(job: Assignment, meter: Meter, style: Style, seconds: float) -> int:
+def affordable_steps(job: TrainingSetup, meter: Meter, style: Style, seconds: float) -> int:
     """0 if there is time for too few to be of use."""
     per_epoch = len(job.train) / CASES_PER_STEP
     wanted = math.ceil(max(EPOCHS * per_epoch, min(ENOUGH_STEPS, MOST_EPOCHS * per_epoch)))
@@ -31,9 +31,7 @@ def affordable_steps(job: Assignment, meter: Meter, style: Style, seconds: float
     return steps if steps >= min(wanted, FEWEST_STEPS) else 0
 
 
-def tune(
-    job: Assignment, prompter: Prompter, style: Style, *, steps: int, stop_after: int, clock: Clock, journal: Journal
-) -> int:
+def tune(job: TrainingSetup, prompter: Prompter, style: Style, *, steps: int, stop_after: int, clock: Clock) -> int:
     """Follow a schedule of `steps`, and tell how many were made."""
     tuner = resolve_name("dragon_baseline.llm.tuning:Tuner")(prompter.llm, job.seed)  # a server's run needs no torch
     done = 0
@@ -43,12 +41,12 @@ def tune(
         if lessons:
             tuner.step(lessons, done / steps)
         done += 1
-        journal.progress("prompt-tuned, training", done / steps)
+        log_progress("prompt-tuned, training", done / steps)
     tuner.finish()
     return done
 
 
-def _lessons(job: Assignment, prompter: Prompter, style: Style) -> Iterator[list[tuple[Prompt, str]]]:
+def _lessons(job: TrainingSetup, prompter: Prompter, style: Style) -> Iterator[list[tuple[Prompt, str]]]:
     """The prompts of each step, with their right replies. Of a case's slots, one is drawn each time."""
     form, chance = prompter.form, np.random.default_rng(job.seed)
     for epoch in count():

@@ -14,11 +14,11 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
+from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
 from dragon_baseline.learners.sparse.bags import FAMILIES
 from dragon_baseline.learners.sparse.linear import STRENGTHS, Linear, fit_view
-from dragon_baseline.selection.judge import Judge
-from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.layout import Layout
@@ -41,7 +41,7 @@ class ClassModel:
         return 18 + 0.6 * sum(map(len, target.names))
 
     @classmethod
-    def fit(cls, target: Classes, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+    def fit(cls, target: Classes, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
         reports = layout.reports(train)
         vocabularies, counts = {}, {}
         for name, family in FAMILIES.items():
@@ -51,22 +51,22 @@ class ClassModel:
         frequency = np.concatenate([matrix.getnnz(axis=0) for matrix in counts.values()])
         model = cls(target, layout, vocabularies, np.log((len(train) + 1) / (frequency + 1)) + 1, {}, np.ones(0))
         truth = target.encode(train)
-        held_out = model._count(judge.cases)
-        best_beliefs = []
+        held_out = model._count(validator.cases)
+        best_probabilities = []
         for view in STRENGTHS:
             features, validation = model._view(view, counts), model._view(view, held_out)
             tried = fit_view(view, target, features, truth)
-            beliefs = [model._probabilities(validation, linear) for linear in tried]
-            best = int(np.argmin([judge.loss(target.blend([b], judge.weigh([b]))) for b in beliefs]))
+            probabilities = [model._probabilities(validation, linear) for linear in tried]
+            best = int(np.argmin([validator.loss(target.blend([b], validator.weigh([b]))) for b in probabilities]))
             model.views[view] = tried[best]
-            best_beliefs.append(beliefs[best])
-        model.shares = judge.weigh(best_beliefs)
+            best_probabilities.append(probabilities[best])
+        model.shares = validator.weigh(best_probabilities)
         return model
 
-    def believe(self, cases: Sequence[Case]) -> np.ndarray:
+    def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
         counts = self._count(cases)
-        beliefs = [self._probabilities(self._view(view, counts), linear) for view, linear in self.views.items()]
-        return self.target.blend(beliefs, self.shares)
+        probabilities = [self._probabilities(self._view(view, counts), linear) for view, linear in self.views.items()]
+        return self.target.blend(probabilities, self.shares)
 
     def _count(self, cases: Sequence[Case]) -> Counts:
         reports = self.layout.reports(cases)

@@ -10,18 +10,18 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sklearn.exceptions import ConvergenceWarning
 
-from dragon_baseline.journal import Journal
-from dragon_baseline.learners.base import Attempt, Learner, Model, Trained
+from dragon_baseline.learners.base import Attempt, Learner, Predictor, Trained
+from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
-from dragon_baseline.planning.clock import Clock
-from dragon_baseline.planning.plan import CandidatePlan, parse
-from dragon_baseline.planning.settings import Settings
-from dragon_baseline.planning.statistics import sample, shuffle
+from dragon_baseline.log import logger
+from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.task.sampling import sample, shuffle
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
@@ -40,7 +40,7 @@ class SparsePlan(BaseModel):
 
 class SparseLearner(Learner):
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
-        job = self.assignment
+        job = self.setup
         # Splitting a sample into words tells how fast this machine runs Python.
         probe = sample(job.train, characters=40_000, seed=job.seed)
         started = time.process_time()
@@ -63,14 +63,14 @@ class SparseLearner(Learner):
             yield Attempt(NAME, partial(self._train, parse(SparsePlan, plans[NAME])))
 
     def _train(self, plan: SparsePlan) -> Trained:
-        job = self.assignment
+        job = self.setup
         cases = shuffle(job.train, job.seed)[: plan.train_cases]
         if len(cases) < len(job.train):
-            self.journal.warn(f"{NAME} has room for {len(cases)} of {len(job.train)} training cases.")
+            logger.warning(f"{NAME} has room for {len(cases)} of {len(job.train)} training cases.")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = MODELS[type(job.target)].fit(job.target, job.layout, cases, self.judge)
-        return Trained(model, model.believe(job.validation), plan.model_dump())
+            model = MODELS[type(job.target)].fit(job.target, job.layout, cases, self.validator)
+        return Trained(model, model.predict_proba(job.validation), plan.model_dump())
 
     @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings, journal: Journal) -> Model:
+    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
         return MODELS[type(target)].load(folder, target, layout)

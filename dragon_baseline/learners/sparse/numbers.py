@@ -12,9 +12,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import normalize
 
+from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
-from dragon_baseline.selection.judge import Judge
-from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.text.layout import Layout
@@ -105,7 +105,7 @@ class NumberModel:
         return 12 + target.slots
 
     @classmethod
-    def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+    def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
         reports, truth = layout.reports(train), target.encode(train)
         operations = choose_operations(reports, truth)
         options = [find_options(report, operations) for report in reports]
@@ -132,21 +132,21 @@ class NumberModel:
             model.parameters.append(choices.fit(target, labels[known]))
         return model
 
-    def believe(self, cases: Sequence[Case]) -> np.ndarray:
+    def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
         reports = self.layout.reports(cases)
         options = [find_options(report, self.operations) for report in reports]
         matrices = [self.contexts.counts(_describe_numbers(*pair)) for pair in zip(reports, options, strict=True)]
         traits = [own.traits(self.target) for own in options]
         estimates = self.target.from_scale(self._bags(reports) @ self.regression[:, :-1].T + self.regression[:, -1])
         fallbacks = fallback_values(self.target, estimates)
-        beliefs = self.target.prior(cases)
+        probabilities = self.target.prior(cases)
         for slot, parameters in enumerate(self.parameters):
             if parameters.size:
                 own = [matrix[:, slot] for matrix in traits]
                 choices = Choices(options, matrices, own, fallbacks[..., slot], len(self.operations))
                 parts = (np.split(a, choices.starts[1:]) for a in (choices.values, choices.probabilities(parameters)))
-                beliefs[:, slot] = list(map(self.target.belief, *parts))
-        return beliefs
+                probabilities[:, slot] = list(map(self.target.distribution, *parts))
+        return probabilities
 
     def _bags(self, reports: Sequence[Report]) -> sparse.csr_matrix:
         return normalize(self.words.counts(report.lower for report in reports).log1p())

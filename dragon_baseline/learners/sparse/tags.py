@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from dragon_baseline.selection.judge import Judge
-from dragon_baseline.storage import load_fields, save_fields
+from dragon_baseline.files import load_fields, save_fields
+from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.spans import runs_of
 from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
@@ -39,7 +39,7 @@ class TagModel:
         return 15 + (2 if target.exclusive else 3) * len(target.bases)
 
     @classmethod
-    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], judge: Judge) -> Self:
+    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
         reports = layout.reports(train)
         factorised = [target.factorise(case) for case in train]
         states = [own[report.places] for (own, _), report in zip(factorised, reports, strict=True)]
@@ -48,11 +48,11 @@ class TagModel:
         fields = [_fit_field(stretches, group) for group in _group_bases(np.concatenate(states))]
         return cls(target, layout, fields, _fit_numbering(target, reports, states, numbers))
 
-    def believe(self, cases: Sequence[Case]) -> sparse.csr_array:
+    def predict_proba(self, cases: Sequence[Case]) -> sparse.csr_array:
         taggers = [pycrfsuite.Tagger() for _ in self.fields]
         for tagger, field in zip(taggers, self.fields, strict=True):
             tagger.open_inmemory(field)
-        beliefs = []
+        probabilities = []
         for case, report in zip(cases, self.layout.reports(cases), strict=True):
             bases = np.zeros((len(report.words), len(self.target.bases), 2))
             features = pycrfsuite.ItemSequence(_describe_words(report))
@@ -60,8 +60,10 @@ class TagModel:
                 _add_marginals(tagger, features, bases)
             clues = _number_features(self.target, report, bases[:, :, BEGIN])
             weights, biases, intercept = np.split(self.numbering, [clues.shape[-1], -1])
-            beliefs.append(self.target.belief(case, report.places, bases, expit(clues @ weights + biases + intercept)))
-        return self.target.concatenate(beliefs)
+            probabilities.append(
+                self.target.distribution(case, report.places, bases, expit(clues @ weights + biases + intercept))
+            )
+        return self.target.concatenate(probabilities)
 
     def save(self, folder: Path) -> None:
         fields = {f"field{index}": np.frombuffer(field, np.uint8) for index, field in enumerate(self.fields)}

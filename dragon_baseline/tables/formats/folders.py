@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.storage import read_text
+from dragon_baseline.files import read_text
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.task.checks import MAX_CHARACTERS
 

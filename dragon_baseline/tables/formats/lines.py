@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.storage import find_encoding
+from dragon_baseline.files import find_encoding
 
 SAMPLE_BYTES = 2**20
 LONGEST_LINE = 64 * 2**20

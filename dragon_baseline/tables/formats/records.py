@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.storage import read_text
+from dragon_baseline.files import read_text
 from dragon_baseline.tables.formats.lines import encoding_of, read_lines
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.task.checks import MAX_NESTING, check_nesting

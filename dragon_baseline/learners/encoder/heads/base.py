@@ -11,7 +11,7 @@ from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.windows import Reading
 from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import Case
-from dragon_baseline.task.target import Beliefs
+from dragon_baseline.task.target import Probabilities
 from dragon_baseline.text.report import Report
 
 IMPOSSIBLE = -1e4  # a logit; unlike minus infinity it keeps gradients finite
@@ -36,7 +36,7 @@ class Head(nn.Module, ABC):
         """One output for each example."""
 
     @abstractmethod
-    def beliefs(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> Beliefs:
+    def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> Probabilities:
         """From the outputs of each case's examples."""
 
 

@@ -56,5 +56,5 @@ class ClassHead(Head):
     def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
         return list(self(states, real)[0].cpu().double().softmax(dim=-1).numpy())
 
-    def beliefs(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:
+    def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:
         return np.array([output for (output,) in outputs])

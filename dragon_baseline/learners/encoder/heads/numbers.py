@@ -94,9 +94,9 @@ class NumberHead(Head):
     def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
         chances, regression = (tensor.cpu().double().numpy() for tensor in self(states, real, details))
         values = self._values(details, self.target.from_scale(regression * self.spread + self.centre))
-        return [list(map(self.target.belief, v.T, np.exp(c.T))) for v, c in zip(values, chances, strict=True)]
+        return [list(map(self.target.distribution, v.T, np.exp(c.T))) for v, c in zip(values, chances, strict=True)]
 
-    def beliefs(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:
+    def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:
         return np.array([output for (output,) in outputs])
 
     def _values(self, details: Sequence[Pointing], estimates: np.ndarray) -> np.ndarray:

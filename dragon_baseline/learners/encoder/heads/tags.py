@@ -104,10 +104,10 @@ class TagHead(Head):
             outputs.append((own.places[tagged], own_bases[tagged], own_numbers[tagged]))
         return outputs
 
-    def beliefs(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> sparse.csr_array:
+    def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> sparse.csr_array:
         return self.target.concatenate(
             [
-                self.target.belief(case, *map(np.concatenate, zip(*windows, strict=True)))
+                self.target.distribution(case, *map(np.concatenate, zip(*windows, strict=True)))
                 for case, windows in zip(cases, outputs, strict=True)
             ]
         )

@@ -1,4 +1,4 @@
-"""How each kind of target is put to a language model, and how its replies become beliefs."""
+"""How each kind of target is put to a language model, and how its replies become probabilities."""
 
 from collections.abc import Sequence
 from typing import Any

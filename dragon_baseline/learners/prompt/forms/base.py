@@ -9,10 +9,10 @@ from typing import Any
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label
-from dragon_baseline.task.target import Beliefs
+from dragon_baseline.task.target import Probabilities
 from dragon_baseline.text.report import Report
 
 MOST_LISTED = 80  # classes or types; a longer list would cost more than it tells
@@ -71,9 +71,9 @@ class Form(ABC):
     def ask(self, llm: LanguageModel, asked: Sequence[Asked], cases: Sequence[Case], tally: Tally) -> Answers: ...
 
     @abstractmethod
-    def beliefs(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> Beliefs: ...
+    def probabilities(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> Probabilities: ...
 
-    def calibrate(self, answers: Answers, judge: Judge) -> Calibration:
+    def calibrate(self, answers: Answers, validator: Validator) -> Calibration:
         return {}
 
     def size_replies(self, tokens: Sequence[int]) -> None:  # noqa: B027

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from dragon_baseline.learners.prompt.forms.base import MOST_LISTED, Answers, Asked, Calibration, Form, Tally, name_slots
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.selection.judge import Judge
+from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes, as_numbers
 from dragon_baseline.task.labels import Label
@@ -76,26 +76,28 @@ class ClassForm(Form):
                 best[one.case, slot, classes] = np.maximum(row[classes], weights)
         return list(np.log(best + FLOOR))
 
-    def beliefs(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> np.ndarray:
+    def probabilities(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> np.ndarray:
         logits = calibration["sharpness"] * np.array(answers) + np.array(calibration["bias"])
-        beliefs = softmax(np.where(self.target.shares > 0, logits, -np.inf), axis=-1)
-        return np.where(np.isnan(beliefs), self.target.shares, beliefs)
+        probabilities = softmax(np.where(self.target.shares > 0, logits, -np.inf), axis=-1)
+        return np.where(np.isnan(probabilities), self.target.shares, probabilities)
 
-    def calibrate(self, answers: Answers, judge: Judge) -> Calibration:
+    def calibrate(self, answers: Answers, validator: Validator) -> Calibration:
         """Validation picks how sure to be, and how much of the bias to take off."""
         biases = {sharpness: self._bias(answers, sharpness) for sharpness in SHARPNESS}
         tried = [
             {"sharpness": sharpness, "bias": (part * biases[sharpness]).tolist()}
             for part, sharpness in product((1.0, 0.5, 0.0), SHARPNESS)
         ]
-        return min(tried, key=lambda calibration: judge.loss(self.beliefs(answers, judge.cases, calibration)))
+        return min(
+            tried, key=lambda calibration: validator.loss(self.probabilities(answers, validator.cases, calibration))
+        )
 
     def _bias(self, answers: Answers, sharpness: float) -> np.ndarray:
         """What to add so that each class is as likely, on average, as it is common in training. It takes no label."""
         shares = self.target.shares
         bias = np.zeros(shares.shape)
         for _ in range(30):
-            mean = self.beliefs(answers, [], {"sharpness": sharpness, "bias": bias}).mean(axis=0)
+            mean = self.probabilities(answers, [], {"sharpness": sharpness, "bias": bias}).mean(axis=0)
             bias += np.log((shares + FLOOR) / (mean + FLOOR))
         return bias
 

@@ -42,15 +42,15 @@ class NumberForm(Form):
                     values.append(float(value))
         return answers
 
-    def beliefs(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> np.ndarray:
-        beliefs = self.target.prior(cases)
-        for belief, answer in zip(beliefs, answers, strict=True):
+    def probabilities(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> np.ndarray:
+        probabilities = self.target.prior(cases)
+        for belief, answer in zip(probabilities, answers, strict=True):
             for slot, values in enumerate(answer):
                 if values:
                     usual, weights = belief[slot].T
                     trusted = np.full(len(values), TRUST / len(values))
-                    belief[slot] = self.target.belief(np.r_[values, usual], np.r_[trusted, (1 - TRUST) * weights])
-        return beliefs
+                    belief[slot] = self.target.distribution(np.r_[values, usual], np.r_[trusted, (1 - TRUST) * weights])
+        return probabilities
 
     def _schema(self) -> Schema:
         if not self.target.label_type.has_slots:

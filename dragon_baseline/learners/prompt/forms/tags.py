@@ -61,7 +61,7 @@ class TagForm(Form):
             answers[one.case] += spans
         return answers
 
-    def beliefs(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> sparse.csr_array:
+    def probabilities(self, answers: Answers, cases: Sequence[Case], calibration: Calibration) -> sparse.csr_array:
         tagged = []
         for case, spans in zip(cases, answers, strict=True):
             tags: list[list[str]] = [[] for _ in case.parts]

@@ -1,0 +1,1 @@
+"""Models that are trained on a user's table, saved, and applied later."""

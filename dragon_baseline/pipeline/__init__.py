@@ -1,0 +1,1 @@
+"""One job, from its files to its predictions."""

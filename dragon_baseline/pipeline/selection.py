@@ -1,0 +1,60 @@
+"""The final choice: which candidates answer, and with what weight."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.labels import Label
+from dragon_baseline.task.target import Probabilities, Target
+
+SMALLEST_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: dict[str, float]  # by candidate; with none, every case gets the prior's answer
+    expected_score: float
+    validation_score: float | None = None
+    validation_interval: tuple[float, float] | None = None
+
+    def predict(self, target: Target, probabilities: Mapping[str, Probabilities], cases: Sequence[Case]) -> list[Label]:
+        if not cases:
+            return []
+        return target.decide(self.merge(target, probabilities, cases), cases, expected_score=self.expected_score)
+
+    def merge(self, target: Target, probabilities: Mapping[str, Probabilities], cases: Sequence[Case]) -> Probabilities:
+        return _blend(target, self.weights, probabilities, cases)
+
+
+def choose_blend(validator: Validator, probabilities: Mapping[str, Probabilities]) -> Blend:
+    """Blend the candidates, given their validation probabilities, and leave out those that add next to nothing."""
+    weights = _weigh(validator, probabilities)
+    kept = [name for name, weight in weights.items() if weight >= SMALLEST_SHARE * max(weights.values())]
+    if len(kept) < len(weights):
+        weights = _weigh(validator, {name: probabilities[name] for name in kept})
+    blended = _blend(validator.target, weights, probabilities, validator.cases)
+    plain = validator.score(blended)
+    expected = 1.0 if math.isnan(plain) else plain
+    score = validator.score(blended, expected_score=expected)
+    interval = validator.interval(blended, expected_score=expected)
+    return Blend(weights, expected, None if math.isnan(score) else score, interval)
+
+
+def _weigh(validator: Validator, probabilities: Mapping[str, Probabilities]) -> dict[str, float]:
+    return (
+        dict(zip(probabilities, validator.weigh(list(probabilities.values())).tolist(), strict=True))
+        if probabilities
+        else {}
+    )
+
+
+def _blend(
+    target: Target, weights: Mapping[str, float], probabilities: Mapping[str, Probabilities], cases: Sequence[Case]
+) -> Probabilities:
+    if not weights:
+        return target.prior(cases)
+    return target.blend([probabilities[name] for name in weights], np.array(list(weights.values())))

@@ -1,1 +1,0 @@
-"""Settings, data statistics, hardware, the plan and the clock."""

@@ -1,0 +1,52 @@
+"""A description of the machine, which needs no torch to be read or planned for."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from dragon_baseline.settings import Precision
+
+# More threads gain little on small batches, and the platform counts them against a limit of 256.
+MOST_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: Literal["cuda", "mps", "cpu"]
+    name: str
+    threads: int
+    free_bytes: int  # on the device
+    capability: tuple[int, int] | None = None
+
+    @property
+    def precision(self) -> Precision:
+        """PyTorch also calls bf16 supported where it is only emulated, so the capability decides."""
+        if self.capability is None or self.capability < (7, 0):
+            return "fp32"
+        return "bf16" if self.capability >= (8, 0) else "fp16"
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """A container sees all of its host's cores, but stalls when it runs more threads than its quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _numbers(cgroup / "cpu.max") or [
+        *_numbers(cgroup / "cpu/cpu.cfs_quota_us"),
+        *_numbers(cgroup / "cpu/cpu.cfs_period_us"),
+    ]
+    if len(quota) == 2:
+        cores = min(cores, math.floor(quota[0] / quota[1]))
+    return max(1, min(cores, MOST_THREADS))
+
+
+def free_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    limits = _numbers(cgroup / "memory.max") + _numbers(cgroup / "memory/memory.limit_in_bytes")
+    return min([psutil.virtual_memory().available, *limits])
+
+
+def _numbers(file: Path) -> list[int]:
+    """The numbers in a cgroup file; `max` and -1 mean no limit."""
+    return [int(word) for word in file.read_text().split() if word.isdigit()] if file.is_file() else []

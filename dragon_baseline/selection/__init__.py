@@ -1,1 +1,0 @@
-"""Choosing and blending, on the validation split alone."""

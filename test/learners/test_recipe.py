@@ -1,0 +1,160 @@
+import re
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.learners.encoder.recipe import ModelShape, Workload, plan_recipe
+from dragon_baseline.learners.encoder.schedule import Pacer, rate_factor
+from dragon_baseline.runtime.hardware import Hardware, usable_cores
+from dragon_baseline.settings import Settings, load_settings
+
+ROOT = Path(__file__).parents[2]
+T4 = Hardware("cuda", "T4", 4, int(14.5 * 2**30), (7, 5))
+A10G = Hardware("cuda", "A10G", 8, 22 * 2**30, (8, 6))
+H100 = Hardware("cuda", "H100", 16, 78 * 2**30, (9, 0))
+TWO_CORES = Hardware("cpu", "CPU", 2, 14 * 2**30)
+LARGE = ModelShape("large", 24, 1024, 512, 560_000_000, 256_000_000)
+SMALL = ModelShape("small", 12, 384, 512, 118_000_000, 96_000_000)
+LONG_REPORTS = Workload(np.linspace(100, 1500, 50), 1.6, 0, 1000, 250, 500)
+SENTENCES = Workload(np.linspace(5, 30, 50), 1.6, 0, 500, 100, 200)
+
+
+def plan(shape, workload, hardware, seconds, **settings):
+    speed = 9_000 if hardware.device == "cpu" else 120_000
+    return plan_recipe(shape, workload, hardware, Settings(**settings), speed=speed, seconds=seconds, seed=0)
+
+
+@pytest.mark.parametrize(("gpu", "precision"), [(T4, "fp16"), (A10G, "bf16"), (H100, "bf16")])
+def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
+    recipe = plan(LARGE, LONG_REPORTS, gpu, 7200)
+    assert (recipe.layers, recipe.frozen_layers, recipe.window, recipe.focus_words) == (24, 0, 512, None)
+    assert (recipe.precision, recipe.lora, recipe.gradient_checkpointing, recipe.dropout) == (
+        precision,
+        False,
+        False,
+        True,
+    )
+    assert 1e-5 <= recipe.learning_rate <= 3e-5
+    assert recipe.train_cases == 1000
+
+
+def test_a_hurried_gpu_reads_less_but_keeps_its_layers():
+    recipe = plan(LARGE, LONG_REPORTS, T4, 400)
+    assert recipe.layers == 24
+    assert recipe.focus_words >= 300
+
+
+def test_memory_is_saved_only_as_far_as_needed():
+    recipes = [plan(LARGE, LONG_REPORTS, replace(T4, free_bytes=int(gib * 2**30)), 7200) for gib in (22, 14.5, 7.6, 5)]
+    assert recipes[0].tokens_per_pass > recipes[1].tokens_per_pass >= 4 * 512
+    assert [(r.gradient_checkpointing, r.lora) for r in recipes[1:3]] == [(False, False), (True, False)]
+    assert recipes[3].lora
+
+
+def test_two_cores_trade_depth_and_reading_for_epochs():
+    hurried, relaxed = (plan(SMALL, LONG_REPORTS, TWO_CORES, seconds) for seconds in (300, 20_000))
+    assert hurried.layers < 12
+    assert hurried.focus_words < 200
+    assert sum(hurried.expected_seconds.values()) <= 300
+    assert (relaxed.layers, relaxed.focus_words) == (12, None)
+    assert plan(SMALL, SENTENCES, TWO_CORES, 170).layers == 12
+
+
+def test_a_setting_beats_the_planner():
+    recipe = plan(
+        SMALL,
+        LONG_REPORTS,
+        TWO_CORES,
+        100,
+        layers=9,
+        focus=False,
+        window=64,
+        learning_rate=3e-6,
+        batch_size=5,
+        lora=True,
+    )
+    assert (recipe.layers, recipe.focus_words, recipe.window) == (9, None, 64)
+    assert (recipe.learning_rate, recipe.batch_size, recipe.lora) == (3e-6, 5, True)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 1),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_the_cpu_quota_is_respected(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert usable_cores(tmp_path) == cores
+
+
+class SimulatedClock:
+    left = 100.0
+
+
+@pytest.mark.parametrize("slowdown", [1, 5])
+def test_the_schedule_ends_in_time_when_the_machine_slows_down(slowdown):
+    clock = SimulatedClock()
+    pacer = Pacer(
+        clock,
+        max_steps=10_000,
+        steps_per_epoch=100,
+        step_tokens=100,
+        validation_tokens=2_000,
+        test_tokens=6_000,
+        seconds_per_token=1e-3,
+    )
+    while leg := pacer.next_leg():
+        per_token = 1e-3 * (slowdown if clock.left < 60 else 1)
+        clock.left -= per_token * (100 * leg.steps + 2_000 / 3 * leg.validate)
+        pacer.trained(leg, tokens=100 * leg.steps, seconds=per_token * 100 * leg.steps)
+    assert rate_factor(pacer.progress, 0.1) < 0.01
+    assert 0 < clock.left - per_token * 6_000 / 3 < 8
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
+    file = tmp_path / "settings.toml"
+    file.write_text('time_limit = 10\nepochs = 2\nmodel = "a"\nlearners = ["encoder"]\n', encoding="utf-8-sig")
+    monkeypatch.setenv("DRAGON_TIME_LIMIT", "20")
+    monkeypatch.setenv("DRAGON_LEARNERS", "Sparse, encoder")
+    settings = load_settings(file, time_limit=30, epochs=None)
+    assert (settings.time_limit, settings.learners, settings.epochs, settings.model) == (
+        30,
+        ["sparse", "encoder"],
+        2,
+        ["a"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("time_limt = 5", "unknown setting 'time_limt'"),
+        ("epochs = -1", "'epochs'.*greater than 0"),
+        ("epochs 3", "line 1"),
+        ("format_version = 2", "format_version"),
+    ],
+)
+def test_a_wrong_settings_file_is_refused(tmp_path, content, cause):
+    (tmp_path / "settings.toml").write_text(content)
+    with pytest.raises(InputError, match=f"settings.toml.*{cause}"):
+        load_settings(tmp_path / "settings.toml")
+
+
+def test_every_setting_is_explained_and_the_examples_are_valid():
+    text = (ROOT / "resources/settings.toml").read_text()
+    uncommented = tomllib.loads(re.sub(r"^# (\w+ = )", r"\1", text, flags=re.MULTILINE))
+    assert next(iter(uncommented)) == "time_limit"
+    assert Settings(**uncommented).model_fields_set == set(Settings.model_fields)
+    manual = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []

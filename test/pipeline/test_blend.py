@@ -1,0 +1,37 @@
+import numpy as np
+from helpers import make_job
+from scipy.special import softmax
+
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.pipeline.selection import choose_blend
+from dragon_baseline.task.classes import Classes
+from dragon_baseline.task.labels import LabelType, Metric, Scoring
+
+
+def judge_and_models(cases, skills):
+    random = np.random.default_rng(0)
+    truth = np.arange(cases) % 3
+    job = make_job(LabelType.CLASS, [("", "abc"[index]) for index in truth])
+    validator = Validator(Classes.from_cases(LabelType.CLASS, Scoring(Metric.KAPPA), job.train), job.validation)
+    return validator, {
+        name: softmax(skill * np.eye(3)[truth] + random.normal(size=(cases, 3)), axis=-1)[:, None]
+        for name, skill in skills.items()
+    }
+
+
+def test_independent_models_are_blended_and_a_useless_one_is_left_out():
+    validator, models = judge_and_models(600, {"first": 1.5, "second": 1.5, "useless": 0})
+    blend = choose_blend(validator, models)
+    assert set(blend.weights) == {"first", "second"}
+    assert blend.validation_score > max(map(validator.score, models.values())) + 0.05
+
+
+def test_a_small_split_gives_a_wide_interval_and_near_equal_weights():
+    small, large = (choose_blend(*judge_and_models(cases, {"better": 1.5, "worse": 0.5})) for cases in (9, 900))
+    assert np.ptp(small.validation_interval) > 3 * np.ptp(large.validation_interval)
+    assert small.weights["better"] / small.weights["worse"] < large.weights["better"] / large.weights["worse"]
+
+
+def test_without_candidates_the_prior_answers():
+    validator, _ = judge_and_models(10, {})
+    assert set(choose_blend(validator, {}).predict(validator.target, {}, validator.cases)) == {"a"}
