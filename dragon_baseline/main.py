@@ -15,7 +15,7 @@ import pandas as pd
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
-from dragon_baseline.models.ensemble import keep_selected, predict_saved
+from dragon_baseline.models.ensemble import Ensemble, keep_selected
 from dragon_baseline.nlp_algorithm import NLPAlgorithm, to_records
 from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.run import solve
@@ -165,7 +165,7 @@ class DragonBaseline(NLPAlgorithm):
         if all(tuple(case.parts) in self._answers for case in cases):
             answers = [self._answers[tuple(case.parts)] for case in cases]
         else:
-            answers = predict_saved(self._models_folder(), cases, self._settings())
+            answers = Ensemble.load(self._models_folder(), self._settings()).predict(cases)
         if task.label_type in (LabelType.MULTI_BINARY, LabelType.MULTI_NUMBER):
             answers = [np.array(answer) for answer in answers]
         return pd.DataFrame({"uid": [case.uid for case in cases], task.label_type.value: answers})

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, suites, tables
+from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, models, suites, tables
 from dragon_baseline.errors import exit_on_error
 
 app = typer.Typer(
@@ -14,26 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would show local variables, and so reports
     rich_markup_mode=None,
 )
-for command in (
-    demo.demo,
-    jobs.check,
-    jobs.plan,
-    jobs.prompt,
-    jobs.run,
-    suites.synth,
-    benchmark.benchmark,
-    suites.score,
-    leaderboard.compare,
-    images.check_image,
-    tables.example_table,
-    tables.fit,
-    tables.predict,
-    extraction.extract,
-    extraction.evaluate,
-    extraction.example,
-):
-    app.command()(command)
-app.command("import")(tables.import_table)
+for module in (demo, jobs, suites, benchmark, leaderboard, images, tables, models, extraction):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

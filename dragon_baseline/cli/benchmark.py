@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.benchmark.algorithm import Algorithm
 from dragon_baseline.benchmark.audit import audit_suite
@@ -50,7 +50,10 @@ Timeout = Annotated[
     Option(metavar="SECONDS", help="End a job then, unannounced.  [default for an image: --time-limit, else 1200]"),
 ]
 
+commands = Typer()
 
+
+@commands.command()
 def benchmark(
     folder: options.SuiteFolder,
     output: Annotated[Path, Argument(help="Gets a folder for each job.")],

@@ -4,6 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from typer import Typer
+
 from dragon_baseline import metrics
 from dragon_baseline.benchmark.scoring import read_truth
 from dragon_baseline.cli import options
@@ -20,7 +22,10 @@ from dragon_baseline.task.suite import Suite
 TASKS = ["worst_finding", "largest_lesion", "findings_ner"]
 CASES, SECONDS = 400, 60
 
+commands = Typer()
 
+
+@commands.command()
 def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) -> None:
     """Train on three small synthetic tasks and print the scores."""
     settings = load_settings(time_limit=time_limit, model=model, max_encoders=1)

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table, show_messages
@@ -31,7 +31,10 @@ PAGE_SUFFIXES = (".html", ".htm")
 
 SchemaName = Annotated[str, Option("--schema", metavar="NAME_OR_FILE", help=f"{', '.join(BUILT_IN)}, or a TOML file.")]
 
+commands = Typer()
 
+
+@commands.command()
 def extract(
     source: options.TableSource,
     result: Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")],
@@ -83,6 +86,7 @@ def extract(
             raise Exit(1) from None
 
 
+@commands.command()
 def evaluate(
     truth: Annotated[str, Argument(help="A table with the true values, or the first rater's.")],
     results: Annotated[list[str], Argument(metavar="RESULT...", help="Each later one is compared with the first.")],
@@ -136,6 +140,7 @@ def evaluate(
         write_evaluation_page(html, evaluation, raters=raters)
 
 
+@commands.command()
 def example(
     schema: Annotated[str, Argument(help=", ".join(BUILT_IN))],
     folder: Annotated[Path, Argument(help="Gets the reports, their truth, the schema and the guideline.")],

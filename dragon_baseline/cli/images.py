@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.benchmark import image_checks
 from dragon_baseline.benchmark.archive import SAVE_AGAIN, SUFFIXES, Archive
@@ -31,7 +31,10 @@ from dragon_baseline.task.table import task_table
 
 TASK, CASES = next(iter(task_table())), 40  # by a real task's name, as an image may know no others
 
+commands = Typer()
 
+
+@commands.command()
 def check_image(
     image: Annotated[str, Argument(metavar="IMAGE_OR_ARCHIVE", help="An image's name, or a file from docker save.")],
     time_limit: Annotated[float, Option(metavar="SECONDS", help="For the short run.")] = 120,

@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table, show_messages
@@ -19,7 +19,10 @@ from dragon_baseline.settings import load_settings
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import read_job
 
+commands = Typer()
 
+
+@commands.command()
 @collect_warnings()
 def check(folder: options.JobFolder) -> None:
     """Check a job's files and describe the data."""
@@ -38,6 +41,7 @@ def check(folder: options.JobFolder) -> None:
     print("The job is valid.")
 
 
+@commands.command()
 def plan(
     folder: options.JobFolder,
     time_limit: options.TimeLimit = None,
@@ -57,6 +61,7 @@ def plan(
     print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
 
 
+@commands.command()
 def prompt(
     folder: options.JobFolder,
     case: Annotated[str | None, Option(metavar="UID", help="Of any split.  [default: the first test case]")] = None,
@@ -83,6 +88,7 @@ def prompt(
         print(f"----- Prompt {number} of {len(prompts)} -----\n" * (len(prompts) > 1) + text)
 
 
+@commands.command()
 def run(
     folder: options.JobFolder,
     output: Annotated[Path, Argument(help="Folder for the predictions and run.json.")],

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.benchmark import comparison
 from dragon_baseline.benchmark.comparison import Entry, Leaderboard
@@ -21,7 +21,10 @@ from dragon_baseline.task.suite import Suite
 FORMAT_VERSION = 1
 MOST_COLUMNS, MOST_FAILURES = 8, 10  # in the terminal; the page has them all
 
+commands = Typer()
 
+
+@commands.command()
 @collect_warnings()
 def compare(
     folder: options.SuiteFolder,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.benchmark.records import JobRecord
 from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_metrics, score_jobs
@@ -16,7 +16,10 @@ from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
 from dragon_baseline.task.suite import JobName, Suite
 
+commands = Typer()
 
+
+@commands.command()
 def synth(
     folder: options.SuiteFolder,
     cases: Annotated[int, Option(min=10, max=1_000_000, help="For each task, over all three splits.")] = 400,
@@ -36,6 +39,7 @@ def synth(
     print(f"Wrote {len(jobs)} jobs to {folder}")
 
 
+@commands.command()
 def score(
     folder: options.SuiteFolder,
     predictions: Annotated[Path, Argument(help="Holds a folder <task>-fold<k> for each job.")],

@@ -1,6 +1,5 @@
 """A folder with the selected models, and what is needed to apply them to new cases."""
 
-import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -17,9 +16,6 @@ from dragon_baseline.learners.base import Predictor, Trained
 from dragon_baseline.learners.prompt.model import PromptModel
 from dragon_baseline.pipeline.outcome import Outcome
 from dragon_baseline.pipeline.selection import Blend
-from dragon_baseline.pipeline.supervisor import supervise
-from dragon_baseline.pipeline.worker import PredictRequest
-from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.files import read_json
@@ -63,20 +59,6 @@ class Manifest:
         return cls(target, Layout(**content["layout"]), Blend(**content["blend"]), content["learners"])
 
 
-def predict_saved(folder: Path, cases: list[Case], settings: Settings) -> list[Label]:
-    """In child processes, which give their memory back."""
-    saved = Manifest.read(folder)
-    orders = [
-        PredictRequest(learner, implementation, folders, saved.target, saved.layout, settings, cases)
-        for learner, implementation in LEARNERS.items()
-        if (folders := [folder / name for name, own in saved.learners.items() if own == learner])
-    ]
-    probabilities = {c.name: c.test_probabilities for c in supervise(orders, Clock(math.inf)) if c.status == "finished"}
-    if missing := sorted(saved.blend.weights.keys() - probabilities.keys()):
-        raise InputError(f"{folder}: the model {missing[0]} is missing or cannot be applied")
-    return saved.blend.predict(saved.target, probabilities, cases)
-
-
 @dataclass(frozen=True)
 class Ensemble:
     """The saved models, opened in this process to answer a stream of cases."""
@@ -106,6 +88,9 @@ class Ensemble:
         if quickly:
             return self._ask(next(iter(self.models.values())), cases)
         return self.blend.merge(self.target, {name: self._ask(m, cases) for name, m in self.models.items()}, cases)
+
+    def predict(self, cases: Sequence[Case]) -> list[Label]:
+        return self.target.decide(self.predict_proba(cases), cases, expected_score=self.blend.expected_score)
 
     def take_unanswered(self) -> set[str]:
         """The uids for which a language model gave no reply, since this was last asked."""

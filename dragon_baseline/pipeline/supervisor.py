@@ -19,7 +19,7 @@ from typing import Any
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
-from dragon_baseline.pipeline.worker import Candidate, Order, Turn
+from dragon_baseline.pipeline.worker import Candidate, TrainRequest, Turn
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.hardware import usable_cores
 
@@ -31,7 +31,7 @@ Inbox = queue.SimpleQueue[tuple["Child", str, Any]]
 
 
 class Child:
-    def __init__(self, order: Order, inbox: Inbox) -> None:
+    def __init__(self, order: TrainRequest, inbox: Inbox) -> None:
         self.learner, self.reserved = order.learner, order.reserved
         self.has_ended = False
         self.problem: str | None = None
@@ -76,7 +76,7 @@ class Child:
         inbox.put((self, "ended", f"its process {cause}"))
 
 
-def supervise(orders: Sequence[Order], clock: Clock) -> list[Any]:
+def supervise(orders: Sequence[TrainRequest], clock: Clock) -> list[Any]:
     """Give each order its turn, and collect the results. A learner that fails gives a failed candidate.
 
     All children start at once, so that a later one imports and loads while an earlier one trains. One that asks for

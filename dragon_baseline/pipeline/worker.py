@@ -23,10 +23,8 @@ from dragon_baseline.learners.base import Attempt, Learner, Predictor, Skipped, 
 from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.target import Probabilities, Target
-from dragon_baseline.text.layout import Layout
 
 SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
 
@@ -156,36 +154,6 @@ class TrainRequest:
             candidate.problem = f"time ran out after {covered} of {len(self.test)} test cases"
 
 
-@dataclass(frozen=True)
-class PredictRequest:
-    """Apply saved models of one learner."""
-
-    learner: str
-    implementation: str
-    folders: list[Path]
-    target: Target
-    layout: Layout
-    settings: Settings
-    cases: list[Case]
-    reserved: float = 0.0
-
-    def carry_out(self, outbox: Outbox, wait: Wait) -> None:
-        learner: type[Learner] = resolve_name(self.implementation)
-        clock = wait().clock
-        for folder in self.folders:
-            model = learner.load(folder, self.target, self.layout, self.settings)
-            chunks = list(in_chunks(self.cases, Trained.chunk_characters))
-            probabilities, covered = _predict_proba(folder.name, model, self.target, chunks, clock, outbox)
-            if covered == len(self.cases):
-                outbox.send(
-                    "result", Candidate(folder.name, self.learner, "finished", test_probabilities=probabilities)
-                )
-            del model
-
-
-Order = TrainRequest | PredictRequest
-
-
 def _predict_proba(
     name: str, model: Predictor, target: Target, chunks: list[list[Case]], clock: Clock, outbox: Outbox
 ) -> tuple[Probabilities, int]:
@@ -212,7 +180,7 @@ def main() -> None:
     outbox = Outbox()
     logger.addHandler(outbox)
     logger.setLevel(logging.DEBUG)
-    order: Order = pickle.load(sys.stdin.buffer)
+    order: TrainRequest = pickle.load(sys.stdin.buffer)
     turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
 
     def listen() -> None:

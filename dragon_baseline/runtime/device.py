@@ -1,8 +1,10 @@
 """The device that a model runs on, and its mixed precision."""
 
 import gc
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +15,8 @@ from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.hardware import Hardware, free_memory, usable_cores
 from dragon_baseline.settings import Precision, Settings
+
+Result = TypeVar("Result")
 
 
 def detect_hardware(settings: Settings) -> Hardware:
@@ -70,6 +74,20 @@ def is_out_of_memory(error: BaseException) -> bool:
     """The CPU and MPS allocators raise a plain RuntimeError."""
     texts = ("out of memory", "can't allocate memory", "alloc_failed")
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(t in str(error).lower() for t in texts)
+
+
+def retry_on_out_of_memory(work: Callable[[], Result], shrink: Callable[[], str | None]) -> Result:
+    """Do the work, and again after each `shrink`, which names what it changed or gives None if it cannot help."""
+    while True:
+        try:
+            return work()
+        except (RuntimeError, MemoryError) as error:
+            remedy = shrink() if is_out_of_memory(error) else None
+            if remedy is None:
+                raise
+        # The error held on to the tensors, so their memory can only be freed out here.
+        release_memory()
+        logger.warning(f"Out of memory; going on with {remedy}.")
 
 
 def release_memory() -> None:
