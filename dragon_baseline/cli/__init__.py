@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from dragon_baseline.cli import benchmark, demo, extraction, images, jobs, leaderboard, models, suites, tables
+from dragon_baseline.cli import (
+    benchmark,
+    demo,
+    evaluation,
+    extraction,
+    images,
+    jobs,
+    leaderboard,
+    models,
+    suites,
+    tables,
+)
 from dragon_baseline.errors import exit_on_error
 
 app = typer.Typer(
@@ -14,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would show local variables, and so reports
     rich_markup_mode=None,
 )
-for module in (demo, jobs, suites, benchmark, leaderboard, images, tables, models, extraction):
+for module in (demo, jobs, suites, benchmark, leaderboard, images, tables, models, extraction, evaluation):
     app.add_typer(module.commands)
 
 

@@ -1,21 +1,18 @@
 """From a user's choices to an extractor. A choice that cannot have an effect is refused."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.engine import Engine
 from dragon_baseline.extraction.extractor import Extractor, FieldExtractor
 from dragon_baseline.extraction.guideline import NONE, Guideline, load_guideline
-from dragon_baseline.extraction.lunguage.extractor import LunguageExtractor
-from dragon_baseline.extraction.lunguage.files import VOCABULARY_COLUMNS, read_vocabulary
-from dragon_baseline.extraction.lunguage.lexicon import own_lexicon, users_lexicon
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
 from dragon_baseline.extraction.questions import make_questions
 from dragon_baseline.extraction.reports import Columns
 from dragon_baseline.llm import open_language_model
 from dragon_baseline.log import logger
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.schema import LUNGUAGE, FieldType, Schema, built_in_name, plain
 
 # Small enough for a laptop. The first is the better at choosing a label, and only the second can write JSON.
@@ -67,10 +64,9 @@ class Order:
             raise InputError(f"{self.schema_name}: --prompt few-shot needs [[examples]] in the schema")
 
 
-def make_extractor(order: Order, id_column: str) -> tuple[Extractor, object]:
-    """An extractor, and all that its answers depend on."""
+def prepare(order: Order, terms: Sequence[object] = ()) -> tuple[Engine | None, object]:
+    """The engine if a model is used, and all that the answers depend on. `terms` are those of a user's vocabulary."""
     guideline = load_guideline(order.settings.guideline, order.schema, built_in_name(order.schema_name))
-    terms = read_vocabulary(open_table(order.vocabulary, VOCABULARY_COLUMNS)) if order.vocabulary else []
     engine = _open_engine(order, guideline) if order.uses_model else None
     model = engine and [engine.model.name, engine.model.context, order.settings.llm_4bit]
     basis = [
@@ -78,16 +74,20 @@ def make_extractor(order: Order, id_column: str) -> tuple[Extractor, object]:
         asdict(guideline),
         asdict(order.method),
         model,
-        repr(terms),
+        repr(list(terms)),
         order.columns.names,
     ]
-    if engine and not order.is_lunguage:
-        extractor = FieldExtractor(engine, id_column)
-        if plain(id_column) in map(plain, extractor.columns[1:]):
-            raise InputError(f"The column of ids, {id_column!r}, has the name of a column of the result; rename it")
-        return extractor, basis
-    lone_heading = order.columns.text[0] if len(order.columns.text) == 1 else ""
-    return LunguageExtractor(users_lexicon(terms) if terms else own_lexicon(), engine, lone_heading), basis
+    return engine, basis
+
+
+def make_extractor(order: Order, id_column: str) -> tuple[Extractor, object]:
+    """An extractor for a schema's own fields, and all that its answers depend on."""
+    engine, basis = prepare(order)
+    assert engine
+    extractor = FieldExtractor(engine, id_column)
+    if plain(id_column) in map(plain, extractor.columns[1:]):
+        raise InputError(f"The column of ids, {id_column!r}, has the name of a column of the result; rename it")
+    return extractor, basis
 
 
 def _open_engine(order: Order, guideline: Guideline) -> Engine:

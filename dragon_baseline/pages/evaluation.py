@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragon_baseline.extraction.scoring.outcome import Evaluation, ResultScores
+from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
 from dragon_baseline.extraction.scoring.statistics import Estimate
 from dragon_baseline.extraction.scoring.summary import ALL, summarise
 from dragon_baseline.pages.page import write_page

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from dragon_baseline.extraction.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row
+from dragon_baseline.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row
 from dragon_baseline.pages.page import write_page
 
 MOST_PATIENTS = 1000  # a browser is slow with more

@@ -16,8 +16,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from dragon_baseline.extraction.lunguage.sites import BOTH, LEFT, RIGHT, side_of
 from dragon_baseline.extraction.scoring.statistics import Detection
+from dragon_baseline.lunguage.sites import BOTH, LEFT, RIGHT, side_of
 
 FIVE = {
     "cardiomegaly": ["Cardiomegaly"],

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dragon_baseline.extraction.scoring import similarity
+from dragon_baseline.lunguage.scoring import similarity
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -1,25 +1,30 @@
 """Write an example set, with copies of the schema and the guideline to start one's own from."""
 
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.examples import cases, chests, stroke
+from dragon_baseline.extraction.examples import cases, stroke
+from dragon_baseline.extraction.examples.templates import Tables
 from dragon_baseline.files import prepare_output
 from dragon_baseline.synthetic.writer import Language, Writer
 from dragon_baseline.tables.schema import BUILT_IN, BUILT_IN_FOLDER, LUNGUAGE, built_in_name
 from dragon_baseline.tables.writing import write_rows
 
-MAKERS = {"stroke-ct": stroke.make_tables, "case-report": cases.make_tables, LUNGUAGE: chests.make_tables}
+Maker = Callable[[Writer, int, str], Tables]  # takes the number of reports and the language
+MAKERS: dict[str, Maker] = {"stroke-ct": stroke.make_tables, "case-report": cases.make_tables}
 
 
-def write_example(schema: str, folder: Path, *, reports: int, language: str, seed: int) -> list[Path]:
+def write_example(
+    schema: str, folder: Path, makers: Mapping[str, Maker], *, reports: int, language: str, seed: int
+) -> list[Path]:
     if not (name := built_in_name(schema)):
         raise InputError(f"There is no example of {schema!r}; there are {', '.join(BUILT_IN)}")
     guidelines = {path.suffixes[0][1:]: path for path in sorted(BUILT_IN_FOLDER.glob(f"{name}.*.txt"))}
     if language not in guidelines:
         raise InputError(f"--language: the example of {name} is in {' or '.join(guidelines)}")
-    tables = MAKERS[name](Writer(f"{name} {seed}", Language.ENGLISH, 1), reports, language)
+    tables = makers[name](Writer(f"{name} {seed}", Language.ENGLISH, 1), reports, language)
     copies = {folder / "guideline.txt": guidelines[language]}
     if name != LUNGUAGE:  # whose stages do not follow from its file
         copies[folder / "schema.toml"] = BUILT_IN_FOLDER / f"{name}.toml"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
-from dragon_baseline.extraction.scoring.outcome import Evaluation, ResultScores
+from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
 from dragon_baseline.extraction.scoring.statistics import Estimate
 
 ALL = "All"

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.cells import unescaped
-from dragon_baseline.extraction.lunguage.lexicon import Term
-from dragon_baseline.extraction.lunguage.rows import ATTRIBUTES, CATEGORIES, SYMPTOM, Row, tidy
+from dragon_baseline.extraction.scoring.cells import unescaped
 from dragon_baseline.log import logger
+from dragon_baseline.lunguage.lexicon import Term
+from dragon_baseline.lunguage.rows import ATTRIBUTES, CATEGORIES, SYMPTOM, Row, tidy
+from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.schema import plain
 from dragon_baseline.tables.table import Table
 
@@ -24,7 +25,10 @@ SPELLINGS = {name: [name] for name in (*SCORED_COLUMNS, *ATTRIBUTES)} | {
 LOCATION_MARKER = re.compile(r"\b(?:loc|det):\s*")
 
 
-def read_vocabulary(table: Table) -> list[tuple[str, Term]]:
+def read_vocabulary(source: str | None) -> list[tuple[str, Term]]:
+    if not source:
+        return []
+    table = open_table(source, VOCABULARY_COLUMNS)
     category, wording = map(table.find, VOCABULARY_COLUMNS)
     normed = table.find("normed_term") if table.has("normed_term") else wording
     terms = []

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from dragon_baseline.extraction.lunguage.rows import CHANGES, DEVICE, POSITIVE, SYMPTOM, Row
-from dragon_baseline.extraction.lunguage.sites import regions_of, side_of
+from dragon_baseline.lunguage.rows import CHANGES, DEVICE, POSITIVE, SYMPTOM, Row
+from dragon_baseline.lunguage.sites import regions_of, side_of
 
 # Days between two positive mentions. Past the first, it takes a word of continuity; past the second, none helps.
 SHORT_GAP, LONG_GAP = 30, 180

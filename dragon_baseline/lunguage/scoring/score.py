@@ -1,15 +1,15 @@
 """LUNGUAGESCORE (Moon et al., PMLR 333:148-197): match the rows of a study or a patient, with partial credit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from dragon_baseline.extraction.lunguage.rows import Row
-from dragon_baseline.extraction.lunguage.sites import side_of
-from dragon_baseline.extraction.scoring.similarity import Similarity
+from dragon_baseline.extraction.scoring.results import LunguageScore, UnitScore
 from dragon_baseline.extraction.scoring.statistics import harmonic_mean, mean, share
+from dragon_baseline.lunguage.rows import Row
+from dragon_baseline.lunguage.scoring.similarity import Similarity
+from dragon_baseline.lunguage.sites import side_of
 
 LABEL_WEIGHTS = {"dx_status": 0.5, "dx_certainty": 0.1}  # right or wrong
 PHRASE_WEIGHTS = {  # in their order in a row's phrase
@@ -24,26 +24,6 @@ TEXT_WEIGHTS = PHRASE_WEIGHTS | {
 }
 
 Units = Mapping[str, Sequence[Row]]  # by study, or by patient
-
-
-@dataclass(frozen=True)
-class UnitScore:
-    score: float
-    precision: float
-    recall: float
-
-
-@dataclass(frozen=True)
-class LunguageScore:
-    score: float | None
-    precision: float | None
-    recall: float | None
-    # Of matched rows with the same entity. An encoder finds `left` and `right` almost the same.
-    same_status: float | None
-    same_side: float | None
-    only_in_truth: int  # units
-    only_in_result: int
-    units: dict[str, UnitScore]
 
 
 def score_units(

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from dragon_baseline.errors import needs_extra
-from dragon_baseline.extraction.lunguage.lexicon import CUE, Match, listed, split_words, wordings
-from dragon_baseline.extraction.lunguage.sentence import Sentence
+from dragon_baseline.lunguage.lexicon import CUE, Match, listed, split_words, wordings
+from dragon_baseline.lunguage.sentence import Sentence
 
 with needs_extra("extraction"):
     import spacy

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from dragon_baseline.extraction.examples.templates import Tables, sentence_case
-from dragon_baseline.extraction.lunguage.rows import (
+from dragon_baseline.lunguage.rows import (
     CHANGES,
     DEVICE,
     NEGATIVE,

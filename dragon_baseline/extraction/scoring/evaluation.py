@@ -1,22 +1,16 @@
 """Score result files against a file with the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.cells import read_column, unescaped
-from dragon_baseline.extraction.lunguage.evaluation import score_file
-from dragon_baseline.extraction.lunguage.files import RowFile, read_rows
-from dragon_baseline.extraction.lunguage.rows import SECTION_WORDS
 from dragon_baseline.extraction.reports import POSITION
-from dragon_baseline.extraction.scoring import similarity
+from dragon_baseline.extraction.scoring.cells import read_column, unescaped
 from dragon_baseline.extraction.scoring.findings import compare, score_findings
-from dragon_baseline.extraction.scoring.outcome import Evaluation, ResultScores
+from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
 from dragon_baseline.extraction.scoring.values import score_values
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
-from dragon_baseline.settings import Settings
 from dragon_baseline.tables.schema import CERTAINTY, FieldType, Schema, plain
 from dragon_baseline.tables.table import Table
 
@@ -47,51 +41,13 @@ def evaluate_fields(
     if not ids:
         raise InputError(f"{truth.source}: no id is in it and in every result. Name the column of ids with --id.")
     schema = schema.model_copy(update={"fields": {field: schema.fields[field] for field in fields}})
-    truth_name, *names = _short_names([truth, *results])
+    truth_name, *names = short_names([truth, *results])
     gold, *sheets = ({own: sheet[own] for own in ids} for sheet in (gold, *sheets))
     scores = [_score(file, schema, gold, sheet) for file, sheet in zip(names, sheets, strict=True)]
     if findings := schema.named(FieldType.YES_NO):
         for own, sheet in zip(scores[1:], sheets[1:], strict=True):
             own.against_first = compare(*(_labels(side, findings) for side in (gold, sheets[0], sheet)))
     return Evaluation(name, truth_name, len(ids), scores, collected_warnings())
-
-
-@dataclass(frozen=True)
-class RowScoring:
-    encoders: Sequence[str]
-    sections: Sequence[str]  # all, if empty
-    as_package: bool
-
-
-@collect_warnings()
-def evaluate_rows(truth: Table, results: Sequence[Table], scoring: RowScoring, settings: Settings) -> Evaluation:
-    sections = {"impr" if plain(name) == "imp" else plain(name) for name in scoring.sections}
-    if not sections <= SECTION_WORDS.keys():
-        raise InputError(f"--sections takes some of {', '.join(SECTION_WORDS)}")
-
-    def read(table: Table) -> RowFile:
-        file = read_rows(table, as_package=scoring.as_package)
-        if sections:
-            table.find("section")
-        return replace(file, rows=[row for row in file.rows if not sections or row["section"] in sections])
-
-    gold, *files = map(read, [truth, *results])
-    if not gold.rows:
-        raise InputError(f"{truth.source}: no row has an entity{' in these sections' if sections else ''}")
-    if not scoring.encoders:
-        logger.warning(
-            "With no --encoder, texts are compared by their shared words. Published scores use two encoders."
-        )
-    encoders = list(scoring.encoders) or [similarity.DEFAULT]
-    measure = similarity.open_similarity(encoders, settings)
-    truth_name, *names = _short_names([truth, *results])
-    scores = [
-        ResultScores(name, lunguagescore=score_file(gold, file, measure, as_package=scoring.as_package))
-        for name, file in zip(names, files, strict=True)
-    ]
-    return Evaluation(
-        "lunguage", truth_name, len(gold.studies), scores, collected_warnings(), encoders, scoring.as_package
-    )
 
 
 def _find_field(table: Table, schema: Schema, name: str) -> int | None:
@@ -139,6 +95,6 @@ def _score(file: str, schema: Schema, truth: Sheet, result: Sheet) -> ResultScor
     return scores
 
 
-def _short_names(tables: Sequence[Table]) -> list[str]:
+def short_names(tables: Sequence[Table]) -> list[str]:
     names = [Path(table.source).name for table in tables]
     return names if len(set(names)) == len(names) else [table.source for table in tables]

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from dragon_baseline.extraction.lunguage.lexicon import listed, singular, split_words, wordings
+from dragon_baseline.lunguage.lexicon import listed, singular, split_words, wordings
 
 LEFT, RIGHT, BOTH = "left", "right", "bilateral"
 BOTH_SIDES = {"bilateral", "bilaterally", "both", "bibasilar", "bibasal", "biapical"}

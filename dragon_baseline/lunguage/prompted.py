@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from dragon_baseline.extraction import forms
-from dragon_baseline.extraction.lunguage.lexicon import Lexicon
-from dragon_baseline.extraction.lunguage.rows import (
+from dragon_baseline.extraction.sections import split_sentences
+from dragon_baseline.llm.base import LanguageModel
+from dragon_baseline.llm.grounding import Finder
+from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.lunguage.lexicon import Lexicon
+from dragon_baseline.lunguage.rows import (
     ATTRIBUTES,
     DEFINITIVE,
     LINKS,
@@ -17,12 +21,8 @@ from dragon_baseline.extraction.lunguage.rows import (
     tidy,
     to_rows,
 )
-from dragon_baseline.extraction.lunguage.sentence import Sentence
-from dragon_baseline.extraction.lunguage.timeline import Place, Sighting
-from dragon_baseline.extraction.sections import split_sentences
-from dragon_baseline.llm.base import LanguageModel
-from dragon_baseline.llm.grounding import Finder
-from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.lunguage.sentence import Sentence
+from dragon_baseline.lunguage.timeline import Place, Sighting
 from dragon_baseline.tables.schema import PHRASE
 
 MOST_HINTS = 30

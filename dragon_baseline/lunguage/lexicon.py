@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.extraction.lunguage.rows import CATEGORIES
+from dragon_baseline.lunguage.rows import CATEGORIES
 
 # Kinds of term, beside the categories and the relations.
 STRUCTURE, CUE = "structure", "cue"

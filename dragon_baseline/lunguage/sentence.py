@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dragon_baseline.extraction.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match
+from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match
 
 VERBS = {
     "is",

@@ -50,4 +50,4 @@ def open_similarity(names: Sequence[str], settings: Settings) -> Similarity:
     if len(names) > 2 or any(name.lower() in WITHOUT_MODEL for name in names):
         raise InputError(f"--encoder takes one or two models, or else one of {', '.join(WITHOUT_MODEL)}")
     # Named and not imported, so that torch is only loaded where it is needed.
-    return resolve_name("dragon_baseline.extraction.scoring.encoders:Encoders")(names, settings)
+    return resolve_name("dragon_baseline.lunguage.scoring.encoders:Encoders")(names, settings)

@@ -4,13 +4,32 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
-from dragon_baseline.extraction.scoring.lunguage import LunguageScore
 from dragon_baseline.extraction.scoring.values import ValueScores
 
 if TYPE_CHECKING:  # its libraries are an extra
     from dragon_baseline.extraction.scoring.phrases import PhraseScores
 
 FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class UnitScore:
+    score: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class LunguageScore:
+    score: float | None
+    precision: float | None
+    recall: float | None
+    # Of matched rows with the same entity. An encoder finds `left` and `right` almost the same.
+    same_status: float | None
+    same_side: float | None
+    only_in_truth: int  # units
+    only_in_result: int
+    units: dict[str, UnitScore]
 
 
 @dataclass

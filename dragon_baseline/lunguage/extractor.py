@@ -5,9 +5,13 @@ from datetime import time
 
 from dragon_baseline.extraction.engine import Engine
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Unit, verdict
-from dragon_baseline.extraction.lunguage.lexicon import Lexicon
-from dragon_baseline.extraction.lunguage.prompted import Grouper, hint_for, place_rows
-from dragon_baseline.extraction.lunguage.rows import (
+from dragon_baseline.extraction.method import Prompting
+from dragon_baseline.extraction.reports import Report
+from dragon_baseline.extraction.sections import join_sections, split_sentences
+from dragon_baseline.log import logger
+from dragon_baseline.lunguage.lexicon import Term, own_lexicon, users_lexicon
+from dragon_baseline.lunguage.prompted import Grouper, hint_for, place_rows
+from dragon_baseline.lunguage.rows import (
     FINDING_COLUMNS,
     RELATIONS,
     TIMELINE_COLUMNS,
@@ -15,11 +19,7 @@ from dragon_baseline.extraction.lunguage.rows import (
     if_short,
     study_sections,
 )
-from dragon_baseline.extraction.lunguage.timeline import Sighting, group_by_rule
-from dragon_baseline.extraction.method import Prompting
-from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.sections import join_sections, split_sentences
-from dragon_baseline.log import logger
+from dragon_baseline.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.tables.schema import DROPPED, STATUS
 
 FIELD = "entities"  # of the schema
@@ -30,9 +30,10 @@ COLUMNS = ["subject_id", "study_id", *FINDING_COLUMNS, *RELATIONS, *TIMELINE_COL
 class LunguageExtractor(Extractor):
     """A row for each finding. A report without any gets one row with no entity, which carries its status."""
 
-    def __init__(self, lexicon: Lexicon, engine: Engine | None, lone_heading: str = "") -> None:
-        """`lone_heading` is the name of the text column, if there is only one. It may name a section."""
-        self._lexicon, self._engine, self._lone_heading = lexicon, engine, lone_heading
+    def __init__(self, vocabulary: Sequence[tuple[str, Term]], engine: Engine | None, columns: Sequence[str]) -> None:
+        """`columns` hold the text. If there is only one, its name may be that of a section."""
+        self._lexicon = users_lexicon(vocabulary) if vocabulary else own_lexicon()
+        self._engine, self._lone_heading = engine, columns[0] if len(columns) == 1 else ""
         self.columns, self.batch_size = COLUMNS, 8 if engine else 500
 
     def units(self, reports: Sequence[Report]) -> list[Unit]:
@@ -65,7 +66,7 @@ class LunguageExtractor(Extractor):
         return study_sections(report.sections, self._lone_heading)
 
     def _by_rule(self, report: Report) -> list[Row]:
-        from dragon_baseline.extraction.lunguage.rules import find_rows  # spaCy takes seconds to load
+        from dragon_baseline.lunguage.rules import find_rows  # spaCy takes seconds to load
 
         rows = [row for name, text in self._sections(report).items() for row in find_rows(name, text, self._lexicon)]
         return [row | verdict(report, []) for row in rows or [{}]]
