@@ -4,6 +4,9 @@ import json
 import math
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +16,25 @@ from charset_normalizer import from_bytes
 from dragon_baseline.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
+SAMPLE_BYTES = 2**20
+LONGEST_LINE = 64 * 2**20
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write. It takes the place of `path` only if the block ends well."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with replacing(path) as draft:
         draft.write_text(json.dumps(content, indent=indent, allow_nan=allow_nan) + "\n", encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def prepare_output(folder: Path) -> None:
@@ -34,33 +46,51 @@ def prepare_output(folder: Path) -> None:
         raise InputError(f"{folder}: cannot write there: {error.strerror}") from None
 
 
-def decode_text(content: bytes, source: object, encoding: str | None = None) -> str:
-    """Text as it was typed, from a file that an editor or a spreadsheet saved."""
-    encoding = encoding or find_encoding(content, source)
-    try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        raise InputError(f"{source}: cannot be read as {encoding}") from None
+def find_encoding(path: Path) -> str:
+    # Plain ASCII fits every encoding, so the first block that holds anything else decides.
+    with path.open("rb") as file:
+        sample = next((block for block in iter(partial(file.read, SAMPLE_BYTES), b"") if not block.isascii()), b"")
+    if len(sample) == SAMPLE_BYTES:  # it may end within a character
+        sample = sample[: sample.rfind(b" ")]
+    return _encoding_of(sample, path)
 
 
-def find_encoding(content: bytes, source: object) -> str:
-    # The library's own ranking takes signs such as ± and µ for garbled text, so it only says which encodings can be.
+def _encoding_of(content: bytes, path: Path) -> str:
+    # The library's own ranking takes signs such as ± and µ for garbled text, so we only ask which encodings fit.
     possible = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    best = min(possible, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if best is None:
-        raise InputError(f"{source}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return best.encoding
+    if not possible:
+        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return min((match.encoding for match in possible), key=ENCODINGS.index)
 
 
 def read_text(path: Path, *, most_bytes: int, encoding: str | None = None) -> str:
+    """Text as it was typed, from a file that an editor or a spreadsheet saved."""
     try:
         with path.open("rb") as file:
             content = file.read(most_bytes + 1)
+        if len(content) > most_bytes:
+            raise InputError(f"{path}: larger than the limit of {most_bytes:,} bytes")
+        encoding = encoding or _encoding_of(content, path)
+        return content.decode(encoding).removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(content) > most_bytes:
-        raise InputError(f"{path}: larger than the limit of {most_bytes:,} bytes")
-    return decode_text(content, path, encoding)
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path}: cannot be read as {encoding}") from None
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """The lines of a text file of any size, with their line ends."""
+    number = 0
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), start=1):
+                if len(line) == LONGEST_LINE:
+                    raise InputError(f"{path}: line {number} is longer than the limit of {LONGEST_LINE:,} characters")
+                yield line.removeprefix("\ufeff") if number == 1 else line
+    except UnicodeError:
+        raise InputError(f"{path}: not {encoding} after line {number}; name the right one with --encoding") from None
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}; try utf-8, cp1252 or latin-1") from None
 
 
 def save_fields(stem: Path, **fields: Any) -> None:

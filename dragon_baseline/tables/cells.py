@@ -19,7 +19,7 @@ NO_NUMBER = {"", "-", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "
 NUMBER = re.compile(
     r"([-+\u2212]?)\s*(\d[\d.,]*|[.,]\d+)(e[-+]?\d{1,2})?\s*((?:[^\W\d]|[%°/])[^\s,;|]*)?", re.IGNORECASE
 )
-GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")  # 1,234 may be a thousand and more, or little over one
+GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")  # 1,234 can mean 1234 or 1.234
 
 
 def read_yes_no(cell: str) -> bool | None:
@@ -50,12 +50,10 @@ def read_numbers(cells: Mapping[int, str]) -> NumberColumn:
     sure = {mark for text in digits.values() if not GROUPED.fullmatch(text) for mark in re.findall(r"([.,])\d+$", text)}
     values = {}
     for row, match in matches.items():
-        try:
-            values[row] = float(match[1].replace("\u2212", "-") + _plain(match[2], sure, row) + (match[3] or ""))
-        except InputError:
-            raise
-        except ValueError:
-            raise InputError(f"row {row} is not one number; mend or empty it") from None
+        plain = _plain(match[2], sure, row)
+        if not re.fullmatch(r"\d*\.?\d*", plain):
+            raise InputError(f"row {row} is not one number; mend or empty it")
+        values[row] = float(match[1].replace("\u2212", "-") + plain + (match[3] or ""))
     return NumberColumn(values, next(iter(units.values()), (0, ""))[1])
 
 

@@ -28,20 +28,39 @@ def import_task(labelled: Labelled, suite: Suite, name: str, *, seed: int) -> li
         raise InputError(f"{suite.folder}: it has a task {name!r} already; name another with --task")
     suite.scoring(name)  # a broken scoring.json is refused before anything is written
     prepare_output(suite.folder)
+    labels, input_name = labelled.labels, labelled.texts.input_name
+
+    def cases(records: Sequence[Record], *, with_labels: bool = True) -> list[dict[str, Any]]:
+        """Sorted by a hash of the text, since the order of a table's rows often gives their labels away."""
+        return [
+            {"uid": record.id, input_name: record.case.parts[0] if input_name == "text" else record.case.parts}
+            | ({labels.label_type.label_name: record.case.label} if with_labels else {})
+            for record in sorted(records, key=lambda record: fingerprint(record.cells))
+        ]
+
     with tempfile.TemporaryDirectory(dir=suite.folder, prefix=".import-") as scratch:
-        draft = Suite(Path(scratch))
         for job in jobs:
+            configuration = {
+                "jobid": 10 * seed + job.fold,
+                "task_name": name,
+                "input_name": input_name,
+                "label_name": labels.label_type.label_name,
+                "recommended_truncation_side": "left",
+                "version": "1.0",
+            }
+            write_json(Path(scratch, str(job), CONFIGURATION_FILE), configuration, indent=1)
             train = [record for fold, records in enumerate(folds) if fold != job.fold for record in records]
-            _write_job(draft.job_folder(job), job, labelled, (train, folds[job.fold], test), seed)
+            parts = cases(train), cases(folds[job.fold]), cases(test, with_labels=False)
+            for file, part in zip(SPLIT_FILES, parts, strict=True):
+                write_json(Path(scratch, str(job), file), part)
         (suite.folder / "input").mkdir(exist_ok=True)
         for job in jobs:
-            shutil.move(draft.job_folder(job), suite.job_folder(job))
-    labels = labelled.labels
+            shutil.move(Path(scratch, str(job)), suite.job_folder(job))
     scoring = choose_scoring(name, labels.label_type, [r.case.label for f in folds for r in f], metric=labels.metric)
     entries = read_json(suite.scoring_file) if suite.scoring_file.exists() else {}
     entry = {"metric": scoring.metric} | ({"epsilon": scoring.epsilon} if scoring.epsilon else {})
     write_json(suite.scoring_file, entries | {name: entry}, indent=1)
-    write_json(suite.truth_file(name), _cases(labelled, test, with_labels=True))
+    write_json(suite.truth_file(name), cases(test))
     return jobs
 
 
@@ -52,31 +71,3 @@ def _check_ids(records: Sequence[Record]) -> None:
             raise InputError(f"Row {record.case.uid} has no id")
         if (first := rows.setdefault(record.id, record.case.uid)) != record.case.uid:
             raise InputError(f"Rows {first} and {record.case.uid} have the same id. If it is a patient's, use --group.")
-
-
-def _write_job(folder: Path, job: JobName, labelled: Labelled, parts: Sequence[Sequence[Record]], seed: int) -> None:
-    configuration = {
-        "jobid": 10 * seed + job.fold,
-        "task_name": job.task,
-        "input_name": _input_name(labelled),
-        "label_name": labelled.labels.label_type.label_name,
-        "recommended_truncation_side": "left",
-        "version": "1.0",
-    }
-    write_json(folder / CONFIGURATION_FILE, configuration, indent=1)
-    for name, records in zip(SPLIT_FILES, parts, strict=True):
-        write_json(folder / name, _cases(labelled, records, with_labels=name != SPLIT_FILES[-1]))
-
-
-def _input_name(labelled: Labelled) -> str:
-    return "text_parts" if labelled.texts.is_pair or labelled.texts.as_words else "text"
-
-
-def _cases(labelled: Labelled, records: Sequence[Record], *, with_labels: bool) -> list[dict[str, Any]]:
-    """Sorted by a hash of the text, since the order of a table's rows often gives their labels away."""
-    input_name, label_name = _input_name(labelled), labelled.labels.label_type.label_name
-    return [
-        {"uid": record.id, input_name: record.case.parts[0] if input_name == "text" else record.case.parts}
-        | ({label_name: record.case.label} if with_labels else {})
-        for record in sorted(records, key=lambda record: fingerprint(record.cells))
-    ]

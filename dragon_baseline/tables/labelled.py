@@ -7,10 +7,10 @@ from typing import NamedTuple
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
 from dragon_baseline.tables.entities import Words, read_spans
-from dragon_baseline.tables.inference import Cells
-from dragon_baseline.tables.label_columns import choose_kind, in_column, read_labels
 from dragon_baseline.tables.labels import Kind, Labels
-from dragon_baseline.tables.table import Table
+from dragon_baseline.tables.labels.columns import choose_kind, read_labels
+from dragon_baseline.tables.labels.inference import Cells
+from dragon_baseline.tables.table import Table, errors_at
 from dragon_baseline.tables.texts import Texts
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import MAX_CASES
@@ -39,7 +39,7 @@ class Record(NamedTuple):
     case: Case  # its uid is its row's number
     id: str
     group: str
-    cells: list[str]  # of text
+    cells: list[str]  # of the text columns
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,8 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
         for at in label_at:
             if cells[at].strip():
                 label_cells[table.columns[at]][number] = cells[at]
-    try:
+    with errors_at(table.source):
         labels, values = _read(label_cells, {number: record.cells for number, record in rows.items()}, columns)
-    except InputError as error:
-        raise InputError(f"{table.source}: {error}") from None
     for line in labels.describe():
         logger.info(f"Label {line}")
     _warn_of(without_text, "have no text and are left out")
@@ -99,20 +97,15 @@ def _read(
     if len(columns.text) > 1:
         raise InputError("entities take one text column, which their offsets count in")
     ((name, own),) = cells.items()
-    with in_column(name):
-        tags = {row: found for row, cell in own.items() if (found := _tags(cell, texts[row][0], row)) is not None}
+    tags = {}
+    for row, cell in own.items():
+        with errors_at(f"column {name!r}: row {row}"):
+            if (spans := read_spans(cell, texts[row][0])) is not None:
+                tags[row] = Words.of(texts[row][0]).tags(spans)
     if any(len(word) > 1 for words in tags.values() for word in words):
         return Labels(kind=kind, label_type=LabelType.MULTI_TAGS, columns=[name], slots=[]), tags
     single = {row: [word[0] for word in words] for row, words in tags.items()}
     return Labels(kind=kind, label_type=LabelType.TAGS, columns=[name], slots=[]), single
-
-
-def _tags(cell: str, text: str, row: int) -> list[list[str]] | None:
-    try:
-        spans = read_spans(cell, text)
-    except InputError as error:
-        raise InputError(f"row {row}: {error}") from None
-    return None if spans is None else Words.of(text).tags(spans)
 
 
 def _warn_of(rows: Sequence[int], what: str) -> None:

@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 
 class Progress:
-    """A line for each finished report, in order. `key` stands for all that the answers depend on."""
+    """A file with a line for each finished report. `key` is a fingerprint of all that the answers depend on."""
 
     def __init__(self, result: Path, key: str) -> None:
         self.path = result.with_name(f"{result.name}.partial")

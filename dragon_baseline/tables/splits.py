@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
 from dragon_baseline.errors import InputError
@@ -15,11 +14,11 @@ from dragon_baseline.tables.table import fold
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.spans import find_spans
 
-FOLDS = 5  # the test part is one of as many, and the rest is cut into as many again
+FOLDS = 5  # the test part is a fifth, and the rest is cut into five folds
 
 
 def split(labelled: Labelled, seed: int) -> tuple[list[list[Record]], list[Record]]:
-    """The folds, of which one is for validation and the others for training, and the test part."""
+    """The five folds for training and validation, and the test part."""
     records = labelled.records
     groups, strata = _groups(labelled), _strata(records, labelled.labels.label_type)
     if len(set(groups)) < 2 * FOLDS:
@@ -27,12 +26,12 @@ def split(labelled: Labelled, seed: int) -> tuple[list[list[Record]], list[Recor
             f"The reports form {len(set(groups))} groups, by --group and by repeated texts, "
             f"and it takes {2 * FOLDS} to split them honestly"
         )
-    test, *_ = _deal(np.arange(len(records)), groups, strata, seed)
-    folds = _deal(np.setdiff1d(np.arange(len(records)), test), groups, strata, seed)
+    test, *_ = _stratify(np.arange(len(records)), groups, strata, seed)
+    folds = _stratify(np.setdiff1d(np.arange(len(records)), test), groups, strata, seed)
     return [[records[index] for index in fold] for fold in folds], [records[index] for index in test]
 
 
-def _deal(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int) -> list[np.ndarray]:
+def _stratify(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int) -> list[np.ndarray]:
     counts = np.bincount(strata[members])
     # Strata that are too small to be spread over the folds count as one.
     pooled = np.where(counts[strata[members]] >= FOLDS, strata[members], -1)
@@ -47,16 +46,14 @@ def _deal(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int
 
 def _groups(labelled: Labelled) -> np.ndarray:
     """Reports are linked by their group and by their text. In a pair, the report counts without its question."""
-    nodes: dict[tuple[str, str], int] = {}
-    links = []
+    linked, first = DisjointSet(range(len(labelled.records))), dict[tuple[str, str], int]()
     for index, record in enumerate(labelled.records):
         text = max(record.cells, key=len) if labelled.texts.is_pair else " ".join(record.cells)
         for key in [("text", fold(text)), ("group", fold(record.group))]:
             if key[1]:
-                links.append((index, nodes.setdefault(key, len(labelled.records) + len(nodes))))
-    size = len(labelled.records) + len(nodes)
-    graph = sparse.coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(size, size))
-    return connected_components(graph, directed=False)[1][: len(labelled.records)]
+                linked.merge(index, first.setdefault(key, index))
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(linked[index], len(numbers)) for index in range(len(labelled.records))])
 
 
 def _strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:

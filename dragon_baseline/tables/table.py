@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ class Table:
     read: Callable[[], Iterable[Row]]
 
     def rows(self) -> Iterator[Row]:
-        """From the top each time, without the empty rows. Each has a cell for each column."""
+        """Read the rows from the top and skip the empty ones. Each row has a cell for each column."""
         width = len(self.columns)
         for number, cells in self.read():
             if any(map(str.strip, cells[width:])):
@@ -55,13 +56,24 @@ class Table:
 
 
 def fold(text: str) -> str:
+    """Text without the differences that people do not mean: case and spacing."""
     return " ".join(text.casefold().split())
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    """Put a file, column or row before the message of each input error in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 class Header(NamedTuple):
     matches: int  # how many of the wanted columns it has
     width: int
     position: int
+    names: list[str]
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
@@ -70,14 +82,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
     widths = list(map(_width, rows[:HEADER_SEARCH_ROWS]))
     # A header has a name for each column, so it is at least as wide as the usual row.
     usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    headers = [Header(len(names & set(map(fold, rows[at]))), width, at) for at, width in enumerate(widths) if width]
-    return max(headers, key=lambda header: (header.matches, min(header.width, usual)), default=Header(0, 0, 0))
+    matches = {at: len(names & set(map(fold, rows[at]))) for at, width in enumerate(widths) if width}
+    if not matches:
+        return Header(0, 0, 0, [])
+    at = max(matches, key=lambda at: (matches[at], min(widths[at], usual)))
+    return Header(matches[at], widths[at], at, [name.strip() for name in rows[at]])
 
 
 def _width(row: Sequence[str]) -> int:
     """pandas and R leave the first column without a name, so that one always counts."""
     return 1 + sum(bool(cell.strip()) for cell in row[1:]) if any(map(str.strip, row)) else 0
-
-
-def column_names(header: Sequence[str]) -> list[str]:
-    return [name.strip() for name in header]

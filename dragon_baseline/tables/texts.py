@@ -22,6 +22,10 @@ class Texts(BaseModel):
         is_pair = len(columns) == 2 and min(own[int(0.9 * len(own))] for own in lengths) <= LONGEST_QUESTION
         return cls(columns=list(columns), is_pair=is_pair, as_words=as_words)
 
+    @property
+    def input_name(self) -> str:
+        return "text_parts" if self.is_pair or self.as_words else "text"
+
     def case(self, uid: str, cells: Sequence[str], label: Label = None) -> Case:
         if self.as_words:
             return Case(uid, Words.of(cells[0]).words, label)

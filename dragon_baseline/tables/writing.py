@@ -2,14 +2,12 @@
 
 import csv
 import json
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.files import prepare_output
+from dragon_baseline.files import prepare_output, replacing
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 EXCEL_ROWS, EXCEL_CELL = 1_048_575, 32_767
@@ -28,13 +26,13 @@ def check_destination(path: Path, inputs: Iterable[str | Path], suffixes: Sequen
     if path.is_dir():
         raise InputError(f"{path}: this is a folder")
     if path.suffix.lower() == ".xlsx":
-        _excel()
+        with needs_extra("tables"):
+            import xlsxwriter  # noqa: F401
     prepare_output(path.parent)
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
+    with replacing(path) as draft:
         match path.suffix.lower():
             case ".xlsx":
                 _write_workbook(draft, columns, rows)
@@ -49,24 +47,17 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value
                     writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
                     writer.writerow(map(_as_text, columns))
                     writer.writerows(map(_as_text, row) for row in rows)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _as_text(value: Value) -> Value:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def _excel() -> Any:
+def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
     with needs_extra("tables"):
         import xlsxwriter
-    return xlsxwriter
-
-
-def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
-    # Its scratch files hold report text, so they stay beside the result.
-    with _excel().Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
+    # The library's scratch files hold report text, so they stay beside the result.
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         for position, name in enumerate(columns):

@@ -1,1 +1,1 @@
-"""One module for each way in which users keep their reports."""
+"""One module for each kind of file. Each opens it as a `Table`, and `tables.reading` chooses between them."""

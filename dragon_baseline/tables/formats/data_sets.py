@@ -15,12 +15,20 @@ def open_data_set(source: str) -> Table:
     with needs_extra("datasets"):
         import datasets
     datasets.disable_progress_bars()
+    is_remote = source.startswith(HUB_PREFIX)
+    name, _, split = source.removeprefix(HUB_PREFIX).partition(":")
     try:
-        data = _load(datasets, source)
-    except InputError:
-        raise
+        if Path(source).is_file():  # load_dataset would count the use with a call to the Hub
+            data = datasets.IterableDataset.from_parquet(source, batch_size=1000)
+        else:
+            data = datasets.load_dataset(name) if is_remote else datasets.load_from_disk(source)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{source}: cannot be read: {' '.join(str(error).split())[:200]}") from None
+    if isinstance(data, dict):
+        if split not in data and (split or len(data) != 1):
+            mark = ":" if is_remote else "/"
+            raise InputError(f"{source}: it has the splits {', '.join(data)}; add one to its name, after {mark!r}")
+        data = data[split or next(iter(data))]
     # Such a data set stores a class as a number, and its name in the column's description.
     coded = {name: kind.names for name, kind in (data.features or {}).items() if isinstance(kind, datasets.ClassLabel)}
 
@@ -30,16 +38,3 @@ def open_data_set(source: str) -> Table:
             yield number, record | named
 
     return table_of_records(source, read, data.column_names)
-
-
-def _load(datasets: Any, source: str) -> Any:
-    if Path(source).is_file():  # load_dataset would count the use with a call to the Hub
-        return datasets.IterableDataset.from_parquet(source, batch_size=1000)
-    name, _, split = source.removeprefix(HUB_PREFIX).partition(":")
-    data = datasets.load_dataset(name) if source.startswith(HUB_PREFIX) else datasets.load_from_disk(source)
-    if not isinstance(data, dict):
-        return data
-    if split in data or (not split and len(data) == 1):
-        return data[split or next(iter(data))]
-    mark = ":" if source.startswith(HUB_PREFIX) else "/"
-    raise InputError(f"{source}: it has the splits {', '.join(data)}; add one to its name, after {mark!r}")

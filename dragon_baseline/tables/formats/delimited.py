@@ -1,15 +1,14 @@
 """CSV and TSV, with whichever separator the spreadsheet's language chose."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.formats.lines import encoding_of, read_lines
-from dragon_baseline.tables.table import Row, Table, column_names, find_header
+from dragon_baseline.files import find_encoding, read_lines
+from dragon_baseline.tables.table import Header, Row, Table, find_header
 from dragon_baseline.task.checks import MAX_CHARACTERS
 
 SAMPLE_ROWS = 500
@@ -22,45 +21,33 @@ DIALECTS: list[dict[str, Any]] = [
 
 def open_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-    known = encoding or encoding_of(path)
+    known = encoding or find_encoding(path)
 
     def read(dialect: dict[str, Any]) -> Iterator[Row]:
-        return _rows(read_lines(path, known), dialect, path)
+        number = 0
+        try:
+            for number, cells in enumerate(csv.reader(read_lines(path, known), strict=True, **dialect), start=1):
+                yield Row(number, cells)
+        except csv.Error:
+            raise InputError(
+                f"{path}: row {number + 1}: a quote is not closed, or a quote inside a cell is not doubled"
+            ) from None
 
-    samples = [_sample(read(dialect)) for dialect in DIALECTS]
-    best = max(range(len(DIALECTS)), key=lambda index: _merit(*samples[index], wanted))
-    header = find_header(samples[best][0], wanted)
+    (_, header), dialect = max(((_try(read(own), wanted), own) for own in DIALECTS), key=lambda pair: pair[0][0])
     if not header.width:
-        list(islice(read(DIALECTS[best]), SAMPLE_ROWS))  # raises, if it is not just empty
+        list(islice(read(dialect), SAMPLE_ROWS))  # a broken file raises its own error here
         raise InputError(f"{path}: the table is empty")
-    columns = column_names(samples[best][0][header.position])
-    return Table(str(path), columns, lambda: islice(read(DIALECTS[best]), header.position + 1, None))
+    return Table(str(path), header.names, lambda: islice(read(dialect), header.position + 1, None))
 
 
-def _rows(lines: Iterable[str], dialect: dict[str, Any], path: Path) -> Iterator[Row]:
-    number = 0
-    try:
-        for number, cells in enumerate(csv.reader(lines, strict=True, **dialect), start=1):
-            yield Row(number, cells)
-    except csv.Error:
-        raise InputError(
-            f"{path}: row {number + 1}: a quote is not closed, or a quote inside a cell is not doubled"
-        ) from None
-
-
-def _sample(rows: Iterator[Row]) -> tuple[list[list[str]], bool]:
-    """The first rows, and whether all of them could be read."""
+def _try(rows: Iterator[Row], wanted: Sequence[str]) -> tuple[tuple[int, ...], Header]:
+    """How well a dialect fits, and its header. The right one finds the wanted names, and no row wider than those."""
     sample: list[list[str]] = []
-    with suppress(InputError):
-        for row in islice(rows, SAMPLE_ROWS):
-            sample.append(row.cells)
-        return sample, True
-    return sample, False
-
-
-def _merit(sample: list[list[str]], is_whole: bool, wanted: Sequence[str]) -> tuple[int, bool, bool, int]:
-    """Under the right dialect the header has the wanted names, and no row is wider than it."""
+    is_whole = True
+    try:
+        sample.extend(row.cells for row in islice(rows, SAMPLE_ROWS))
+    except InputError:
+        is_whole = False
     header = find_header(sample, wanted)
-    width = len(sample[header.position]) if header.width else 0
-    fits = not any(cell.strip() for row in sample[header.position :] for cell in row[width:])
-    return header.matches, header.width > 1 and header.position == 0, is_whole and fits, header.width
+    fits = not any(cell.strip() for row in sample[header.position :] for cell in row[len(header.names) :])
+    return (header.matches, header.width > 1 and header.position == 0, is_whole and fits, header.width), header

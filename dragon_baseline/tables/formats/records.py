@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.files import read_text
-from dragon_baseline.tables.formats.lines import encoding_of, read_lines
-from dragon_baseline.tables.table import Row, Table
+from dragon_baseline.files import find_encoding, read_lines, read_text
+from dragon_baseline.tables.table import Row, Table, errors_at
 from dragon_baseline.task.checks import MAX_NESTING, check_nesting
 from dragon_baseline.task.files import MAX_FILE_BYTES
 
@@ -22,7 +21,7 @@ Records = Iterable[tuple[int, Mapping[str, Any]]]
 
 
 def open_json(path: Path, encoding: str | None) -> Table:
-    known = encoding or encoding_of(path)
+    known = encoding or find_encoding(path)
     with path.open(encoding=known, errors="replace") as file:
         is_list = file.read(4096).lstrip("\ufeff \t\r\n").startswith("[")
 
@@ -75,9 +74,7 @@ def _parse(text: str, place: str) -> Any:
 def _record(value: Any, place: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{place}: expected an object")
-    try:
+    with errors_at(place):
         check_nesting(value)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
     # Label Studio keeps the text one level down.
     return {**value.pop("data"), **value} if isinstance(value.get("data"), dict) else value

@@ -9,7 +9,7 @@ from typing import Any
 
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.tables.formats.records import as_cell
-from dragon_baseline.tables.table import HEADER_SEARCH_ROWS, Row, Table, column_names, find_header, fold
+from dragon_baseline.tables.table import HEADER_SEARCH_ROWS, Row, Table, find_header, fold
 from dragon_baseline.task.target import list_names
 
 MAX_UNPACKED_BYTES = 4 * 1024**3
@@ -41,9 +41,8 @@ def open_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Table
     complete = [name for name, header in headers.items() if header.matches == len(set(map(fold, wanted)))]
     if wanted and len(complete) > 1:
         raise InputError(f"{path}: the sheets {list_names(complete)} all have these columns; choose with --sheet")
-    position = headers[chosen].position
-    columns = column_names(tops[chosen][position])
-    return Table(str(path), columns, lambda: islice(_rows(sheets[chosen]), position + 1, None))
+    header = headers[chosen]
+    return Table(str(path), header.names, lambda: islice(_rows(sheets[chosen]), header.position + 1, None))
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

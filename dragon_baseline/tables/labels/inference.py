@@ -1,4 +1,4 @@
-"""Tell from its cells what kind of label a column holds. What could be two things gets a question."""
+"""Tell from its cells what kind of label a column holds. A column that can be two things gets a message."""
 
 import ast
 import json
@@ -80,7 +80,7 @@ def find_order(names: Iterable[str]) -> list[str] | None:
 
 
 def find_separator(cells: Cells, *, sure: bool = False) -> str | None:
-    """What parts the items in a cell, if the cells are lists. `[` stands for lists as JSON or Python write them."""
+    """The sign between items, if the cells are lists. `[` stands for lists as JSON or Python write them."""
     distinct = {cell.strip().casefold() for cell in cells.values()}
     if all(cell.startswith("[") and cell.endswith("]") for cell in distinct):
         return "["

@@ -1,4 +1,8 @@
-"""How a user's label columns map to one of DRAGON's label types, and answers back to the user's spelling."""
+"""A user's label columns as one of DRAGON's label types, and answers back in the user's spelling.
+
+This file holds the description that a saved model stores. `inference` tells which kind of label a column holds, and
+`columns` reads it as that kind.
+"""
 
 from enum import StrEnum
 
@@ -48,7 +52,7 @@ class Labels(BaseModel):
 
     @property
     def slot_names(self) -> tuple[str, ...]:
-        """For a prompt, which only sees yes and no."""
+        """The names for a prompt. It answers two classes with yes and no, so the name says which class is yes."""
         is_pair = self.kind is Kind.YES_NO
         return tuple(f"{slot.name} = {slot.spellings['True']}" if is_pair else slot.name for slot in self.slots)
 

@@ -1,20 +1,19 @@
 """Read label columns as the kind that they are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.tables.cells import is_number, read_numbers, read_yes_no
-from dragon_baseline.tables.inference import Cells, find_order, find_separator, infer_kind, split_list
 from dragon_baseline.tables.labels import Kind, Labels, Slot
-from dragon_baseline.tables.table import fold
+from dragon_baseline.tables.labels.inference import Cells, find_order, find_separator, infer_kind, split_list
+from dragon_baseline.tables.table import errors_at, fold
 from dragon_baseline.task.checks import MAX_MAGNITUDE, MAX_SLOTS
 from dragon_baseline.task.labels import Label, LabelType
 from dragon_baseline.task.target import list_names
 
-Column = tuple[Slot, dict[int, Label]]  # and its value in each row that has one
+Column = tuple[Slot, dict[int, Label]]  # a slot, and its value in each row that has one
 
 LABEL_TYPES = {  # for one slot, and for several
     Kind.YES_NO: (LabelType.BINARY, LabelType.MULTI_BINARY),
@@ -29,7 +28,7 @@ def choose_kind(columns: Mapping[str, Cells]) -> Kind:
     """One model predicts one kind, so columns are read as the kind that suits them all."""
     kinds = {}
     for name, cells in columns.items():
-        with in_column(name):
+        with errors_at(f"column {name!r}"):
             kinds[name] = infer_kind(cells)
     found = set(kinds.values())
     if len(found) == 1:
@@ -50,7 +49,7 @@ def read_labels(
     """The labels by row. `is_told` says that the user named the kind, which settles what an empty cell means."""
     read: list[Column] = []
     for name, cells in columns.items():
-        with in_column(name):
+        with errors_at(f"column {name!r}"):
             match kind:
                 case Kind.YES_NO:
                     read.append(_two_classes(name, cells, rows if is_told else (), order))
@@ -73,14 +72,6 @@ def read_labels(
     return Labels(kind=kind, label_type=label_type, columns=list(columns), slots=[slot for slot, _ in read]), values
 
 
-@contextmanager
-def in_column(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"column {name!r}: {error}") from None
-
-
 def _spellings(cells: Iterable[str]) -> dict[str, str]:
     """The commonest spelling of each class, the commonest class first."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
@@ -97,7 +88,7 @@ def _two_classes(name: str, cells: Cells, empty_is_no: Sequence[int], order: Seq
     if None in meaning.values() or order:
         if len(spellings) != 2:
             raise InputError(f"yes-no takes two classes, but it has {list_names(list(spellings.values()))}")
-        # The rarer of two names is the one to find.
+        # Of two classes with other names, the rarer one counts as yes.
         meaning = dict(zip(_in_order(spellings, order) if order else spellings, (False, True), strict=True))
     values: dict[int, Label] = {row: meaning[fold(cell)] for row, cell in cells.items()}
     spelled = {str(meaning[word]): spelling for word, spelling in reversed(spellings.items())}
@@ -120,7 +111,7 @@ def _classes(name: str, cells: Cells, order: Sequence[str], *, ranked: bool) -> 
         # The scorer ranks classes by their names. Digits that are in order already are left to be read as counts.
         as_they_are = ranks == sorted(ranks) and all(word.isdecimal() and len(word) == 1 for word in ranks)
         width = len(str(max(len(order), len(ranks))))
-        place = [fold(word) for word in order] or ranks  # the same in every column, where the user gave it
+        place = [fold(word) for word in order] or ranks  # the user's order gives all columns the same ranks
         inner = {word: word if as_they_are else f"{place.index(word) + 1:0{width}}. {word}" for word in ranks}
     slot = Slot(name=name, spellings={own: spellings[word] for word, own in inner.items()})
     return slot, {row: inner[fold(cell)] for row, cell in cells.items()}
@@ -151,7 +142,7 @@ def _numbers(name: str, cells: Cells) -> list[Column]:
 def _items(name: str, cells: Cells, rows: Sequence[int], *, is_told: bool) -> list[Column]:
     separator = find_separator(cells, sure=True)
     lists = {row: split_list(cell, separator) for row, cell in cells.items()}
-    if len(lists) < len(rows) and all(lists.values()):  # no cell says `none`, so the empty ones may
+    if len(lists) < len(rows) and all(lists.values()):  # no cell says `none`, so an empty cell may mean that
         if not is_told:
             raise InputError("if an empty cell means that no item applies, pass --type list; if not, remove those rows")
         lists = {row: lists.get(row, []) for row in rows}
