@@ -1,6 +1,7 @@
 """A leaderboard of several sets of predictions. It holds scores, and never a report, a label or a uid."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -10,11 +11,12 @@ import numpy as np
 
 from dragon_baseline.benchmark.records import JobRecord, read_record
 from dragon_baseline.benchmark.scoring import read_job_predictions, score_job
-from dragon_baseline.benchmark.statistics import Estimate, Gap, estimate, gaps_to_first, resample
+from dragon_baseline.benchmark.statistics import Gap, gaps_to_first
 from dragon_baseline.benchmark.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
+from dragon_baseline.metrics.intervals import Estimate, bootstrap, percentile_interval
 from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
 from dragon_baseline.task.labels import Metric
 from dragon_baseline.task.suite import JobName, Suite, jobs_in, select_jobs
@@ -102,9 +104,10 @@ def compare(
         scorers = [(entry, _score_folds(entry, folders[entry.name], own, truth)) for entry in entries]
         complete = [(entry, folds) for entry, folds in scorers if len(folds) == len(own)]
         flat = [scorer for _, folds in complete for scorer in folds]
-        scores = resample(flat, len(truth.labels), resamples=resamples, seed=seed, task=task)
+        task_seed = [seed, zlib.crc32(task.encode(errors="replace"))]
+        scores = bootstrap(flat, len(truth.labels), resamples=resamples, seed=task_seed)
         for (entry, _), resampled in zip(complete, scores.reshape(-1, len(own), resamples).mean(axis=1), strict=True):
-            entry.tasks[task] = estimate(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
+            entry.tasks[task] = percentile_interval(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
             totals[entry.name] += resampled
     if small := sum(task.cases < FEW_CASES for task in tasks):
         logger.warning(f"Intervals tend to be too narrow below {FEW_CASES} test cases, as in {small} of the tasks.")
@@ -139,7 +142,7 @@ def _rank(entries: list[Entry], tasks: list[TaskFacts], resampled: dict[str, np.
         for entry, gap in zip(best_first, [None, *gaps], strict=True):
             folds = [[entry.jobs[str(JobName(task.name, fold))] for fold in task.folds] for task in tasks]
             rank = 1 + int(np.sum(values > means[entry.name]))
-            overall = estimate(means[entry.name], resampled[entry.name])
+            overall = percentile_interval(means[entry.name], resampled[entry.name])
             deviation = float(np.mean([np.std(scores) for scores in folds]))
             ranked.append(replace(entry, rank=rank, overall=overall, fold_deviation=deviation, gap=gap))
     return ranked + sorted((entry for entry in entries if entry.failures), key=lambda entry: len(entry.failures))

@@ -1,22 +1,12 @@
-"""From bootstrap resamples to intervals, and to a paired test against the leader."""
+"""The paired test of each entry against the leader."""
 
-import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dragon_baseline.metrics.resampled import MOST_CELLS, Scorer
+from dragon_baseline.metrics.intervals import LEVEL, Estimate
 
-LEVEL = 0.95
 ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -28,22 +18,6 @@ class Gap(Estimate):
     @property
     def is_clear(self) -> bool:
         return self.p_value < 1 - LEVEL
-
-
-def resample(scorers: Sequence[Scorer], cases: int, *, resamples: int, seed: int, task: str) -> np.ndarray:
-    """Scores shaped [scorers, resamples]. All get the same draws, whoever else takes part."""
-    random = np.random.default_rng([seed, zlib.crc32(task.encode(errors="replace"))])
-    scores, rows = np.empty((len(scorers), resamples)), max(1, MOST_CELLS // cases)
-    for start in range(0, resamples, rows):
-        draws = random.multinomial(cases, np.full(cases, 1 / cases), min(rows, resamples - start)).astype(float)
-        for own, scorer in zip(scores, scorers, strict=True):
-            own[start : start + rows] = scorer(draws)
-    return scores
-
-
-def estimate(value: float, resampled: np.ndarray) -> Estimate:
-    low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return Estimate(value, float(low), float(high))
 
 
 def gaps_to_first(values: np.ndarray, resampled: np.ndarray) -> list[Gap]:

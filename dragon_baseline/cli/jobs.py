@@ -42,38 +42,25 @@ def check(folder: options.JobFolder) -> None:
 
 
 @commands.command()
-def plan(
-    folder: options.JobFolder,
-    time_limit: options.TimeLimit = None,
-    model: options.Models = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
-    guideline: options.Guideline = None,
-    learners: options.Learners = None,
-    metric: options.MetricName = None,
-    epsilon: options.Epsilon = None,
-    settings: options.SettingsFile = None,
-) -> None:
+@options.trains
+def plan(folder: options.JobFolder, flags: options.SettingFlags) -> None:
     """Print the plan as JSON, with reasons and expected times."""
-    models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
-    chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
+    chosen = flags.load()
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
 
 
 @commands.command()
+@options.takes_settings("llm", "llm_url", "guideline")
 def prompt(
     folder: options.JobFolder,
+    flags: options.SettingFlags,
     case: Annotated[str | None, Option(metavar="UID", help="Of any split.  [default: the first test case]")] = None,
     examples: Annotated[int | None, Option(metavar="N", help="How many to show.  [default: 4]")] = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
-    guideline: options.Guideline = None,
-    settings: options.SettingsFile = None,
     plan: Annotated[Path | None, Option(metavar="FILE", help="A run.json, to see that run's prompt.")] = None,
 ) -> None:
     """Print the exact prompt for one case. It holds report text."""
-    chosen = load_settings(settings, llm=llm, llm_url=llm_url, guideline=guideline, examples=examples)
+    chosen = flags.load(examples=examples)
     recorded, job = read_plan(plan) if plan else None, read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     shown = next((one for one in [*job.test, *job.validation, *job.train] if case in (None, one.uid)), None)
     if shown is None:
@@ -89,24 +76,16 @@ def prompt(
 
 
 @commands.command()
+@options.trains
 def run(
     folder: options.JobFolder,
     output: Annotated[Path, Argument(help="Folder for the predictions and run.json.")],
-    time_limit: options.TimeLimit = None,
-    model: options.Models = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
-    guideline: options.Guideline = None,
-    learners: options.Learners = None,
-    metric: options.MetricName = None,
-    epsilon: options.Epsilon = None,
-    settings: options.SettingsFile = None,
+    flags: options.SettingFlags,
     plan: options.PlanFile = None,
 ) -> None:
     """Train on a job, choose on validation, and predict its test split."""
     started = process_start()
-    models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
-    chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, **models)
+    chosen = flags.load()
     recorded = read_plan(plan) if plan else None
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     with show_messages():

@@ -1,11 +1,16 @@
 """The options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.settings import Settings, load_settings
 from dragon_baseline.task.labels import Metric
 
 JobFolder = Annotated[Path, Argument(metavar="JOB", help="Folder with the four input files.")]
@@ -43,6 +48,57 @@ IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="Column that
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file that is not UTF-8, UTF-16 or cp1252.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several that fit.")]
 HtmlFile = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page to look at.")]
+
+
+Command = Callable[..., None]
+# The settings that have a flag of their own.
+SETTING_OPTIONS = {
+    "time_limit": TimeLimit,
+    "model": Models,
+    "learners": Learners,
+    "metric": MetricName,
+    "epsilon": Epsilon,
+    "llm": Llm,
+    "llm_url": LlmUrl,
+    "guideline": Guideline,
+}
+
+
+@dataclass(frozen=True)
+class SettingFlags:
+    """What the command line says about the settings."""
+
+    file: Path | None
+    values: dict[str, Any]  # only those that were given
+
+    def load(self, **own_flags: Any) -> Settings:
+        """A command passes the settings for which it has flags of its own. None means not given."""
+        given = {name: value for name, value in own_flags.items() if value is not None}
+        return load_settings(self.file, **(self.values | given))
+
+
+def takes_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command `--settings` and a flag for each named setting. It gets them all as `flags: SettingFlags`."""
+    added = {name: SETTING_OPTIONS[name] for name in names} | {"settings": SettingsFile}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            given = {name: value for name in added if (value := arguments.pop(name)) is not None}
+            command(flags=SettingFlags(given.pop("settings", None), given), **arguments)
+
+        # Typer makes the options from the signature.
+        parameters = [own for own in inspect.signature(command).parameters.values() if own.name != "flags"]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in added.items()]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_flags
+
+    return decorate
+
+
+trains = takes_settings(*SETTING_OPTIONS)
 
 
 def listed(values: list[str] | None) -> list[str]:

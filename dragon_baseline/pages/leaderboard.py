@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from dragon_baseline.benchmark.comparison import Leaderboard
-from dragon_baseline.benchmark.statistics import Estimate, Gap
+from dragon_baseline.benchmark.statistics import Gap
+from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.pages.page import write_page
 
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragon_baseline import metrics
-from dragon_baseline.benchmark.statistics import estimate, gaps_to_first, resample
+from dragon_baseline.benchmark.statistics import gaps_to_first
+from dragon_baseline.metrics.intervals import bootstrap, percentile_interval, resample_scores, score_interval
 from dragon_baseline.metrics.resampled import resampled_scorer
 from dragon_baseline.task.labels import Metric, Scoring
 
@@ -56,6 +57,24 @@ def test_a_resample_scores_as_the_drawn_cases_do(metric, case, data):
     assert score == pytest.approx(expected(sample, everything), nan_ok=True)
 
 
+@pytest.mark.parametrize(("metric", "case"), CASES, ids=[row[0] for row in CASES])
+@settings(max_examples=10)
+@given(data=st.data())
+def test_an_interval_holds_the_score_and_stays_in_the_range_of_the_metric(metric, case, data):
+    truth, predictions = zip(*data.draw(st.lists(case, min_size=1, max_size=8)), strict=True)
+    estimate = score_interval(Scoring(metric, 4), truth, predictions)
+    if estimate is None:
+        assert math.isnan(metrics.score(Scoring(metric, 4), truth, predictions))
+    else:
+        lowest = 0 if metric.endswith(("auc", "f1")) else -1
+        assert lowest <= estimate.low <= estimate.value <= estimate.high <= 1
+
+
+def test_a_large_split_with_many_slots_still_gets_hundreds_of_resamples():
+    truth = np.random.default_rng(0).random((1000, 30)) < 0.5
+    assert resample_scores(Scoring(Metric.AUC), truth.tolist(), truth.astype(float).tolist()).shape == (1, 200)
+
+
 def trial(random, advantages, cases=200):
     """Entries whose score is a plain mean. They share which cases are hard."""
     results = (
@@ -63,7 +82,7 @@ def trial(random, advantages, cases=200):
     )
     results = results[np.argsort(-results.mean(axis=1))]
     scorers = [lambda draws, own=own: draws @ own / cases for own in results]
-    return results.mean(axis=1), resample(scorers, cases, resamples=200, seed=random.integers(2**31), task="t")
+    return results.mean(axis=1), bootstrap(scorers, cases, resamples=200, seed=random.integers(2**31))
 
 
 def test_equal_entries_are_seldom_told_apart_although_the_leader_is_picked_afterwards():
@@ -74,13 +93,15 @@ def test_equal_entries_are_seldom_told_apart_although_the_leader_is_picked_after
 
 def test_intervals_cover_the_true_score():
     random = np.random.default_rng(0)
-    estimates = [estimate(values[0], resampled[0]) for values, resampled in (trial(random, [0]) for _ in range(200))]
+    estimates = [
+        percentile_interval(values[0], resampled[0]) for values, resampled in (trial(random, [0]) for _ in range(200))
+    ]
     assert 0.9 <= np.mean([own.low < 0 < own.high for own in estimates]) <= 0.99
 
 
 def test_pairing_finds_a_gap_that_overlapping_intervals_hide():
     values, resampled = trial(np.random.default_rng(0), [0.15, 0])
-    leader, other = map(estimate, values, resampled)
+    leader, other = map(percentile_interval, values, resampled)
     (gap,) = gaps_to_first(values, resampled)
     assert other.high > leader.low
     assert gap.is_clear

@@ -1,0 +1,75 @@
+"""95% intervals: Wilson's for a proportion, and a percentile bootstrap over cases for any other score.
+
+The ends of a percentile interval are scores of resamples, so they cannot leave the range of the metric.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from dragon_baseline.metrics import score
+from dragon_baseline.metrics.resampled import MOST_CELLS, Scorer, resampled_scorer
+from dragon_baseline.task.labels import Label, Scoring
+
+LEVEL = 0.95
+RESAMPLES, FEWEST_RESAMPLES = 2000, 200
+# Beyond this many drawn labels a split gets fewer resamples, because a timed job waits for the interval.
+MOST_DRAWN_LABELS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def wilson(successes: int, trials: int) -> Estimate | None:
+    """A proportion with its interval. It is undefined without trials."""
+    if not trials:
+        return None
+    low, high = stats.binomtest(successes, trials).proportion_ci(LEVEL, method="wilson")
+    return Estimate(successes / trials, float(low), float(high))
+
+
+def bootstrap(
+    scorers: Sequence[Scorer], cases: int, *, resamples: int = RESAMPLES, seed: int | Sequence[int] = 0
+) -> np.ndarray:
+    """Scores shaped [scorers, resamples]. The draws depend on the seed alone, so the scorers are paired.
+
+    A scorer is told how often each case was drawn. That of a plain mean is `lambda draws: draws @ values / cases`.
+    """
+
+    def statistic(indices: np.ndarray, axis: int = -1) -> np.ndarray:
+        draws = np.array([np.bincount(row, minlength=cases) for row in indices], dtype=float)
+        return np.array([scorer(draws) for scorer in scorers]).reshape(len(scorers), len(draws))
+
+    if cases == 1 or not scorers:  # There is nothing to draw, and SciPy refuses both.
+        return statistic(np.zeros((resamples, 1), dtype=int))
+    batch, rng = max(1, MOST_CELLS // cases), np.random.default_rng(seed)
+    result = stats.bootstrap(
+        [np.arange(cases)], statistic, n_resamples=resamples, batch=batch, method="percentile", rng=rng
+    )
+    return result.bootstrap_distribution
+
+
+def percentile_interval(value: float, resampled: np.ndarray) -> Estimate:
+    """A score with the interval of its resamples, which is widened if the score lies outside it."""
+    low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def resample_scores(scoring: Scoring, truth: Sequence[Label], *predictions: Sequence[Label]) -> np.ndarray:
+    """Paired scores of several sets of predictions, shaped [sets, resamples]. Each must have a defined score."""
+    slots = 1 if scoring.metric.endswith("f1") else np.size(truth[0])
+    resamples = min(max(MOST_DRAWN_LABELS // (len(truth) * slots), FEWEST_RESAMPLES), RESAMPLES)
+    return bootstrap([resampled_scorer(scoring, truth, own) for own in predictions], len(truth), resamples=resamples)
+
+
+def score_interval(scoring: Scoring, truth: Sequence[Label], predictions: Sequence[Label]) -> Estimate | None:
+    """One of DRAGON's metrics with its interval, or None where the score is undefined."""
+    value = score(scoring, truth, predictions)
+    return None if math.isnan(value) else percentile_interval(value, resample_scores(scoring, truth, predictions)[0])
