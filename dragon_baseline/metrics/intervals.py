@@ -4,7 +4,7 @@ The ends of a percentile interval are scores of resamples, so they cannot leave 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,32 +27,42 @@ class Estimate:
     high: float
 
 
-def wilson(successes: int, trials: int) -> Estimate | None:
-    """A proportion with its interval. It is undefined without trials."""
+def wilson(successes: float, trials: float) -> Estimate | None:
+    """A proportion with its interval, or None without trials. Unlike SciPy's, it takes weighted counts too."""
     if not trials:
         return None
-    low, high = stats.binomtest(successes, trials).proportion_ci(LEVEL, method="wilson")
-    return Estimate(successes / trials, float(low), float(high))
+    share, z = successes / trials, float(stats.norm.ppf((1 + LEVEL) / 2))
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    margin = z * math.sqrt(max(successes * (1 - share), 0) + z**2 / 4) / (trials + z**2)
+    return Estimate(share, centre - margin if share > 0 else 0.0, centre + margin if share < 1 else 1.0)
 
 
 def bootstrap(
-    scorers: Sequence[Scorer], cases: int, *, resamples: int = RESAMPLES, seed: int | Sequence[int] = 0
+    scorers: Sequence[Scorer],
+    cases: int,
+    *,
+    groups: Sequence[Hashable] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int | Sequence[int] = 0,
 ) -> np.ndarray:
     """Scores shaped [scorers, resamples]. The draws depend on the seed alone, so the scorers are paired.
 
-    A scorer is told how often each case was drawn. That of a plain mean is `lambda draws: draws @ values / cases`.
+    A scorer is told how often each case was drawn. That of a mean is `lambda draws: draws @ values / draws.sum(1)`.
+    Cases of one group, such as a patient, are drawn together.
     """
+    numbers: dict[Hashable, int] = {}
+    unit_of_case = np.array(
+        [numbers.setdefault(key, len(numbers)) for key in (range(cases) if groups is None else groups)]
+    )
 
     def statistic(indices: np.ndarray, axis: int = -1) -> np.ndarray:
-        draws = np.array([np.bincount(row, minlength=cases) for row in indices], dtype=float)
+        draws = np.array([np.bincount(row, minlength=len(numbers))[unit_of_case] for row in indices], dtype=float)
         return np.array([scorer(draws) for scorer in scorers]).reshape(len(scorers), len(draws))
 
-    if cases == 1 or not scorers:  # There is nothing to draw, and SciPy refuses both.
-        return statistic(np.zeros((resamples, 1), dtype=int))
-    batch, rng = max(1, MOST_CELLS // cases), np.random.default_rng(seed)
-    result = stats.bootstrap(
-        [np.arange(cases)], statistic, n_resamples=resamples, batch=batch, method="percentile", rng=rng
-    )
+    if len(numbers) == 1 or not scorers:  # There is nothing to draw, and SciPy refuses both.
+        return np.repeat(statistic(np.zeros((1, 1), dtype=int)), resamples, axis=1)
+    units, batch, rng = np.arange(len(numbers)), max(1, MOST_CELLS // cases), np.random.default_rng(seed)
+    result = stats.bootstrap([units], statistic, n_resamples=resamples, batch=batch, method="percentile", rng=rng)
     return result.bootstrap_distribution
 
 
@@ -62,14 +72,20 @@ def percentile_interval(value: float, resampled: np.ndarray) -> Estimate:
     return Estimate(value, min(float(low), value), max(float(high), value))
 
 
-def resample_scores(scoring: Scoring, truth: Sequence[Label], *predictions: Sequence[Label]) -> np.ndarray:
+def resample_scores(
+    scoring: Scoring, truth: Sequence[Label], *predictions: Sequence[Label], groups: Sequence[Hashable] | None = None
+) -> np.ndarray:
     """Paired scores of several sets of predictions, shaped [sets, resamples]. Each must have a defined score."""
     slots = 1 if scoring.metric.endswith("f1") else np.size(truth[0])
     resamples = min(max(MOST_DRAWN_LABELS // (len(truth) * slots), FEWEST_RESAMPLES), RESAMPLES)
-    return bootstrap([resampled_scorer(scoring, truth, own) for own in predictions], len(truth), resamples=resamples)
+    scorers = [resampled_scorer(scoring, truth, own) for own in predictions]
+    return bootstrap(scorers, len(truth), groups=groups, resamples=resamples)
 
 
-def score_interval(scoring: Scoring, truth: Sequence[Label], predictions: Sequence[Label]) -> Estimate | None:
+def score_interval(
+    scoring: Scoring, truth: Sequence[Label], predictions: Sequence[Label], *, groups: Sequence[Hashable] | None = None
+) -> Estimate | None:
     """One of DRAGON's metrics with its interval, or None where the score is undefined."""
-    value = score(scoring, truth, predictions)
-    return None if math.isnan(value) else percentile_interval(value, resample_scores(scoring, truth, predictions)[0])
+    if math.isnan(value := score(scoring, truth, predictions)):
+        return None
+    return percentile_interval(value, resample_scores(scoring, truth, predictions, groups=groups)[0])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from dragon_baseline import metrics
 from dragon_baseline.benchmark.statistics import gaps_to_first
-from dragon_baseline.metrics.intervals import bootstrap, percentile_interval, resample_scores, score_interval
+from dragon_baseline.metrics.intervals import bootstrap, percentile_interval, resample_scores, score_interval, wilson
 from dragon_baseline.metrics.resampled import resampled_scorer
 from dragon_baseline.task.labels import Metric, Scoring
 
@@ -73,6 +74,21 @@ def test_an_interval_holds_the_score_and_stays_in_the_range_of_the_metric(metric
 def test_a_large_split_with_many_slots_still_gets_hundreds_of_resamples():
     truth = np.random.default_rng(0).random((1000, 30)) < 0.5
     assert resample_scores(Scoring(Metric.AUC), truth.tolist(), truth.astype(float).tolist()).shape == (1, 200)
+
+
+def test_copies_of_a_patients_report_do_not_narrow_the_interval():
+    truth, scores = [True, False] * 10, np.random.default_rng(0).random(20).tolist()
+    once = score_interval(Scoring(Metric.AUC), truth, scores)
+    grouped = score_interval(Scoring(Metric.AUC), truth * 4, scores * 4, groups=[*range(20)] * 4)
+    ungrouped = score_interval(Scoring(Metric.AUC), truth * 4, scores * 4)
+    assert (grouped.low, grouped.high) == pytest.approx((once.low, once.high))
+    assert once.low < ungrouped.low < ungrouped.high < once.high
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(0, 10), (10, 10), (1, 1), (45, 50), (1, 3000)])
+def test_wilsons_interval_is_scipys(successes, trials):
+    ours = wilson(successes, trials)
+    assert (ours.low, ours.high) == pytest.approx(binomtest(successes, trials).proportion_ci(method="wilson"))
 
 
 def trial(random, advantages, cases=200):
