@@ -1,5 +1,6 @@
 """Everything that a user can set. What is left unset, the planner chooses."""
 
+import difflib
 import os
 import tomllib
 from pathlib import Path
@@ -14,54 +15,107 @@ from dragon_baseline.task.labels import Metric
 
 Names = Annotated[list[str], NoDecode]
 Precision = Literal["fp32", "fp16", "bf16"]
+# These variables are read too, but are no settings.
+OTHER_VARIABLES = ("DRAGON_SETTINGS", "DRAGON_LLM_KEY")
 
 
 class Settings(BaseSettings):
-    """`docs/settings.md` explains each of these."""
+    """The text under each setting becomes its entry in `docs/settings.md`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="DRAGON_", env_ignore_empty=True, extra="forbid", frozen=True, allow_inf_nan=False
+        env_prefix="DRAGON_",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     format_version: int = Field(default=1, ge=1, le=1)
+    """The version of the settings file's format."""
     time_limit: float = Field(default=900, ge=5, le=30 * 24 * 3600)
+    """Seconds for a job, from the start of the process to its exit."""
     learners: Names = Field(default=["sparse", "encoder"], min_length=1)
+    """Which learners run. Unless you name them, `prompt` joins these two when there is a language model."""
     model: Names = []
+    """The encoders, by Hugging Face name or folder. By default one is chosen to suit the hardware."""
     model_folders: Names = []
+    """Folders in which to look for a model's name before asking the Hugging Face Hub."""
     metric: Metric | None = None
+    """What to choose by. By default the task's own metric."""
     epsilon: float | None = Field(default=None, gt=0)
+    """The epsilon of the metric `rsmape`. By default the task's own."""
     seed: int | None = Field(default=None, ge=0, lt=2**31)
+    """The seed of all random choices. By default the job's `jobid`."""
+    strict: bool = False
+    """End with an error if a learner is lost or crashes, where otherwise the other learners would answer."""
+    debug: bool = False
+    """Show the learners' full tracebacks and output. These may hold report text."""
     drop_bad_cases: bool = False
+    """Drop and count bad training and validation cases, and do not stop. The image sets this."""
+    drop_bad_models: bool = False
+    """Go on without a model that cannot be loaded, and do not stop. The image sets this."""
 
     device: Literal["cuda", "mps", "cpu"] | None = None
+    """By default the first of `cuda`, `mps` and `cpu` that works. A device that you name must be there."""
     precision: Precision | None = None
+    """On CUDA, by default `bf16` from compute capability 8.0 and `fp16` from 7.0. Other devices use `fp32`."""
     threads: int | None = Field(default=None, ge=1)
+    """By default the cores that the container may use, up to 16."""
+    described_hardware: Literal["T4", "A10G"] | None = None
+    """Make `dragon plan` plan for this card, at its assumed speed, and not for this machine."""
 
     max_encoders: int = Field(default=5, ge=1)
+    """The most encoders to train while time is spare."""
     epochs: float | None = Field(default=None, gt=0)
+    """If you set it, there is no early stopping, and only the clock ends training sooner."""
     learning_rate: float | None = Field(default=None, gt=0)
+    """The encoder's peak rate. If you set it, all layers share it."""
     warmup_ratio: float = Field(default=0.08, ge=0, lt=1)
+    """The share of the schedule over which the rate rises."""
     batch_size: int | None = Field(default=None, ge=1)
+    """Cases in an update, or windows in a tagging task. The planner chooses from 4 to 32."""
     windows_per_pass: int | None = Field(default=None, ge=1)
+    """Windows in one forward pass. It changes memory and speed, not the result. By default what memory allows."""
     window: int | None = Field(default=None, ge=16)
+    """Tokens that the encoder reads at a time. By default 512 on a GPU, 256 on a CPU, and more for a Longformer."""
     overlap: bool = True
+    """Windows share an eighth of their tokens."""
     layers: int | None = Field(default=None, ge=1)
+    """Use only this many of the lower layers. By default all on a GPU, and what time allows on a CPU."""
     frozen_layers: int | None = Field(default=None, ge=0)
+    """Leave this many of the lower layers untrained."""
     focus: bool = True
+    """When time is short, let the encoder skip the passages that matter least."""
+    plain_fine_tuning: bool | None = None
+    """Train with no added embeddings and one rate for all layers. By default only after an encoder failed to learn."""
     lora: bool | None = None
+    """Train adapters of rank 16 and not all weights. By default only when memory is short."""
     gradient_checkpointing: bool | None = None
+    """Train more slowly in less memory. By default only when memory is short."""
     checkpoint: Literal["best", "loss", "score", "last"] = "best"
+    """Which checkpoint to keep: `best` by validation score and loss together, `score`, `loss` or `last`."""
 
     llm: str | None = None
+    """A language model, by Hugging Face name or folder. With `llm_url`, its name on that server."""
     llm_url: str | None = None
+    """An OpenAI-compatible server. Its key goes in the variable `DRAGON_LLM_KEY`, which is not a setting."""
     llm_context: int | None = Field(default=None, ge=128)
+    """Tokens of prompt and reply together. By default the model's own context, up to 8,192."""
     llm_4bit: bool | None = None
+    """Load the weights in 4 bits, with the `4bit` extra. By default only if they would not fit the GPU otherwise."""
     llm_concurrency: int = Field(default=4, ge=1, le=64)
+    """Requests to a server at a time."""
     llm_timeout: float = Field(default=120, gt=0)
+    """Seconds for one request to a server."""
     guideline: str | None = None
+    """A text file of up to 1 MB that tells the language model how to label. It is looked for in `model_folders` too."""
     guideline_folder: str | None = None
+    """A folder with `<task name>.txt` for each task that has a guideline."""
     examples: int | None = Field(default=None, ge=0, le=256)
+    """Examples in a prompt, as far as they fit. By default chosen on validation."""
     llm_tuning: bool = True
+    """Also fine-tune the language model with LoRA, if time is left."""
 
     @property
     def has_language_model(self) -> bool:
@@ -127,3 +181,14 @@ def _read_file(file: Path) -> dict[str, Any]:
     if unknown := sorted(stored.keys() - Settings.model_fields.keys()):
         raise InputError(f"{file}: unknown setting {unknown[0]!r}; there are {', '.join(Settings.model_fields)}")
     return stored
+
+
+def misspelt_variables() -> list[str]:
+    """A message for each `DRAGON_*` variable that nothing reads."""
+    known = [*OTHER_VARIABLES, *(f"DRAGON_{name.upper()}" for name in Settings.model_fields)]
+    unknown = [name for name in os.environ if name.upper().startswith("DRAGON_") and name.upper() not in known]
+    return [
+        f"The variable {name} is no setting, and is ignored."
+        + "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, n=1, cutoff=0.8))
+        for name in sorted(unknown)
+    ]
