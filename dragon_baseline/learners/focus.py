@@ -15,7 +15,7 @@ from dragon_baseline.learners.features import Vocabulary, association, ngrams
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.spans import find_spans
+from dragon_baseline.task.spans import tagged_words
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.options import Operation, find_options
 from dragon_baseline.text.report import Report, shape
@@ -63,13 +63,13 @@ class Focus:
             return np.arange(len(report.words))
         lengths = np.array([len(passage) for passage in report.passages])
         relevance = self._relevance(report)
-        order = np.argsort(-relevance, kind="stable")
-        chosen = np.zeros(len(order), dtype=bool)
-        chosen[order] = np.cumsum(lengths[order]) - lengths[order] / 2 <= self.words
-        chosen[order[0]] = True
+        ranked = np.argsort(-relevance, kind="stable")
+        chosen = np.zeros(len(ranked), dtype=bool)
+        chosen[ranked] = np.cumsum(lengths[ranked]) - lengths[ranked] / 2 <= self.words
+        chosen[ranked[0]] = True
         if self.target.label_type.is_tags:  # an unread entity is lost, so likely ones are read past the budget
             chosen |= relevance > LIKELY_ENTITY
-        return np.flatnonzero(np.repeat(chosen, lengths))
+        return np.flatnonzero(chosen[report.passage_of])
 
     def _relevance(self, report: Report) -> np.ndarray:
         features = self.vocabulary.counts(_describe_passages(report)).sign()
@@ -128,9 +128,8 @@ def _telling_features(features: sparse.csr_matrix, owner: np.ndarray, truth: np.
 def _answer_shares(target: Numbers, report: Report, labels: np.ndarray, operations: Sequence[Operation]) -> np.ndarray:
     """Shaped [passages, slots]: the chance that a passage holds the answer, or NaN where there is no label."""
     options = find_options(report, operations)
-    starts = [passage.start for passage in report.passages]
-    passage_of = np.searchsorted(starts, options.quantities.positions, side="right") - 1
-    shares = np.zeros((len(starts), len(labels)))
+    passage_of = report.passage_of[options.quantities.positions]
+    shares = np.zeros((len(report.passages), len(labels)))
     close = (target.closeness(options.values[:, None], labels) > 0.7).astype(float)
     for end in (options.first, options.last):
         np.maximum.at(shares, passage_of[end], close)
@@ -138,10 +137,8 @@ def _answer_shares(target: Numbers, report: Report, labels: np.ndarray, operatio
 
 
 def _has_entity(case: Case, report: Report) -> np.ndarray:
-    tagged = np.zeros(len(case.parts), dtype=bool)
-    for span in find_spans(case.label):
-        tagged[span.start : span.stop] = True
-    return np.array([tagged[report.places[passage]].any() for passage in report.passages], dtype=float)
+    tagged = tagged_words(case.label)
+    return np.array([not tagged.isdisjoint(report.places[passage]) for passage in report.passages], dtype=float)
 
 
 def _fit_finder(features: sparse.csr_matrix, shares: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from dragon_baseline.errors import InputError
@@ -57,9 +56,7 @@ def check_label(record: dict[str, Any], label_type: LabelType, words: int | None
         if label_type is LabelType.TAGS:
             return [_tag(tag) for tag in value]
         return [[_tag(tag) for tag in _list(tags)] or ["O"] for tags in value]
-    check_slot: Callable[[Any], Label] = (
-        _boolean if label_type.is_binary else _number if label_type.is_number else _class_name
-    )
+    check_slot = _boolean if label_type.is_binary else _number if label_type.is_number else _class_name
     if not label_type.has_slots:
         return check_slot(value)
     if not 1 <= len(_list(value)) <= MAX_SLOTS:

@@ -1,4 +1,4 @@
-"""Targets with one class per slot. Probabilities are probabilities, shaped [cases, slots, classes]."""
+"""Targets with one class per slot. Probabilities are shaped [cases, slots, classes]."""
 
 import math
 from collections import Counter
@@ -76,8 +76,8 @@ class Classes(Target):
 
     def blend(self, probabilities: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
         """Add up each model's weighted evidence against the prior."""
-        prior = _log(self.shares)
-        evidence = sum(weight * (_log(belief) - prior) for belief, weight in zip(probabilities, weights, strict=True))
+        prior, *logs = (np.log(own + SMALLEST_PROBABILITY) for own in (self.shares, *probabilities))
+        evidence = sum(weight * (own - prior) for own, weight in zip(logs, weights, strict=True))
         return softmax(np.where(self.shares > 0, prior + evidence, -np.inf), axis=-1)
 
     def loss(self, probabilities: np.ndarray, truth: np.ndarray) -> float:
@@ -88,8 +88,8 @@ class Classes(Target):
     def decide(self, probabilities: np.ndarray, cases: Sequence[Case], *, expected_score: float = 1.0) -> list[Label]:
         if self.label_type.is_binary:
             return [self.label_type.from_slots(row) for row in probabilities[..., 1].clip(0, 1).tolist()]
-        # Kappa is 1 - observed / chance disagreement. To lower that ratio, lower
-        # observed - (1 - kappa) * chance, which can be done for each case alone.
+        # Kappa is 1 minus the observed disagreement over the chance disagreement. It is highest where
+        # observed - (1 - kappa) * chance is lowest, and that can be minimised for each case alone.
         pooled = in_scorer_order(name for names in self.names for name in names)
         position = {name: index for index, name in enumerate(pooled)}
         positions = [np.array([position[name] for name in names]) for names in self.names]
@@ -128,7 +128,3 @@ class Classes(Target):
                 listed = list_names(sorted(map(str, unseen)))
                 found.append(f"The class {listed}{place} occurs only in validation and cannot be learned.")
         return found
-
-
-def _log(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(probabilities + SMALLEST_PROBABILITY)

@@ -81,54 +81,42 @@ class CaseReader:
         self._slots: int | None = None
 
     def labelled(self, records: Any, source: str) -> list[Case]:
-        self._check_size(records, source)
-        label_name = self.task.label_type.label_name
-        if self.task.label_type.has_slots and self._slots is None:
+        return self._read(records, source, with_labels=True)
+
+    def unlabelled(self, records: Any, source: str) -> list[Case]:
+        return self._read(records, source, with_labels=False)
+
+    def _read(self, records: Any, source: str, *, with_labels: bool) -> list[Case]:
+        if not isinstance(records, list):
+            raise InputError(f"{source}: expected a list of cases")
+        if len(records) > MAX_CASES:
+            raise InputError(f"{source}: {len(records):,} cases, over the limit of {MAX_CASES:,}")
+        label_type = self.task.label_type
+        if with_labels and label_type.has_slots and self._slots is None:
             # The majority decides, so that the message names the odd case and not all the others.
-            labels = (record.get(label_name) for record in records if isinstance(record, dict))
+            labels = (record.get(label_type.label_name) for record in records if isinstance(record, dict))
             lengths = Counter(len(label) for label in labels if isinstance(label, list))
             self._slots = max(lengths, key=lengths.__getitem__, default=None)
         cases: dict[str, Case] = {}
         faults = []
         for position, record in enumerate(records):
+            place = f"{source}: case {position + 1}"
             try:
-                self._add(cases, record, source, position, with_label=True)
+                uid = check_uid(record)
+                place += f", uid {uid[:200]!r}"
+                if uid in cases:
+                    raise InputError("the uid is repeated")
+                for key in record.keys() - {self.task.input_name, label_type.label_name}:
+                    check_nesting(record[key], depth=2)
+                parts = check_parts(record, self.task.input_name, label_type)
+                label = check_label(record, label_type, len(parts)) if with_labels else None
+                if label is not None and label_type.has_slots and len(label) != self._slots:
+                    raise InputError(f"the label has {len(label)} slots where others have {self._slots}")
+                cases[uid] = Case(uid, parts, label, position)
             except InputError as fault:
-                if not self.drop_bad_cases:
-                    raise
-                faults.append(str(fault))
+                if not (with_labels and self.drop_bad_cases):  # every test case needs an answer
+                    raise InputError(f"{place}: {fault}") from None
+                faults.append(f"{place}: {fault}")
         if faults:
             self.warnings.append(f"Dropped {len(faults)} of {len(records)} cases. The first: {faults[0]}")
         return list(cases.values())
-
-    def unlabelled(self, records: Any, source: str) -> list[Case]:
-        self._check_size(records, source)
-        cases: dict[str, Case] = {}
-        for position, record in enumerate(records):
-            self._add(cases, record, source, position, with_label=False)
-        return list(cases.values())
-
-    def _add(self, cases: dict[str, Case], record: Any, source: str, position: int, *, with_label: bool) -> None:
-        place = f"{source}: case {position + 1}"
-        label_type = self.task.label_type
-        try:
-            uid = check_uid(record)
-            place += f", uid {uid[:200]!r}"
-            if uid in cases:
-                raise InputError("the uid is repeated")
-            for key in record.keys() - {self.task.input_name, label_type.label_name}:
-                check_nesting(record[key], depth=2)
-            parts = check_parts(record, self.task.input_name, label_type)
-            label = check_label(record, label_type, len(parts)) if with_label else None
-            if label is not None and label_type.has_slots and len(label) != self._slots:
-                raise InputError(f"the label has {len(label)} slots where others have {self._slots}")
-        except InputError as fault:
-            raise InputError(f"{place}: {fault}") from None
-        cases[uid] = Case(uid, parts, label, position)
-
-    @staticmethod
-    def _check_size(records: Any, source: str) -> None:
-        if not isinstance(records, list):
-            raise InputError(f"{source}: expected a list of cases")
-        if len(records) > MAX_CASES:
-            raise InputError(f"{source}: {len(records):,} cases, over the limit of {MAX_CASES:,}")

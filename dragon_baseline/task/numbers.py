@@ -14,7 +14,7 @@ from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label, LabelType, Scoring
 from dragon_baseline.task.target import Target
 
-VALUES_PER_BELIEF = 12
+VALUES_PER_SLOT = 12
 
 
 def relative_error(first: np.ndarray, second: np.ndarray, epsilon: float) -> np.ndarray:
@@ -34,7 +34,7 @@ class Numbers(Target):
         # A slot that is always null borrows the values of the others.
         pooled = [value for values in known for value in values] or [0.0]
         known = [values or pooled for values in known]
-        levels = (np.arange(3 * VALUES_PER_BELIEF) + 0.5) / (3 * VALUES_PER_BELIEF)
+        levels = (np.arange(3 * VALUES_PER_SLOT) + 0.5) / (3 * VALUES_PER_SLOT)
         quantiles = [np.quantile(values, levels, method="nearest").tolist() for values in known]
         return cls(label_type, scoring, quantiles, [Counter(values).most_common(1)[0][0] for values in known])
 
@@ -58,18 +58,18 @@ class Numbers(Target):
 
     @staticmethod
     def kernel(error: Any, exp: Callable[[Any], Any]) -> Any:
-        """How right a value is. Labels are often rounded, and the wide term guides where nothing is close."""
+        """How right a value is, from 0 to 1. The narrow term allows for rounding; the wide one gives a gradient."""
         return 0.98 * exp(-error / 0.02) + 0.02 * exp(-error / 0.15)
 
     def distribution(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """One slot's belief: equal values are merged and the heaviest are kept."""
+        """One slot's probabilities: equal values are merged and the heaviest are kept."""
         distinct, index = np.unique(values, return_inverse=True)
         merged = np.bincount(index, weights=weights)
-        best = np.argsort(-merged, kind="stable")[:VALUES_PER_BELIEF]
-        belief = np.zeros((VALUES_PER_BELIEF, 2))
-        belief[:, 0] = distinct[best[0]]
-        belief[: len(best)] = np.column_stack([distinct[best], merged[best] / merged[best].sum()])
-        return belief
+        best = np.argsort(-merged, kind="stable")[:VALUES_PER_SLOT]
+        kept = np.zeros((VALUES_PER_SLOT, 2))
+        kept[:, 0] = distinct[best[0]]
+        kept[: len(best)] = np.column_stack([distinct[best], merged[best] / merged[best].sum()])
+        return kept
 
     def encode(self, cases: Sequence[Case]) -> np.ndarray:
         """Values, shaped [cases, slots], with NaN for null."""
@@ -77,7 +77,7 @@ class Numbers(Target):
         return np.array(rows, dtype=float).reshape(len(cases), self.slots)
 
     def prior(self, cases: Sequence[Case]) -> np.ndarray:
-        probabilities = [self.distribution(np.array(slot[1::3]), np.ones(VALUES_PER_BELIEF)) for slot in self.quantiles]
+        probabilities = [self.distribution(np.array(slot[1::3]), np.ones(VALUES_PER_SLOT)) for slot in self.quantiles]
         return np.repeat(np.array(probabilities)[None], len(cases), axis=0)
 
     def blend(self, probabilities: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:

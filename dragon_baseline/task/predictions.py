@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dragon_baseline.files import write_json
-from dragon_baseline.task.cases import Case, Job
+from dragon_baseline.task.cases import Job
 from dragon_baseline.task.files import read_json
 from dragon_baseline.task.labels import Label, LabelType
 
@@ -31,24 +31,18 @@ def verify_predictions(path: Path, job: Job) -> None:
         raise ValueError(f"{path}: expected each uid of the test split exactly once")
     slots = len(label_type.to_slots(job.train[0].label))
     for case in job.test:
-        if not _is_valid(by_uid[case.uid], case, label_type, slots):
+        if not _is_valid(by_uid[case.uid], label_type, len(case.parts) if label_type.is_tags else slots):
             raise ValueError(f"{path}: uid {case.uid!r}: not a valid prediction for {label_type.value}")
 
 
-def _is_valid(value: Any, case: Case, label_type: LabelType, slots: int) -> bool:
-    if label_type.is_tags or label_type.has_slots:
-        length = len(case.parts) if label_type.is_tags else slots
-        if not isinstance(value, list) or len(value) != length:
-            return False
-        return all(_is_valid_item(item, label_type) for item in value)
-    return _is_valid_item(value, label_type)
-
-
-def _is_valid_item(item: Any, label_type: LabelType) -> bool:
+def _is_valid(value: Any, label_type: LabelType, length: int) -> bool:
+    items = value if label_type.is_tags or label_type.has_slots else [value]
+    if not isinstance(items, list) or len(items) != length:
+        return False
     if label_type.is_binary:
-        return isinstance(item, float) and 0 <= item <= 1
+        return all(isinstance(item, float) and 0 <= item <= 1 for item in items)
     if label_type.is_number:
-        return isinstance(item, float) and math.isfinite(item)
+        return all(isinstance(item, float) and math.isfinite(item) for item in items)
     if label_type is LabelType.MULTI_TAGS:
-        return isinstance(item, list) and bool(item) and all(isinstance(tag, str) for tag in item)
-    return isinstance(item, str)
+        return all(isinstance(tags, list) and tags and all(isinstance(tag, str) for tag in tags) for tags in items)
+    return all(isinstance(item, str) for item in items)

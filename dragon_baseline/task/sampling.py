@@ -1,4 +1,4 @@
-"""How much data a job has."""
+"""Measure a list of cases, and draw a random part of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -26,6 +26,10 @@ def find_spans(tags: Iterable[str | Sequence[str]]) -> list[Span]:
     return spans
 
 
+def tagged_words(tags: Iterable[str | Sequence[str]]) -> set[int]:
+    return {word for span in find_spans(tags) for word in range(span.start, span.stop)}
+
+
 def runs_of(marked: np.ndarray) -> list[list[int]]:
     """The start and stop of each run of true values."""
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()

@@ -78,7 +78,7 @@ class Tags(Target):
         return states, numbers
 
     def distribution(self, case: Case, places: np.ndarray, bases: np.ndarray, numbers: np.ndarray) -> sparse.csr_array:
-        """One case's belief, from [words, bases, (B, I)] and [words, numbers] of the words at `places`."""
+        """One case's probabilities, from [words, bases, (B, I)] and [words, numbers] of the words at `places`."""
         tagged = np.flatnonzero(~(bases.sum(axis=(1, 2)) <= NEGLIGIBLE))
         base_of, number_of = np.array(list(self._factor_columns.values()), dtype=int).reshape(-1, 2).T
         with_certainty = np.column_stack([numbers[tagged], np.ones(len(tagged))])
@@ -106,7 +106,7 @@ class Tags(Target):
 
     def blend(self, probabilities: Sequence[sparse.csr_array], weights: np.ndarray) -> sparse.csr_array:
         shares = weights / weights.sum()
-        parts = [belief.astype(float) * share for belief, share in zip(probabilities, shares, strict=True)]
+        parts = [own.astype(float) * share for own, share in zip(probabilities, shares, strict=True)]
         return sum(parts[1:], parts[0])
 
     def loss(self, probabilities: sparse.csr_array, truth: sparse.csr_array) -> float:
@@ -132,14 +132,14 @@ class Tags(Target):
             offset += len(tags)
         return labels
 
-    def _spans(self, belief: sparse.csr_array) -> Iterator[Span]:
+    def _spans(self, probabilities: sparse.csr_array) -> Iterator[Span]:
         # Only words and types with some probability are searched, which is a small part of a report.
-        entries = belief.tocoo()
+        entries = probabilities.tocoo()
         likely = entries.data > 0.05
         present = np.unique(entries.col[likely] // 2)
         if not present.size:
             return
-        dense = belief[:, (2 * present[:, None] + [0, 1]).ravel()].toarray().reshape(-1, len(present), 2)
+        dense = probabilities[:, (2 * present[:, None] + [0, 1]).ravel()].toarray().reshape(-1, len(present), 2)
         for group in [np.arange(len(present))] if self.exclusive else np.arange(len(present))[:, None]:
             active = dense[:, group].sum(axis=(1, 2)) > 0.02
             for first, last in runs_of(active):

@@ -10,7 +10,7 @@ import numpy as np
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label, LabelType, Scoring
 
-# What a model believes about a list of cases: an array whose layout each kind of target describes.
+# A model's output for a list of cases. The module of each kind of target describes its shape.
 Probabilities = Any
 
 
@@ -33,11 +33,11 @@ class Target(ABC):
 
     @abstractmethod
     def prior(self, cases: Sequence[Case]) -> Probabilities:
-        """What to believe without reading the reports."""
+        """The probabilities of a model that does not read the reports."""
 
     @abstractmethod
     def blend(self, probabilities: Sequence[Probabilities], weights: np.ndarray) -> Probabilities:
-        """Merge what several models believe about the same cases."""
+        """Merge several models' probabilities for the same cases."""
 
     @abstractmethod
     def loss(self, probabilities: Probabilities, truth: Any) -> float:
@@ -47,7 +47,7 @@ class Target(ABC):
     def decide(
         self, probabilities: Probabilities, cases: Sequence[Case], *, expected_score: float = 1.0
     ) -> list[Label]:
-        """The predictions. The score that they are expected to reach tells how bold to be."""
+        """The predictions. For kappa, a lower `expected_score` makes it worth naming rare classes more often."""
 
     @abstractmethod
     def is_constant(self, probabilities: Probabilities) -> bool:

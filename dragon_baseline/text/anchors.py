@@ -1,6 +1,6 @@
 """Find the numeral and the side of the body that each word falls under.
 
-Reports list specimens and lesions under numerals (`II+III: ...`, `laesie 2: ...`), and describe left
+Reports list biopsies and lesions under numerals (`II+III: ...`, `laesie 2: ...`), and describe left
 and right in turn. Many answers are tied to one of these.
 """
 
@@ -48,10 +48,6 @@ class Anchors:
         return (self.numerals[:, :2] & mask).any(axis=1)
 
 
-def lowest_numeral(mask: int) -> int:
-    return max((mask & -mask).bit_length() - 1, 0)
-
-
 def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range]) -> Anchors:
     padded = [*words, "", ""]
 
@@ -81,6 +77,7 @@ def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[r
 
 
 def _latest(words: Sequence[str], values: dict[str, int], counts: Callable[[int, int], bool]) -> np.ndarray:
+    """For each word, the mask of the latest enumeration of numerals that `counts` accepts."""
     marks = np.full(len(words), -1, dtype=np.int64)
     stop = 0
     for start, word in enumerate(words):
@@ -96,7 +93,7 @@ def _latest(words: Sequence[str], values: dict[str, int], counts: Callable[[int,
 
 
 def _mask(word: str, values: dict[str, int]) -> int:
-    """A word list may hold `II+III` as one word."""
+    """A bit for each numeral in the word. In a tagging task, `II+III` can be given as one word."""
     members = word.rstrip(":.)").split("+")
     return sum({1 << values[member] for member in members}) if all(m in values for m in members) else 0
 

@@ -13,7 +13,7 @@ from dragon_baseline.text.report import Report
 Derived = tuple[float, int, int]
 Derivation = Callable[[Report, Quantities], Iterator[Derived]]
 
-MOST_RATIO_TERMS = 24  # pairs grow with the square
+MOST_RATIO_TERMS = 24  # the number of pairs grows with the square of this
 
 
 def written(report: Report, numbers: Quantities) -> Iterator[Derived]:
@@ -21,7 +21,7 @@ def written(report: Report, numbers: Quantities) -> Iterator[Derived]:
 
 
 def negative(report: Report, numbers: Quantities) -> Iterator[Derived]:
-    """A dash may be a sign or a bullet, so both readings are on offer."""
+    """A dash may be a sign or a bullet, so the number is also offered with a minus."""
     for index, position in enumerate(numbers.positions):
         if position and report.lower[position - 1] in ("-", "\N{MINUS SIGN}", "\N{EN DASH}", "min", "minus"):
             yield -numbers.values[index], index, index

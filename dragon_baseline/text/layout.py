@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from dragon_baseline.errors import InputError
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.labels import LabelType
-from dragon_baseline.task.spans import find_spans
-from dragon_baseline.text.report import Report
+from dragon_baseline.task.spans import tagged_words
+from dragon_baseline.text.report import TEXT_VERSION, Report
 
 SAMPLE_CASES, SAMPLE_CHARACTERS = 200, 500_000
 # Boilerplate has at least this many words, and stands in this share of at least this many reports.
@@ -21,18 +22,23 @@ class Layout:
     body: int  # which of several texts is the report; the others are the question
     header: list[str]  # words that open every report
     repeated: list[str]  # passages that stand in every report
+    version: int = 1  # of the word lists and features; the first models did not record it
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.version <= TEXT_VERSION:
+            raise InputError(f"The model or plan is from a newer release: it needs text version {self.version}")
 
     @classmethod
-    def from_cases(cls, label_type: LabelType, train: Sequence[Case]) -> Self:
+    def from_cases(cls, label_type: LabelType, train: Sequence[Case], version: int = TEXT_VERSION) -> Self:
         spread = train[:: max(len(train) // SAMPLE_CASES, 1)]
         sample = spread[: max(len(next(in_chunks(spread, SAMPLE_CHARACTERS))), FEWEST_REPORTS)]
         lengths: Counter[int] = Counter()
         for case in [] if label_type.is_tags else sample:
             lengths.update(dict(enumerate(map(len, case.parts))))
-        layout = cls(label_type.is_tags, max(lengths, key=lengths.__getitem__, default=0), [], [])
+        layout = cls(label_type.is_tags, max(lengths, key=lengths.__getitem__, default=0), [], [], version)
         if len(sample) < FEWEST_REPORTS:
             return layout
-        tagged = [_tagged_words(case) if label_type.is_tags else set() for case in sample]
+        tagged = [tagged_words(case.label) if label_type.is_tags else set() for case in sample]
         layout = replace(layout, header=_find_header(layout.reports(sample), tagged))
         return replace(layout, repeated=_find_repeated(layout.reports(sample), tagged))
 
@@ -57,10 +63,6 @@ class Layout:
         return report
 
 
-def _tagged_words(case: Case) -> set[int]:
-    return {word for span in find_spans(case.label) for word in range(span.start, span.stop)}
-
-
 def _find_header(reports: Sequence[Report], tagged: Sequence[set[int]]) -> list[str]:
     written = [report.words for report in reports if report.words]
     first_entity = min((min(words) for words in tagged if words), default=None)
@@ -81,7 +83,7 @@ def _find_repeated(reports: Sequence[Report], tagged: Sequence[set[int]]) -> lis
     telling: set[str] = set()
     for report, entity_words in zip(reports, tagged, strict=True):
         long_passages = [passage for passage in report.passages if len(passage) >= FEWEST_WORDS]
-        # A sentence that some reports repeat may be the very thing to count.
+        # A sentence that occurs twice in a report is not boilerplate, as the task may be to count it.
         counts = Counter(_text(report, passage) for passage in long_passages)
         once_in.update(text for text, count in counts.items() if count == 1)
         telling.update(_text(report, p) for p in long_passages if entity_words.intersection(report.places[p]))

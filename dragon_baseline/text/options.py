@@ -32,7 +32,7 @@ class Options:
     operation: np.ndarray
 
     def traits(self, target: Numbers) -> np.ndarray:
-        """Shaped [options, slots, TRAITS]: what speaks for a value apart from the words around it."""
+        """Shaped [options, slots, TRAITS]: features of each value itself, such as how usual a label it is."""
         scaled = target.to_scale(self.values)
         labels = target.to_scale(np.array(target.quantiles))
         width = 0.05 + 0.3 * labels.std(axis=1)
@@ -65,7 +65,10 @@ def fallback_values(target: Numbers, estimates: np.ndarray) -> np.ndarray:
 
 
 def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Operation]:
-    """Keep the operations that give training labels more often than they give decoys of about the same size."""
+    """Keep the operations that give the training labels more often than chance does.
+
+    Chance is measured with decoys: values a little above and below each label.
+    """
     reports, truth = reports[:SAMPLE_CASES], truth[:SAMPLE_CASES]
     cases, slots = np.nonzero(~np.isnan(truth))
     labels = truth[cases, slots]
@@ -88,7 +91,7 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
     chosen = [("written", 1.0)]
     unexplained = ~hits.pop(chosen[0])[0]
     while len(chosen) < MOST_OPERATIONS:
-        # A sum is often also written somewhere by chance, so it is judged on all labels.
+        # A sum is often also written somewhere by chance, so it is rated on all labels.
         surprise = {
             operation: max(
                 _surprise(real[unexplained], chance[unexplained]),

@@ -1,11 +1,13 @@
 """Find the numbers in a report, in digits or in words."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dragon_baseline.text.report import Report
+from dragon_baseline.text.report import WORD, Report
 
 _TO_TWENTY = (
     "nul een twee drie vier vijf zes zeven acht negen tien elf twaalf dertien veertien vijftien zestien "
@@ -31,6 +33,15 @@ def _number_words() -> dict[str, int]:
 
 NUMBER_WORDS = _number_words()
 LONGEST_NUMBER = 12  # digits; longer ones are identifiers
+PLAIN_NUMBER = re.compile(r"\d+[.,]?\d*|[.,]\d+")
+# The first groups, their mark, and decimals after another mark.
+GROUPED_NUMBER = re.compile(r"([1-9]\d{0,2}([.,'\u2019 \xa0\u2009\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+
+
+class WrittenNumber(NamedTuple):
+    value: float
+    start: int  # in characters
+    end: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,24 @@ class Quantities:
 
 AXIS_LINKS = {"x", "\N{MULTIPLICATION SIGN}", "*", "bij", "by"}
 RANGE_LINKS = {"-", "\N{EN DASH}", "tot", "to", "à", "bis"}
+
+
+def readings(digits: str) -> list[float]:
+    """What a number in digits can mean. `1.250` gives 1.25 and then 1250, and `1.2.3` gives nothing."""
+    values = [float(digits.replace(",", "."))] if PLAIN_NUMBER.fullmatch(digits) else []
+    if grouped := GROUPED_NUMBER.fullmatch(digits):
+        values.append(float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"))
+    return values
+
+
+def find_numbers(text: str, *, in_words: bool = True) -> list[WrittenNumber]:
+    """The numbers in a plain text, with their places. `in_words` includes those such as `twelve`."""
+    spans = [found.span(2) for found in WORD.finditer(text.rstrip())]
+    found = find_quantities(Report.from_words([text[start:end] for start, end in spans]))
+    numbers = [
+        WrittenNumber(value, *spans[at]) for at, value in zip(found.positions, found.values.tolist(), strict=True)
+    ]
+    return [number for number in numbers if in_words or text[number.end - 1].isdecimal()]
 
 
 def find_quantities(report: Report) -> Quantities:

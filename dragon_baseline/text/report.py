@@ -10,6 +10,10 @@ from typing import Self
 import numpy as np
 
 from dragon_baseline.text.anchors import Anchors, find_anchors
+from dragon_baseline.text.splitting import STOPS
+
+# The version of the word lists and features. A saved model records its own, and is always read by that one.
+TEXT_VERSION = 1
 
 # White space, then a number with either decimal mark, a run of letters, or a run of one other sign.
 WORD = re.compile(r"(\s*)(\d+(?:[.,]\d+)?|(?<![\w.,)])[.,]\d+|[^\W\d_]+|(\S)\3*)")
@@ -21,7 +25,7 @@ class Report:
     words: list[str]
     gaps: list[str]  # what stands before each word: nothing, a space or a line break
     places: np.ndarray  # each word's position before any words were left out
-    question: list[str] = field(default_factory=list)  # the words of a pair's short part
+    question: list[str] = field(default_factory=list)  # in a pair of texts, the words of the shorter one
 
     @classmethod
     def from_text(cls, text: str) -> Self:
@@ -64,10 +68,15 @@ class Report:
             if length < SHORTEST_PASSAGE:
                 continue
             gap, sign = self.gaps[index], self.words[index - 1][-1]
-            pause = gap and sign in (".;!?" if length < 0.7 * LONGEST_PASSAGE else ".;!?,)")
+            pause = gap and sign in (STOPS if length < 0.7 * LONGEST_PASSAGE else f"{STOPS},)")
             if gap == "\n" or pause or length >= LONGEST_PASSAGE:
                 starts.append(index)
         return list(map(range, starts, [*starts[1:], len(self.words)]))
+
+    @cached_property
+    def passage_of(self) -> np.ndarray:
+        """For each word, the index of its passage."""
+        return np.repeat(np.arange(len(self.passages)), list(map(len, self.passages)))
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -77,7 +86,7 @@ class Report:
     def echoes(self) -> np.ndarray:
         """Whether each word also stands in the question."""
         asked = {stem(word) for word in self.question} - {""}
-        return np.array([stem(word) in asked for word in self.words] if asked else [False] * len(self.words), bool)
+        return np.array([bool(asked) and stem(word) in asked for word in self.words], dtype=bool)
 
 
 def stem(word: str) -> str:

@@ -69,8 +69,8 @@ def test_a_weak_model_dares_to_name_a_rare_class_for_kappa():
 
 def test_the_number_with_the_lowest_expected_error_is_not_always_the_likeliest():
     target, cases = target_of(L.NUMBER, [("", 10.0)])
-    belief = target.distribution(np.array([200.0, 10.0, 11.0]), np.array([0.4, 0.35, 0.25]))
-    assert target.decide(belief[None, None], cases) in ([10.0], [11.0])
+    weights = target.distribution(np.array([200.0, 10.0, 11.0]), np.array([0.4, 0.35, 0.25]))
+    assert target.decide(weights[None, None], cases) in ([10.0], [11.0])
 
 
 def test_certain_probabilities_about_tags_give_those_tags():

@@ -1,1 +1,4 @@
-"""Linear models on words, a number picker and a CRF: quick, and the safety net."""
+"""The learner that needs no pretrained model. It takes seconds, and answers if every other learner fails.
+
+Start at `learner.py`. It trains linear models for classes, a number picker for numbers, or a CRF for tags.
+"""

@@ -1,13 +1,10 @@
 """The families of features that a whole report is described by."""
 
-import math
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from dragon_baseline.learners.features import ngrams
-from dragon_baseline.text.anchors import lowest_numeral
 from dragon_baseline.text.quantities import find_quantities
 from dragon_baseline.text.report import Report, stem
 
@@ -40,7 +37,7 @@ def sizes(report: Report) -> list[str]:
         features += [f"{before} >={step}" for step in SIZE_STEPS[:steps]]
         if unit.isalpha() or unit in "%/":
             features += [f">={step} {unit}" for step in SIZE_STEPS[:steps]]
-        if not report.gaps[position] and math.isfinite(value):
+        if not report.gaps[position]:
             features.append(f"{before[-1:]}={value:g}")
     return features
 
@@ -54,8 +51,8 @@ def anchored(report: Report) -> list[str]:
         if side:
             features += [f"side{side} {lower[index]}", f"side{side} {pairs[index]}"]
     for index, (roman, listed, _) in enumerate(anchors.numerals.tolist()):
-        if roman or listed:
-            features.append(f"no{lowest_numeral(roman or listed)} {lower[index]}")
+        if mask := roman or listed:  # of several numerals, the lowest counts
+            features.append(f"no{(mask & -mask).bit_length() - 1} {lower[index]}")
     if report.question:
         for index in np.flatnonzero(anchors.under(report.question)).tolist():
             features += [f"own {lower[index]}", f"own {pairs[index]}"]
@@ -80,6 +77,4 @@ def _pieces(word: str) -> tuple[str, ...]:
     return tuple(padded[start : start + size] for size in (4, 6) for start in range(len(padded) - size + 1))
 
 
-FAMILIES: dict[str, Callable[[Report], list[str]]] = {
-    family.__name__: family for family in (words, subwords, phrases, sizes, anchored)
-}
+FAMILIES = {family.__name__: family for family in (words, subwords, phrases, sizes, anchored)}

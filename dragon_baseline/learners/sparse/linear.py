@@ -20,7 +20,7 @@ def fit_view(view: str, target: Classes, features: sparse.csr_matrix, truth: np.
     rows: list[list[Linear]] = []
     for slot, labels in enumerate(truth.T):
         if view == "counts" and target.is_count(slot):
-            rows += _fit_tally(columns, np.array(target.names[slot], dtype=float), labels)
+            rows += _fit_count(columns, np.array(target.names[slot], dtype=float), labels)
             continue
         for index, share in enumerate(target.shares[slot, : len(target.names[slot])]):
             members = labels == index
@@ -50,8 +50,8 @@ def _fit_class(view: str, features: sparse.spmatrix, present: sparse.csr_matrix,
     return [(_widen(fit.coef_[0] * scale, shortlist, features), fit.intercept_) for fit in fits]
 
 
-def _fit_tally(features: sparse.csc_matrix, values: np.ndarray, labels: np.ndarray) -> list[list[Linear]]:
-    """Regress the count itself. A bell around that estimate is a linear model for each class."""
+def _fit_count(features: sparse.csc_matrix, values: np.ndarray, labels: np.ndarray) -> list[list[Linear]]:
+    """Regress the count itself. A normal distribution around that estimate gives each class a linear logit."""
     wanted = values[labels]
     shortlist = np.argsort(-np.abs(_correlation(features, wanted)), kind="stable")[:SHORTLIST]
     chosen = features[:, shortlist].toarray()
@@ -70,7 +70,7 @@ def _logistic(strength: float, **options: object) -> LogisticRegression:
 
 
 def _correlation(features: sparse.csc_matrix, wanted: np.ndarray) -> np.ndarray:
-    """Up to a constant factor."""
+    """Each feature's correlation with `wanted`, up to a constant factor."""
     mean, square = (np.asarray(matrix.mean(axis=0)).ravel() for matrix in (features, features.power(2)))
     return features.T @ (wanted - wanted.mean()) / np.sqrt(square - mean**2 + 0.01)
 

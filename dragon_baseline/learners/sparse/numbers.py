@@ -34,10 +34,11 @@ CONTEXT = 6  # words on either side
 
 
 class Choices:
-    """One slot's options in many reports, laid end to end, each report's followed by its fallbacks.
+    """A softmax over each report's options for one slot. The options of all reports lie end to end in one array.
 
-    The parameters are a weight per context feature and role, then per trait, then per fallback. A number has one
-    role that all operations share, and one as the first and as the last number of each operation.
+    A report's options are followed by its fallbacks. The parameters are a weight for each context feature and role,
+    then for each trait, then for each fallback. A number has one role that all operations share, one as the first
+    number of each operation, and one as the last.
     """
 
     def __init__(
@@ -172,7 +173,7 @@ class NumberModel:
 def _fit_regression(
     target: Numbers, slot: int, bags: sparse.csr_matrix, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weights, and estimates of the labels by models that did not see them, lest the picker overrate these."""
+    """The weights, and cross-validated estimates. From estimates of seen cases the picker would trust them too much."""
     if len(labels) < 6:
         median = np.median(target.quantiles[slot])
         return np.append(np.zeros(bags.shape[1]), target.to_scale(median)), np.full(len(labels), median)
@@ -185,13 +186,12 @@ def _fit_regression(
 def _describe_numbers(report: Report, options: Options) -> list[list[str]]:
     numbers = options.quantities
     words = [*report.masked, *[""] * CONTEXT]
-    passage_of = {index: passage for passage in report.passages for index in passage}
     echoes = report.anchors.under(report.question)
     rows = []
     for at, value, unit, ranks in zip(numbers.positions, numbers.values, numbers.units, numbers.ranks(), strict=True):
         larger, earlier, later = ranks.clip(max=6).tolist()
         before, after = words[max(at - CONTEXT, 0) : at], words[at + 1 : at + 1 + CONTEXT]
-        passage = passage_of[at]
+        passage = report.passages[report.passage_of[at]]
         row = [
             "",
             f"is {report.lower[at]}",

@@ -1,4 +1,4 @@
-"""Tags from conditional random fields: one for each group of types that never overlap."""
+"""Tags from conditional random fields (CRFs): one for each group of types that never overlap."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
