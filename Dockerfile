@@ -29,6 +29,7 @@ RUN python build/bake_models.py fetch build/fetch.txt models
 # hadolint ignore=DL3066
 USER user
 ENV HF_HUB_OFFLINE=1 \
+    USE_HUB_KERNELS=0 \
     HF_HOME=/tmp/huggingface \
     XDG_CACHE_HOME=/tmp/cache \
     PYTHONUNBUFFERED=1 \
@@ -37,7 +38,8 @@ ENV HF_HUB_OFFLINE=1 \
     DRAGON_SETTINGS=/opt/app/resources/settings.toml \
     DRAGON_MODEL_FOLDERS=/opt/ml/model,/opt/app/resources,/opt/app/models,/opt/app \
     DRAGON_GUIDELINE_FOLDER=/opt/app/resources/guidelines \
-    DRAGON_DROP_BAD_CASES=true
+    DRAGON_DROP_BAD_CASES=true \
+    DRAGON_DROP_BAD_MODELS=true
 
 COPY --from=model-list /build/lists/load.txt build/
 COPY --from=model-list --chown=user:user /build/resources resources

@@ -1,10 +1,19 @@
 """Errors, worded so that they never hold report text."""
 
+import re
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# Control characters but the tab and the line break, and the marks that turn the direction of writing.
+CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a label or a column name cannot steer the terminal."""
+    return CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 class InputError(ValueError):
@@ -34,7 +43,7 @@ def exit_on_error() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        print(f"Error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"Error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         sys.exit(2)
     except Exception as error:
         cause = f": {error.filename or 'a file'}: {error.strerror}" if isinstance(error, OSError) else ""

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+from dragon_baseline.errors import printable
+
 logger = logging.getLogger("dragon_baseline")
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
@@ -25,7 +27,7 @@ class Printer(logging.Handler):
         self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
+        message = printable(record.getMessage())
         if record.levelno < logging.WARNING:
             self.show(message)
         elif message not in self._warned:

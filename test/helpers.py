@@ -1,9 +1,12 @@
 """Jobs and runs for tests."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from dragon_baseline.learners.sparse.learner import SparseLearner
 from dragon_baseline.pipeline.preparation import prepare
@@ -16,6 +19,7 @@ from dragon_baseline.synthetic.writer import Language
 from dragon_baseline.task.cases import Case, Job, Task
 from dragon_baseline.task.files import CONFIGURATION_FILE, SPLIT_FILES
 
+ROOT = Path(__file__).parents[1]
 TASKS = [
     "effusion",
     "worst_finding",
@@ -84,6 +88,18 @@ def run(job, output, *, recorded=None, **settings):
     """The whole pipeline. Gives the predictions and the content of run.json."""
     outcome = run_job(job, output, Settings(**settings), started=time.monotonic(), recorded=recorded)
     return outcome.predictions, json.loads((output / "run.json").read_text())
+
+
+def on_pretend_gpu(card, log, **variables):
+    """The environment of a process that has a pretend card, the image's variables and no network.
+
+    Name models by their folders. `log` gets a line for each wait for the card, and for each network call.
+    """
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    image = dict(re.findall(r"(\w+)=(\S+)", dockerfile[dockerfile.index("\nENV ") :].split("\n\n")[0]))
+    own = {name: value for name, value in image.items() if "/opt/" not in value and "/tmp/" not in value}
+    path = os.pathsep.join(map(str, [ROOT / "test/pretend_gpu", ROOT / "test", ROOT]))
+    return {**os.environ, **own, "PYTHONPATH": path, "PRETEND_GPU": card, "PRETEND_GPU_LOG": str(log), **variables}
 
 
 def dragon(*arguments, **options):

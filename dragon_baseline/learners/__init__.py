@@ -1,8 +1,11 @@
-"""The learners. To add one, give it a folder and a line in `LEARNERS`."""
+"""The learners, each of which turns a training split into models. Start at `base.py`, which is their interface.
 
-# Named and not imported, so that torch is only loaded in the process that needs it. They run in this order.
+To add one, give it a folder and a line in `LEARNERS`.
+"""
+
+# They run in this order. They are named and not imported, so that only the processes that need torch load it.
 LEARNERS = {
     "sparse": "dragon_baseline.learners.sparse.learner:SparseLearner",
-    "encoder": "dragon_baseline.learners.encoder.learner:EncoderLearner",
     "prompt": "dragon_baseline.learners.prompt.learner:PromptLearner",
+    "encoder": "dragon_baseline.learners.encoder.learner:EncoderLearner",
 }

@@ -72,20 +72,8 @@ class Learner(ABC):
         self.setup = setup
         self.recorded = recorded
         self.validator = Validator(setup.target, setup.validation)
-        self.rivals: list[
-            Probabilities
-        ] = []  # the validation probabilities of earlier learners, known when its turn comes
-
-    @property
-    def wants_spare_time(self) -> bool:
-        """Whether it has a use for time that is left at the end, even after its scouting turn was in vain."""
-        return False
-
-    def scout(self, clock: Clock) -> None:  # noqa: B027
-        """A short first turn, for a learner that others must leave time for. It raises Skipped if they need not.
-
-        `clock` has the time that it would get.
-        """
+        # The validation probabilities of the candidates that had finished when this learner's turn came.
+        self.earlier: list[Probabilities] = []
 
     @abstractmethod
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:

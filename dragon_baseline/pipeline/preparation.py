@@ -1,4 +1,4 @@
-"""From a checked job to the learners' orders."""
+"""From a checked job to the requests that the learners get."""
 
 from pathlib import Path
 
@@ -100,7 +100,7 @@ def make_requests(
             recorded.learners[name] if recorded else None,
             models_folder,
             plan_only,
-            PROMPT_SHARE if name == "prompt" and "encoder" in names and not (recorded or plan_only) else 0.0,
+            PROMPT_SHARE if name == "prompt" and "encoder" in names and not (recorded or plan_only) else 1.0,
         )
         for name, implementation in LEARNERS.items()
         if name in names

@@ -14,7 +14,6 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
 from typing import Any
 
 from dragon_baseline.errors import InputError
@@ -31,8 +30,8 @@ Inbox = queue.SimpleQueue[tuple["Child", str, Any]]
 
 
 class Child:
-    def __init__(self, order: TrainRequest, inbox: Inbox) -> None:
-        self.learner, self.reserved = order.learner, order.reserved
+    def __init__(self, request: TrainRequest, inbox: Inbox) -> None:
+        self.learner = request.learner
         self.has_ended = False
         self.problem: str | None = None
         self._process = subprocess.Popen(
@@ -46,7 +45,7 @@ class Child:
         self._writer = ThreadPoolExecutor(1)
         self._reader = threading.Thread(target=self._read, args=[inbox], daemon=True)
         self._reader.start()
-        self.send(order)
+        self.send(request)
 
     def send(self, message: object) -> None:
         self._writer.submit(self._write, message)
@@ -76,39 +75,25 @@ class Child:
         inbox.put((self, "ended", f"its process {cause}"))
 
 
-def supervise(orders: Sequence[TrainRequest], clock: Clock) -> list[Any]:
-    """Give each order its turn, and collect the results. A learner that fails gives a failed candidate.
+def supervise(requests: Sequence[TrainRequest], clock: Clock) -> list[Any]:
+    """Give each learner its turn, and collect the results. A learner that fails gives a failed candidate.
 
-    All children start at once, so that a later one imports and loads while an earlier one trains. One that asks for
-    time to be reserved first gets a short turn before the learner that would lose that time.
+    All children start at once, so that a later one imports and loads while an earlier one trains.
     """
     inbox: Inbox = queue.SimpleQueue()
+    results: list[Any] = []
     with contextlib.ExitStack() as stack:
-        children = [stack.enter_context(contextlib.closing(Child(order, inbox))) for order in orders]
-        results: list[Any] = []
-
-        def give_turn(child: Child, share: float, patience_share: float) -> None:
+        children = [stack.enter_context(contextlib.closing(Child(request, inbox))) for request in requests]
+        for child, request in zip(children, requests, strict=True):
             finished = [result for result in results if isinstance(result, Candidate) and result.status == "finished"]
-            own = Clock.starting_now(
-                share * (clock.left - min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE))
-            )
+            seconds = clock.left - min(GRACE_SECONDS + GRACE_SHARE * clock.left, LONGEST_GRACE)
+            own = Clock.starting_now(request.time_share * seconds)
             child.send(Turn(own, [candidate.validation_probabilities for candidate in finished]))
-            results.extend(_follow(child, inbox, clock, patience_share * clock.left))
-
-        for child, following in zip_longest(list(children), children[1:]):
-            if following and following.reserved:
-                give_turn(following, 1, following.reserved)
-                if following.has_ended:
-                    following.end(wait=min(max(clock.left, 0), LONGEST_GRACE))
-                    children.remove(following)
-            if child not in children:
-                continue
-            if child is children[-1]:
-                give_turn(child, 1, 1)
-            else:
-                give_turn(child, 1 - following.reserved, PATIENCE_SHARE)
-                child.end(wait=min(max(clock.left, 0), LONGEST_GRACE))  # only then is its memory free, on a GPU too
-        return results
+            is_last = child is children[-1]
+            results.extend(_follow(child, inbox, clock, clock.left * (1 if is_last else PATIENCE_SHARE)))
+            # The next learner needs this one's memory, which is only free once the process is gone.
+            child.end(wait=0 if is_last else min(max(clock.left, 0), LONGEST_GRACE))
+    return results
 
 
 def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float) -> Iterator[Any]:
@@ -140,9 +125,6 @@ def _follow(child: Child, inbox: Inbox, clock: Clock, patience: float) -> Iterat
             case "result":
                 name, started = child.learner, time.monotonic()
                 yield _announce(content) if isinstance(content, Candidate) else content
-            case "paused":
-                sender.reserved = content
-                return
             case "ended" if not sender.has_ended:
                 sender.has_ended, sender.problem = True, content
     if child.problem:
@@ -169,7 +151,6 @@ def _environment() -> dict[str, str]:
         "RAYON_NUM_THREADS": cores,
         "PYTORCH_ENABLE_MPS_FALLBACK": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
-        "DISABLE_SAFETENSORS_CONVERSION": "1",  # would call the Hub in the background
     }
     # The child finds its modules where this process does, and orders its sets alike in every run.
     return {**defaults, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}

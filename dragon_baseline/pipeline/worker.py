@@ -1,6 +1,6 @@
 """The child process, in which one learner trains and predicts.
 
-It reads an order from stdin, prepares, waits there for its turn, and writes messages to stdout. Both ends are
+It reads a request from stdin, prepares, waits there for its turn, and writes messages to stdout. Both ends are
 this package, so the messages are pickles.
 """
 
@@ -68,10 +68,7 @@ class Outbox(logging.Handler):
 @dataclass(frozen=True)
 class Turn:
     clock: Clock
-    rivals: list[Probabilities]  # about the validation split, from the candidates that have finished
-
-
-Wait = Callable[[], Turn]  # until it is this learner's turn
+    earlier: list[Probabilities]  # for the validation split, from the candidates that have finished
 
 
 @dataclass(frozen=True)
@@ -83,14 +80,12 @@ class TrainRequest:
     recorded: dict[str, CandidatePlan] | None = None
     models_folder: Path | None = None  # where to save each candidate's model
     plan_only: bool = False
-    reserved: float = 0.0  # share of the time that the learner before it leaves, if a scouting turn finds it worth it
+    time_share: float = 1.0  # of the time that is left when its turn comes
 
-    def carry_out(self, outbox: Outbox, wait: Wait) -> None:
+    def carry_out(self, outbox: Outbox, wait_for_turn: Callable[[], Turn]) -> None:
         learner: Learner = resolve_name(self.implementation)(self.setup, self.recorded)
-        if self.reserved and not self._scout(learner, wait(), outbox):
-            return
-        turn = wait()
-        learner.rivals, clock = turn.rivals, turn.clock
+        turn = wait_for_turn()
+        learner.earlier, clock = turn.earlier, turn.clock
         if self.plan_only:
             outbox.send("result", (self.learner, learner.plan(clock)))
             return
@@ -100,28 +95,12 @@ class TrainRequest:
             outbox.send("started", attempt.name)
             self._try(attempt, clock, outbox)
 
-    def _scout(self, learner: Learner, turn: Turn, outbox: Outbox) -> bool:
-        """Tell the parent what share of the time to reserve. False if the learner needs no further turn."""
-        learner.rivals, started, reserved = turn.rivals, time.monotonic(), self.reserved
-        try:
-            learner.scout(Clock.starting_now(self.reserved * turn.clock.left))
-        except (Skipped, InputError) as reason:
-            status: Status = "skipped" if isinstance(reason, Skipped) else "failed"
-            outbox.send(
-                "result", Candidate(self.learner, self.learner, status, time.monotonic() - started, str(reason))
-            )
-            if status == "failed" or not learner.wants_spare_time:
-                return False
-            reserved = 0.0
-        outbox.send("paused", reserved)
-        return True
-
     def _try(self, attempt: Attempt, clock: Clock, outbox: Outbox) -> None:
         candidate, started = Candidate(attempt.name, self.learner, "failed"), time.monotonic()
         try:
             trained = attempt.train()
             candidate.training_seconds = round(time.monotonic() - started, 1)
-            self._fill_in(candidate, trained, clock, outbox)
+            self._fill_in(candidate, trained, clock)
         except Skipped as reason:
             candidate.status, candidate.problem = "skipped", str(reason)
         except Exception as error:
@@ -135,10 +114,10 @@ class TrainRequest:
             trained.model.save(draft)
             draft.rename(self.models_folder / attempt.name)
 
-    def _fill_in(self, candidate: Candidate, trained: Trained, clock: Clock, outbox: Outbox) -> None:
+    def _fill_in(self, candidate: Candidate, trained: Trained, clock: Clock) -> None:
         target = self.setup.target
         chunks = list(in_chunks(self.test, trained.chunk_characters))
-        probabilities, covered = _predict_proba(candidate.name, trained.model, target, chunks, clock, outbox)
+        probabilities, covered = _predict_proba(candidate.name, trained.model, target, chunks, clock)
         for remark in trained.remarks():
             logger.warning(f"{candidate.name}: {remark}")
         if not (target.is_finite(probabilities) and target.is_finite(trained.validation_probabilities)):
@@ -155,7 +134,7 @@ class TrainRequest:
 
 
 def _predict_proba(
-    name: str, model: Predictor, target: Target, chunks: list[list[Case]], clock: Clock, outbox: Outbox
+    name: str, model: Predictor, target: Target, chunks: list[list[Case]], clock: Clock
 ) -> tuple[Probabilities, int]:
     """Probabilities about all cases, and for how many of them there was time. The rest get the prior."""
     cases = [case for chunk in chunks for case in chunk]
@@ -180,7 +159,7 @@ def main() -> None:
     outbox = Outbox()
     logger.addHandler(outbox)
     logger.setLevel(logging.DEBUG)
-    order: TrainRequest = pickle.load(sys.stdin.buffer)
+    request: TrainRequest = pickle.load(sys.stdin.buffer)
     turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -192,7 +171,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        order.carry_out(outbox, turns.get)
+        request.carry_out(outbox, turns.get)
     except InputError as error:
         outbox.send("refused", str(error))
     except Exception as error:

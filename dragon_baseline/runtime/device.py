@@ -1,8 +1,11 @@
 """The device that a model runs on, and its mixed precision."""
 
 import gc
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -88,6 +91,24 @@ def retry_on_out_of_memory(work: Callable[[], Result], shrink: Callable[[], str 
         # The error held on to the tensors, so their memory can only be freed out here.
         release_memory()
         logger.warning(f"Out of memory; going on with {remedy}.")
+
+
+def import_bitsandbytes() -> None:
+    """Call this before importing peft or loading 4-bit weights.
+
+    On a CPU with bf16, importing bitsandbytes fetches a kernel from the Hub, whatever `USE_HUB_KERNELS` says. It
+    does without one if the package `kernels` seems to be missing.
+    """
+    if "bitsandbytes" in sys.modules or not find_spec("bitsandbytes"):
+        return
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
 
 
 def release_memory() -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload, plan_recipe
-from dragon_baseline.learners.encoder.schedule import Pacer, rate_factor
+from dragon_baseline.learners.encoder.schedule import Schedule, rate_factor
 from dragon_baseline.runtime.hardware import Hardware, usable_cores
 from dragon_baseline.settings import Settings, load_settings
 
@@ -105,7 +105,7 @@ class SimulatedClock:
 @pytest.mark.parametrize("slowdown", [1, 5])
 def test_the_schedule_ends_in_time_when_the_machine_slows_down(slowdown):
     clock = SimulatedClock()
-    pacer = Pacer(
+    schedule = Schedule(
         clock,
         max_steps=10_000,
         steps_per_epoch=100,
@@ -114,11 +114,11 @@ def test_the_schedule_ends_in_time_when_the_machine_slows_down(slowdown):
         test_tokens=6_000,
         seconds_per_token=1e-3,
     )
-    while leg := pacer.next_leg():
+    while stage := schedule.next_stage():
         per_token = 1e-3 * (slowdown if clock.left < 60 else 1)
-        clock.left -= per_token * (100 * leg.steps + 2_000 / 3 * leg.validate)
-        pacer.trained(leg, tokens=100 * leg.steps, seconds=per_token * 100 * leg.steps)
-    assert rate_factor(pacer.progress, 0.1) < 0.01
+        clock.left -= per_token * (100 * stage.steps + 2_000 / 3 * stage.validate)
+        schedule.trained(stage, tokens=100 * stage.steps, seconds=per_token * 100 * stage.steps)
+    assert rate_factor(schedule.progress, 0.1) < 0.01
     assert 0 < clock.left - per_token * 6_000 / 3 < 8
 
 
@@ -156,5 +156,4 @@ def test_every_setting_is_explained_and_the_examples_are_valid():
     uncommented = tomllib.loads(re.sub(r"^# (\w+ = )", r"\1", text, flags=re.MULTILINE))
     assert next(iter(uncommented)) == "time_limit"
     assert Settings(**uncommented).model_fields_set == set(Settings.model_fields)
-    manual = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
+    assert all(field.description for field in Settings.model_fields.values())

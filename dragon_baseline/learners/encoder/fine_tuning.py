@@ -5,12 +5,12 @@ import time
 from typing import Any
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
 from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
-from dragon_baseline.learners.encoder.schedule import Pacer, RecordedPacer, Stage
+from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule, Stage
 from dragon_baseline.learners.encoder.training import Training
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
@@ -26,8 +26,10 @@ from dragon_baseline.text.options import choose_operations
 READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
 
 
-class Outcome(BaseModel):
-    legs: list[Stage]
+class TrainingRecord(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    stages: list[Stage] = Field(alias="legs")  # `run.json` has always called them that
     steps: int
     epochs: float
     kept_step: int
@@ -45,7 +47,7 @@ class EncoderPlan(BaseModel):
     hardware: Hardware
     speed: float  # tokens a second that one layer trains on
     recipe: Recipe
-    outcome: Outcome | None = None  # once it is carried out
+    outcome: TrainingRecord | None = None  # once it is carried out
 
 
 def fine_tune(
@@ -72,12 +74,12 @@ def fine_tune(
     validation = model.prepare(job.validation)
     seconds_per_character = (time.monotonic() - started) / max(count_characters([*train.cases, *job.validation]), 1)
     if plan.outcome:
-        pacer: Pacer = RecordedPacer(plan.outcome.legs, validate_again=plan.outcome.tried_average)
+        schedule: Schedule = RecordedSchedule(plan.outcome.stages, validate_again=plan.outcome.tried_average)
     else:
-        pacer = _pacer(
+        schedule = _schedule(
             plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters)
         )
-        if pacer.must_stop():
+        if schedule.must_stop():
             raise TooSlow
 
     training = Training(
@@ -86,12 +88,12 @@ def fine_tune(
         train=train,
         validation=validation,
         validator=validator,
-        pacer=pacer,
+        schedule=schedule,
         settings=job.settings,
     )
     probabilities = training.run()
-    outcome = Outcome(
-        legs=pacer.legs,
+    outcome = TrainingRecord(
+        legs=schedule.stages,
         steps=training.steps,
         epochs=round(training.epochs * len(train.cases) / len(job.train), 2),
         kept_step=training.best.step if training.best else training.steps,
@@ -118,14 +120,14 @@ def _learn_reader(job: TrainingSetup, recipe: Recipe) -> Reader:
     return Reader(target, job.layout, operations, focus)
 
 
-def _pacer(plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: Prepared, clock: Clock) -> Pacer:
+def _schedule(plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: Prepared, clock: Clock) -> Schedule:
     recipe = plan.recipe
     steps_per_epoch = math.ceil(len(train.examples) / recipe.batch_size)
     # Test reports may be longer than those seen, but a focus reads the same amount of each.
     by_cases = job.test_size.cases / len(train.cases)
     by_text = job.test_size.characters / max(count_characters(train.cases), 1)
     is_capped = recipe.focus_words and not job.target.label_type.is_tags
-    return Pacer(
+    return Schedule(
         clock,
         max_steps=math.ceil(recipe.max_epochs * steps_per_epoch * len(job.train) / len(train.cases)),
         steps_per_epoch=steps_per_epoch,
@@ -136,7 +138,7 @@ def _pacer(plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: P
     )
 
 
-def _report(name: str, recipe: Recipe, outcome: Outcome) -> None:
+def _report(name: str, recipe: Recipe, outcome: TrainingRecord) -> None:
     if outcome.epochs < min(FEWEST_EPOCHS, recipe.max_epochs) - 0.05 and not outcome.stopped_early:
         logger.warning(
             f"{name}: the time limit allowed {outcome.epochs:.1f} epochs, fewer than {FEWEST_EPOCHS}. "

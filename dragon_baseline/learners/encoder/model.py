@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from dragon_baseline.errors import InputError
 from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.encoder.examples import Example, group_by_length
 from dragon_baseline.learners.encoder.heads import build_head
@@ -19,7 +20,7 @@ from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.runtime.device import Device, detect_hardware, retry_on_out_of_memory
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.target import Probabilities, Target
@@ -110,29 +111,19 @@ class EncoderModel(nn.Module):
         return group_by_length([example.tokens for example in examples], most_tokens=self.network.tokens_per_pass)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
-        """Do the work, again and in smaller passes for as long as it runs out of memory."""
+        return retry_on_out_of_memory(work, self._use_less_memory)
+
+    def _use_less_memory(self) -> str | None:
         network = self.network
-        while True:
-            try:
-                return work()
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-                if network.tokens_per_pass > self.recipe.window:
-                    network.tokens_per_pass = max(network.tokens_per_pass // 2, self.recipe.window)
-                    remedy = f"{network.tokens_per_pass} tokens at a time"
-                elif network.save_memory():
-                    remedy = "gradient checkpointing"
-                else:
-                    raise
-            release_memory()  # only here, where the error no longer holds on to the tensors
-            logger.warning(f"Out of memory; going on with {remedy}.")
+        if network.tokens_per_pass > self.recipe.window:
+            network.tokens_per_pass = max(network.tokens_per_pass // 2, self.recipe.window)
+            return f"{network.tokens_per_pass} tokens at a time"
+        return "gradient checkpointing" if network.save_memory() else None
 
     def save(self, folder: Path) -> None:
         self.network.backbone.save_pretrained(folder / "backbone")
         self.windower.tokenizer.save_pretrained(folder / "backbone")
-        own = {name: value for name, value in self.state_dict().items() if not name.startswith("network.backbone.")}
-        save_file(own, folder / "head.safetensors")
+        save_file(self._head_weights(), folder / "head.safetensors")
         save_fields(folder / "encoder", recipe=self.recipe.model_dump(), operations=self.reader.operations)
         if self.reader.focus:
             self.reader.focus.save(folder)
@@ -147,5 +138,11 @@ class EncoderModel(nn.Module):
         device = Device(hardware, "fp32" if recipe.precision == "fp32" else hardware.precision)
         pretrained = Pretrained.find(str(folder / "backbone"))
         model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device)
-        model.load_state_dict(load_file(folder / "head.safetensors"), strict=False)
+        weights = load_file(folder / "head.safetensors")
+        if odd := sorted(weights.keys() ^ model._head_weights().keys()):
+            raise InputError(f"{folder}: the saved weights do not fit the encoder's head, starting with {odd[0]}")
+        model.load_state_dict(model.state_dict() | weights)
         return model
+
+    def _head_weights(self) -> dict[str, torch.Tensor]:
+        return {name: value for name, value in self.state_dict().items() if not name.startswith("network.backbone.")}

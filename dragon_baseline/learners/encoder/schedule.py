@@ -1,8 +1,8 @@
 """Fit a training run, and its learning-rate schedule, into the time that is left.
 
-Training goes in short legs. Before each, the pacer works out from the speed just measured how many steps
-still fit, and spreads the rest of the schedule over them. The legs are the only place where the clock
-enters training, so a run that follows recorded legs repeats exactly.
+Training goes in short stages. Before each, the schedule works out from the speed just measured how many steps
+still fit, and spreads the rest of the schedule over them. The stages are the only place where the clock
+enters training, so a run that follows recorded stages repeats exactly.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dragon_baseline.learners.encoder.recipe import FORWARD_SHARE
 from dragon_baseline.runtime.clock import Clock
 
-LEG_SECONDS, MOST_LEGS = 2.0, 150
+STAGE_SECONDS, MOST_STAGES = 2.0, 150
 VALIDATION_SHARE, MOST_VALIDATIONS = 0.08, 10
 SAFETY = 1.3  # on the predicted cost of the last validation and the test split
 
@@ -33,7 +33,7 @@ def rate_factor(progress: float, warmup_ratio: float) -> float:
     return progress / warmup_ratio if progress < warmup_ratio else max(1 - progress, 0) / (1 - warmup_ratio)
 
 
-class Pacer:
+class Schedule:
     def __init__(
         self,
         clock: Clock,
@@ -52,13 +52,13 @@ class Pacer:
         self.test_tokens = test_tokens
         self.seconds_per_token = seconds_per_token
         self.forward_share = FORWARD_SHARE
-        self.legs: list[Stage] = []
+        self.stages: list[Stage] = []
         self.restart()
         seconds = min(clock.left, max_steps * self._step_seconds)
         affordable = VALIDATION_SHARE * seconds / self._prediction_seconds(validation_tokens)
         epochs = seconds / self._step_seconds / steps_per_epoch
         self.validations = int(max(min(affordable, max(epochs, 4), MOST_VALIDATIONS), 2))
-        self.leg_seconds = max(LEG_SECONDS, seconds / MOST_LEGS)
+        self.stage_seconds = max(STAGE_SECONDS, seconds / MOST_STAGES)
 
     def restart(self) -> None:
         """Begin the schedule anew, in the time that is left."""
@@ -82,7 +82,7 @@ class Pacer:
     def can_validate_again(self) -> bool:
         return self.spare_seconds() > self._prediction_seconds(self.validation_tokens)
 
-    def next_leg(self) -> Stage | None:
+    def next_stage(self) -> Stage | None:
         if self.progress >= 1 - 1e-9 or self.must_stop():
             return None
         passed = math.floor(self.progress * self.validations + 1e-9)
@@ -91,30 +91,30 @@ class Pacer:
         remaining = max(int(min(self.max_steps - self.steps, seconds / self._step_seconds)), 1)
         pace = (1 - self.progress) / remaining
         to_validation = max(math.ceil(((passed + 1) / self.validations - self.progress) / pace - 1e-9), 1)
-        steps = min(remaining, to_validation, math.ceil(self.leg_seconds / self._step_seconds))
+        steps = min(remaining, to_validation, math.ceil(self.stage_seconds / self._step_seconds))
         return Stage(steps, self.progress, pace, validate=steps == to_validation)
 
-    def trained(self, leg: Stage, *, tokens: int, seconds: float) -> None:
-        """Record a leg as it was carried out."""
-        self.legs.append(leg)
-        self.progress = leg.end
-        self.steps += leg.steps
+    def trained(self, stage: Stage, *, tokens: int, seconds: float) -> None:
+        """Record a stage as it was carried out."""
+        self.stages.append(stage)
+        self.progress = stage.end
+        self.steps += stage.steps
         measured = seconds / max(tokens, 1)
         # Believe a slowdown sooner than a recovery: another process may have taken a core.
-        weight = 0.6 if measured > self.seconds_per_token or len(self.legs) <= 2 else 0.3
+        weight = 0.6 if measured > self.seconds_per_token or len(self.stages) <= 2 else 0.3
         self.seconds_per_token += weight * (measured - self.seconds_per_token)
 
     def validated(self, seconds: float) -> None:
         self.forward_share = min(max(seconds / (self.seconds_per_token * self.validation_tokens), 0.15), 2)
 
 
-class RecordedPacer(Pacer):
-    """Follows the legs of an earlier run, whatever the clock says."""
+class RecordedSchedule(Schedule):
+    """Follows the stages of an earlier run, whatever the clock says."""
 
-    def __init__(self, legs: Sequence[Stage], *, validate_again: bool) -> None:
-        self._to_come = iter(legs)
+    def __init__(self, stages: Sequence[Stage], *, validate_again: bool) -> None:
+        self._to_come = iter(stages)
         self._validate_again = validate_again
-        self.legs = []
+        self.stages = []
         self.restart()
 
     def must_stop(self) -> bool:
@@ -123,13 +123,13 @@ class RecordedPacer(Pacer):
     def can_validate_again(self) -> bool:
         return self._validate_again
 
-    def next_leg(self) -> Stage | None:
+    def next_stage(self) -> Stage | None:
         return next(self._to_come, None)
 
-    def trained(self, leg: Stage, *, tokens: int, seconds: float) -> None:
-        self.legs.append(leg)
-        self.progress = leg.end
-        self.steps += leg.steps
+    def trained(self, stage: Stage, *, tokens: int, seconds: float) -> None:
+        self.stages.append(stage)
+        self.progress = stage.end
+        self.steps += stage.steps
 
     def validated(self, seconds: float) -> None:
         pass

@@ -1,4 +1,4 @@
-"""The training loop: legs of steps, validation, the best checkpoint, and repairs when learning goes wrong."""
+"""The training loop: stages of steps, validation, the best checkpoint, and repairs when learning goes wrong."""
 
 import math
 import time
@@ -8,7 +8,7 @@ import torch
 
 from dragon_baseline.learners.encoder.examples import training_batches
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
-from dragon_baseline.learners.encoder.schedule import Pacer, Stage, rate_factor
+from dragon_baseline.learners.encoder.schedule import Schedule, Stage, rate_factor
 from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.metrics.validation import Rating, Validator
@@ -41,14 +41,14 @@ class Training:
         train: Prepared,
         validation: Prepared,
         validator: Validator,
-        pacer: Pacer,
+        schedule: Schedule,
         settings: Settings,
     ) -> None:
         self.name = name
         self.model = model
         self.validation = validation
         self.validator = validator
-        self.pacer = pacer
+        self.schedule = schedule
         self.criterion = settings.checkpoint
         self.may_stop_early = settings.epochs is None  # epochs that the user asks for are trained
         self.stepper = Stepper(model)
@@ -64,18 +64,18 @@ class Training:
         self.repairs: list[str] = []
         self.stopped_early = False
         self.tried_average = False
-        self._losses: list[float] = []  # of each leg
+        self._losses: list[float] = []  # of each stage
         self._stale = 0
 
     def run(self) -> Probabilities:
         """Train, leave the best weights in the model, and give their validation probabilities."""
         unvalidated = True
-        while not self.stopped_early and (leg := self.pacer.next_leg()) is not None:
-            leg, is_finite = self._train(leg)
+        while not self.stopped_early and (stage := self.schedule.next_stage()) is not None:
+            stage, is_finite = self._train(stage)
             unvalidated = True
             if not is_finite:
                 self._repair("the loss turned NaN")
-            elif leg.validate:
+            elif stage.validate:
                 unvalidated = not self._review()
         if unvalidated:
             self._consider(self._predict_proba())
@@ -86,33 +86,33 @@ class Training:
         self.model.network.merge_lora()
         return self.best.probabilities if self.best else self._predict_proba()
 
-    def _train(self, leg: Stage) -> tuple[Stage, bool]:
+    def _train(self, stage: Stage) -> tuple[Stage, bool]:
         self.model.train()
         for module in [] if self.model.recipe.dropout else self.model.modules():
             if not hasattr(module, "gradient_checkpointing"):  # which is only done in training mode
                 module.training = False
         started, tokens, losses = time.monotonic(), 0, []
-        for step in range(leg.steps):
+        for step in range(stage.steps):
             batch = next(self.batches)
-            factor = rate_factor(leg.start + (step + 0.5) * leg.pace, self.model.recipe.warmup_ratio)
+            factor = rate_factor(stage.start + (step + 0.5) * stage.pace, self.model.recipe.warmup_ratio)
             losses.append(self.stepper.step(batch, self.rate_scale * factor))
             tokens += sum(example.tokens for example in batch)
             self.epochs += len(batch) / self.examples_per_epoch
-            if self.pacer.must_stop():
+            if self.schedule.must_stop():
                 break
-        seen = torch.stack(losses).cpu()  # the only wait for the GPU in a leg
-        leg = leg._replace(steps=len(seen), validate=leg.validate and len(seen) == leg.steps)
+        seen = torch.stack(losses).cpu()  # the only wait for the GPU in a stage
+        stage = stage._replace(steps=len(seen), validate=stage.validate and len(seen) == stage.steps)
         seconds = time.monotonic() - started
-        self.pacer.trained(leg, tokens=tokens, seconds=seconds)
-        self.steps += leg.steps
+        self.schedule.trained(stage, tokens=tokens, seconds=seconds)
+        self.steps += stage.steps
         self.tokens += tokens
         self.step_seconds += seconds
-        log_progress(self.name, leg.end)
+        log_progress(self.name, stage.end)
         finite = seen[seen.isfinite()]
         if len(finite):
             self._losses.append(finite.mean().item())
         # In fp16 the scaler skips a step that overflows, so a rare NaN does no harm.
-        return leg, len(finite) > 0.8 * len(seen)
+        return stage, len(finite) > 0.8 * len(seen)
 
     def _review(self) -> bool:
         """Validate and act on it. False means that the weights were replaced."""
@@ -121,16 +121,16 @@ class Training:
         if not target.is_finite(probabilities):
             self._repair("its predictions turned NaN")
             return False
-        verdict = self._consider(probabilities)
-        if verdict is not None:
-            logger.info(f"{self.name}: epoch {self.epochs:.1f}, validation score {verdict.score:.3f}")
+        rating = self._consider(probabilities)
+        if rating is not None:
+            logger.info(f"{self.name}: epoch {self.epochs:.1f}, validation score {rating.score:.3f}")
             # While the training loss still falls, the lower rates to come may yet help.
             has_fitted = self._losses[-1] < 0.1 * max(self._losses)
-            has_levelled = verdict.is_perfect or self._stale >= PATIENCE
-            self.stopped_early = self.may_stop_early and has_fitted and has_levelled and self.pacer.progress < 0.99
+            has_levelled = rating.is_perfect or self._stale >= PATIENCE
+            self.stopped_early = self.may_stop_early and has_fitted and has_levelled and self.schedule.progress < 0.99
         elif (
-            self.pacer.steps >= COLLAPSE_STEPS
-            and COLLAPSE_PROGRESS <= self.pacer.progress <= 0.7
+            self.schedule.steps >= COLLAPSE_STEPS
+            and COLLAPSE_PROGRESS <= self.schedule.progress <= 0.7
             and len(self.repairs) < MOST_REPAIRS
             and len(self.validation.cases) > 1
         ):
@@ -141,24 +141,24 @@ class Training:
     def _predict_proba(self) -> Probabilities:
         started = time.monotonic()
         probabilities = self.model.predict_prepared(self.validation)
-        self.pacer.validated(time.monotonic() - started)
+        self.schedule.validated(time.monotonic() - started)
         return probabilities
 
     def _consider(self, probabilities: Probabilities) -> Rating | None:
-        """Keep the current weights if they are the best so far. Useless probabilities get no verdict."""
+        """Keep the current weights if they are the best so far. Useless probabilities get no rating."""
         target = self.validator.target
         if not target.is_finite(probabilities) or target.is_constant(probabilities):
             return None
-        verdict = self.validator.rate(probabilities)
-        merits = {"best": verdict.merit, "loss": -verdict.loss, "score": verdict.score, "last": self.steps}
-        merit = verdict.merit if math.isnan(merits[self.criterion]) else merits[self.criterion]
+        rating = self.validator.rate(probabilities)
+        merits = {"best": rating.merit, "loss": -rating.loss, "score": rating.score, "last": self.steps}
+        merit = rating.merit if math.isnan(merits[self.criterion]) else merits[self.criterion]
         gain = math.inf if self.best is None else merit - self.best.merit
         self._stale = 0 if gain >= SMALLEST_GAIN else self._stale + 1
         if gain >= 0:
             self.best = Checkpoint(merit, probabilities, self.steps)
             for kept, parameter in zip(self.kept, self.stepper.parameters, strict=True):
                 kept.copy_(parameter.detach())
-        return verdict
+        return rating
 
     def _repair(self, fault: str) -> None:
         """Go on from the best checkpoint, or start again if there is none, with safer settings."""
@@ -178,7 +178,7 @@ class Training:
             self.model.recipe = self.model.recipe.model_copy(update={"precision": "fp32"})
             remedy += ", in fp32"
         if self.best is None:
-            self.pacer.restart()
+            self.schedule.restart()
         origin = "starting again" if self.best is None else f"going on from step {self.best.step}"
         self.repairs.append(f"at step {self.steps} {fault}; {origin} with {remedy}")
         logger.warning(f"{self.name}: {self.repairs[-1]}.")
@@ -186,7 +186,7 @@ class Training:
     @torch.no_grad()
     def _try_average(self) -> None:
         """Halfway between the best and the last weights often beats both."""
-        if self.pacer.can_validate_again():
+        if self.schedule.can_validate_again():
             self.tried_average = True
             for parameter, kept in zip(self.stepper.parameters, self.kept, strict=True):
                 parameter.lerp_(kept.to(parameter.device), 0.5)
