@@ -106,7 +106,7 @@ def theirs(paths: list[Path], encoder: str, mode: str, *, reloads: bool = False)
         if measure := WITHOUT_MODEL.get(encoder):
 
             def compare(_: Any, first: list[str], second: list[str], *__: Any, **___: Any) -> Any:
-                return torch.tensor(measure.of_names(first, second))
+                return torch.tensor(measure(first, second, True))
 
             patches.enter_context(mock.patch.object(module.SemanticMatcher, "matrix_process_sequence_pair", compare))
         patches.enter_context(contextlib.redirect_stdout(io.StringIO()))

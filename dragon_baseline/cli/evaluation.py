@@ -14,9 +14,8 @@ from dragon_baseline.extraction.scoring.summary import summarise
 from dragon_baseline.files import write_json
 from dragon_baseline.log import print_messages
 from dragon_baseline.lunguage import example as lunguage_example
-from dragon_baseline.lunguage.scoring.evaluation import RowScoring, evaluate_rows
+from dragon_baseline.lunguage.scoring.evaluation import evaluate_rows
 from dragon_baseline.pages.evaluation import write_evaluation_page
-from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
 from dragon_baseline.tables.writing import check_destination
@@ -30,7 +29,9 @@ commands = Typer()
 
 
 @commands.command()
+@options.takes_settings()
 def evaluate(
+    flags: options.SettingFlags,
     truth: Annotated[str, Argument(help="A table with the true values, or the first rater's.")],
     results: Annotated[list[str], Argument(metavar="RESULT...", help="Each later one is compared with the first.")],
     schema: SchemaName,
@@ -47,7 +48,6 @@ def evaluate(
     html: options.HtmlFile = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
-    settings: options.SettingsFile = None,
 ) -> None:
     """Score extractions against the truth, compare two, or compare two raters."""
     loaded, is_lunguage = load_schema(schema), built_in_name(schema) == LUNGUAGE
@@ -63,8 +63,8 @@ def evaluate(
             check_destination(path, [truth, *results], suffixes)
     with print_messages():
         if is_lunguage:
-            scoring = RowScoring(options.listed(encoder), options.listed(sections), as_package)
-            evaluation = evaluate_rows(gold, tables, scoring, load_settings(settings))
+            encoders, chosen = options.listed(encoder), options.listed(sections)
+            evaluation = evaluate_rows([gold, *tables], encoders, chosen, flags.load(), as_package=as_package)
         else:
             evaluation = evaluate_fields(Path(schema).stem, loaded, gold, tables, id_name)
     print(f"Reports: {evaluation.reports:,}")
@@ -73,10 +73,9 @@ def evaluate(
         shown = block.rows[:LONGEST_LISTING] if block.is_listing else block.rows
         if shown:
             print_table(block.header, shown)
-        more = (
-            f"{len(block.rows) - len(shown):,} more are in --json and --html." if len(shown) < len(block.rows) else ""
-        )
-        print(*filter(None, (more, block.note)), sep="\n")
+        if more := len(block.rows) - len(shown):
+            print(f"{more:,} more are in --json and --html.")
+        print(block.note)
     if json_file:
         write_json(json_file, evaluation.to_json(), indent=2)
     if html:
@@ -87,9 +86,9 @@ def evaluate(
 def example(
     schema: Annotated[str, Argument(help=", ".join(BUILT_IN))],
     folder: Annotated[Path, Argument(help="Gets the reports, their truth, the schema and the guideline.")],
-    reports: Annotated[int, Option(min=1, max=100_000)] = 12,
+    reports: Annotated[int, Option(min=1, max=100_000, help="How many to write.")] = 12,
     language: Annotated[str, Option(metavar="en|de", help="Only stroke-ct has de.")] = "en",
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int, Option(min=0, help="Another seed gives other reports.")] = 0,
 ) -> None:
     """Write invented reports with their truth, to try extract and evaluate on."""
     makers = MAKERS | {LUNGUAGE: lunguage_example.make_tables}

@@ -10,15 +10,8 @@ from dragon_baseline.extraction.reports import Report
 from dragon_baseline.extraction.sections import join_sections, split_sentences
 from dragon_baseline.log import logger
 from dragon_baseline.lunguage.lexicon import Term, own_lexicon, users_lexicon
-from dragon_baseline.lunguage.prompted import Grouper, hint_for, place_rows
-from dragon_baseline.lunguage.rows import (
-    FINDING_COLUMNS,
-    RELATIONS,
-    TIMELINE_COLUMNS,
-    Row,
-    if_short,
-    study_sections,
-)
+from dragon_baseline.lunguage.prompted import group_by_model, hint_for, place_rows
+from dragon_baseline.lunguage.rows import FINDING_COLUMNS, RELATIONS, TIMELINE_COLUMNS, Row, if_short, study_sections
 from dragon_baseline.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.tables.schema import DROPPED, STATUS
 
@@ -72,7 +65,7 @@ class LunguageExtractor(Extractor):
         return [row | verdict(report, []) for row in rows or [{}]]
 
     def _by_model(self, engine: Engine, reports: Sequence[Report]) -> list[list[Row]]:
-        """One section at a time."""
+        """The model reads one section at a time."""
         sections = [self._sections(report) for report in reports]
         texts = [text for own in sections for text in own.values()]
         hints = [hint_for(text, self._lexicon) for text in texts]
@@ -96,7 +89,7 @@ class LunguageExtractor(Extractor):
         places = None
         if self._engine:
             shows_example = self._engine.method.prompting is Prompting.FEW_SHOT
-            places = Grouper(self._engine.model, shows_example).group(sightings)
+            places = group_by_model(self._engine.model, sightings, shows_example=shows_example)
             if places is None:
                 logger.warning("The model could not group some patients' rows, so rules did.")
                 for row in (row for rows in studies for row in rows):

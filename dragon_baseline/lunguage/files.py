@@ -1,6 +1,7 @@
 """Read a vocabulary, and rows in LUNGUAGE's columns under any of their spellings."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from dragon_baseline.errors import InputError
@@ -35,9 +36,7 @@ def read_vocabulary(source: str | None) -> list[tuple[str, Term]]:
     for number, cells in table.rows():
         if (kind := KINDS.get(plain(cells[category]))) is None:
             known = ", ".join((*CATEGORIES, *ATTRIBUTES))
-            raise InputError(
-                f"{table.source}: row {number}: the category {cells[category][:40]!r} is not one of {known}"
-            )
+            raise InputError(f"{source}: row {number}: the category {cells[category][:40]!r} is not one of {known}")
         terms.append((cells[wording], Term(kind, tidy(cells[normed]) or tidy(cells[wording]))))
     if not any(term.kind in CATEGORIES for _, term in terms):
         raise InputError(f"{table.source}: no term has one of the categories {', '.join(CATEGORIES)}")
@@ -54,26 +53,25 @@ class RowFile:
         return any(row[column] for row in self.rows)
 
 
-def read_rows(table: Table, *, as_package: bool) -> RowFile:
-    """The package knows fewer spellings, and takes cells as they are."""
+def section_name(cell: str) -> str:
+    return "impr" if plain(cell) == "imp" else plain(cell)
+
+
+def read_rows(table: Table, sections: Collection[str], *, as_package: bool) -> RowFile:
+    """The package lunguage-score knows fewer spellings of the columns, and takes cells as they are."""
     names = [plain(column) for column in table.columns]
     found = {
         column: next((names.index(plain(own)) for own in spellings if plain(own) in names), None)
         for column, spellings in SPELLINGS.items()
     }
-    for column in ("study_id", "ent", "dx_status"):
+    for column in ("study_id", "ent", "dx_status", *["section"] * bool(sections)):
         found[column] = table.find(column) if found[column] is None else found[column]
     if as_package:
-        read = {
-            *(table.columns[at] for name, at in found.items() if at is not None and name not in ATTRIBUTES),
-            *ATTRIBUTES,
-        }
-        read -= {"temporal_group", "gt_temporal_group"}
-        if lost := [table.columns[at] for at in found.values() if at is not None and table.columns[at] not in read]:
-            logger.warning(
-                f"{table.source}: lunguage-score does not read {', '.join(lost)}, so neither does this score."
-            )
-        found = {name: at for name, at in found.items() if at is not None and table.columns[at] in read}
+        named = {name: table.columns[at] for name, at in found.items() if at is not None}
+        unread = {"temporal_group", "gt_temporal_group", *(named[n] for n in ATTRIBUTES if named.get(n, n) != n)}
+        if lost := ", ".join(column for column in named.values() if column in unread):
+            logger.warning(f"{table.source}: lunguage-score does not read {lost}, so neither does this score.")
+        found = {name: found[name] for name, column in named.items() if column not in unread}
         found["temporal_group"] = table.find("episode") if table.has("episode") else None
     rows, studies = [], set()
     for number, cells in table.rows():
@@ -82,10 +80,10 @@ def read_rows(table: Table, *, as_package: bool) -> RowFile:
             row[name] = re.sub(r"^(\d+)\.0$", r"\1", row[name].strip())  # the published file stores floats
         if not row["study_id"]:
             raise InputError(f"{table.source}: row {number}: column 'study_id' is empty")
-        row["section"] = re.sub("^imp$", "impr", plain(row["section"]))
+        row["section"] = section_name(row["section"])
         if not as_package:
             row |= {name: tidy(row[name]) for name in ("ent", "entity_group", *ATTRIBUTES)}
             row["location"] = LOCATION_MARKER.sub("", row["location"])
         studies.add(row["study_id"])
-        rows += [row] if row["ent"].strip() else []
+        rows += [row] if row["ent"].strip() and (not sections or row["section"] in sections) else []
     return RowFile(table.source, rows, studies)

@@ -54,7 +54,7 @@ def split_words(text: str) -> list[str]:
 
 
 def singular(word: str) -> str:
-    """Crude, but terms and reports pass through it alike."""
+    """The result need not be a real word, because terms and reports both pass through this."""
     if len(word) < 4 or word.endswith(("ss", "is", "us")):
         return word
     return word[:-3] + "y" if word.endswith("ies") else word[:-2] if word.endswith("sses") else word.removesuffix("s")
@@ -71,7 +71,7 @@ class Lexicon:
                 self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
     def find(self, words: Sequence[str]) -> list[Match]:
-        """From left to right, the longest first, and without overlap."""
+        """Match terms from left to right, the longest first and without overlap."""
         keys, matches, first = [singular(word) for word in words], [], 0
         while first < len(keys):
             ends = range(min(first + self._longest.get(keys[first], 0), len(keys)), first, -1)

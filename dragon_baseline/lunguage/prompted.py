@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from dragon_baseline.extraction import forms
@@ -11,22 +11,15 @@ from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
 from dragon_baseline.lunguage.lexicon import Lexicon
-from dragon_baseline.lunguage.rows import (
-    ATTRIBUTES,
-    DEFINITIVE,
-    LINKS,
-    POSITIVE,
-    Mention,
-    Row,
-    tidy,
-    to_rows,
-)
+from dragon_baseline.lunguage.rows import ATTRIBUTES, DEFINITIVE, LINKS, POSITIVE, Mention, Row, tidy, to_rows
 from dragon_baseline.lunguage.sentence import Sentence
 from dragon_baseline.lunguage.timeline import Place, Sighting
 from dragon_baseline.tables.schema import PHRASE
 
 MOST_HINTS = 30
-ROWS_AT_A_TIME, TOKENS_FOR_A_ROW, LONGEST_NAME = 16, 40, 80
+ROWS_AT_A_TIME, TOKENS_FOR_A_ROW = 16, 40
+NAME_FORM = {"type": "string", "minLength": 1, "maxLength": 80}
+PLACE_FORM = forms.object_of({"group": NAME_FORM, "episode": {"type": "integer", "minimum": 1, "maximum": 999}})
 
 GROUPING = """You follow one patient's chest X-ray findings through time. Give each numbered row a group and an episode.
 A group holds one finding, whatever its wording, size or degree, at one or an overlapping site, present or absent.
@@ -64,7 +57,7 @@ def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexic
     for reply in replies:
         ent = tidy(reply[PHRASE])
         details = [words for name in ATTRIBUTES for words in reply[name]]
-        # Of the sentences that name it, the one with most of its details; then one that has no such row yet.
+        # Take the sentence that names the entity with most of its details. On a tie, take one without such a row.
         _, _, _, number = min(
             (not own.find(ent), -sum(bool(own.find(words)) for words in details), used[ent, number], number)
             for number, own in enumerate(finders)
@@ -83,48 +76,41 @@ def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexic
     return to_rows(section, sentences, mentions)
 
 
-@dataclass(frozen=True)
-class Grouper:
-    model: LanguageModel
-    shows_example: bool
+def group_by_model(model: LanguageModel, sightings: Sequence[Sighting], *, shows_example: bool) -> list[Place] | None:
+    """Ask about a few rows at a time, and show the groups so far. Returns None if the model fails."""
+    empty = Prompt(GROUPING, (GROUPING_EXAMPLE,) * shows_example, "", "Reply in JSON.")
+    places: list[Place] = []
+    while waiting := sightings[len(places) :]:
+        count = min(ROWS_AT_A_TIME, len(waiting), max(model.context // (6 * TOKENS_FOR_A_ROW), 1))
+        prompt = _prompt(model, empty, list(zip(sightings, places, strict=False)), waiting[:count])
+        if prompt is None:
+            return None
+        form = forms.object_of({str(number + 1): PLACE_FORM for number in range(count)})
+        (reply,) = model.generate([prompt], form, most_tokens=count * TOKENS_FOR_A_ROW)
+        if reply.problem or reply.cut:
+            return None
+        for number, sighting in enumerate(waiting[:count], start=1):
+            own = reply.value[str(number)]
+            places.append((tidy(own["group"]) or sighting.row["ent"], own["episode"]))
+    return _renumbered(sightings, places)
 
-    def group(self, sightings: Sequence[Sighting]) -> list[Place] | None:
-        """A few rows at a time, each time with the groups so far. None if the model fails."""
-        places: list[Place] = []
-        while waiting := sightings[len(places) :]:
-            count = min(ROWS_AT_A_TIME, len(waiting), max(self.model.context // (6 * TOKENS_FOR_A_ROW), 1))
-            prompt = self._prompt(list(zip(sightings, places, strict=False)), waiting[:count])
-            if prompt is None:
-                return None
-            place = forms.object_of(
-                {
-                    "group": {"type": "string", "minLength": 1, "maxLength": LONGEST_NAME},
-                    "episode": {"type": "integer", "minimum": 1, "maximum": 999},
-                }
-            )
-            form = forms.object_of({str(number + 1): place for number in range(count)})
-            (reply,) = self.model.generate([prompt], form, most_tokens=count * TOKENS_FOR_A_ROW)
-            if reply.problem or reply.cut:
-                return None
-            for number, sighting in enumerate(waiting[:count], start=1):
-                own = reply.value[str(number)]
-                places.append((tidy(own["group"]) or sighting.row["ent"], own["episode"]))
-        return _renumbered(sightings, places)
 
-    def _prompt(self, done: Sequence[tuple[Sighting, Place]], rows: Sequence[Sighting]) -> Prompt | None:
-        """When room is short, the groups that were seen longest ago are left out."""
-        latest = {name: (sighting, episode) for sighting, (name, episode) in done}
-        known = [
-            f"{name}: episode {episode}, last {own.row['dx_status']} on day {own.day}"
-            for name, (own, episode) in sorted(latest.items(), key=lambda item: item[1][0].day)
-        ]
-        listed = "\n".join(f"{number}. {_describe(own)}" for number, own in enumerate(rows, start=1))
-        for first in range(len(known) + 1):
-            text = "\n".join(["Groups so far:", *known[first:], "", listed]) if known[first:] else listed
-            prompt = Prompt(GROUPING, (GROUPING_EXAMPLE,) * self.shows_example, text, "Reply in JSON.")
-            if self.model.measure(prompt) + len(rows) * TOKENS_FOR_A_ROW <= self.model.context:
-                return prompt
-        return None
+def _prompt(
+    model: LanguageModel, empty: Prompt, done: Sequence[tuple[Sighting, Place]], rows: Sequence[Sighting]
+) -> Prompt | None:
+    """When room is short, the groups that were seen longest ago are left out."""
+    latest = {name: (sighting, episode) for sighting, (name, episode) in done}
+    known = [
+        f"{name}: episode {episode}, last {own.row['dx_status']} on day {own.day}"
+        for name, (own, episode) in sorted(latest.items(), key=lambda item: item[1][0].day)
+    ]
+    listed = "\n".join(f"{number}. {_describe(own)}" for number, own in enumerate(rows, start=1))
+    for first in range(len(known) + 1):
+        text = "\n".join(["Groups so far:", *known[first:], "", listed]) if known[first:] else listed
+        prompt = replace(empty, text=text)
+        if model.measure(prompt) + len(rows) * TOKENS_FOR_A_ROW <= model.context:
+            return prompt
+    return None
 
 
 def _describe(sighting: Sighting) -> str:

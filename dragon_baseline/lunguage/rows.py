@@ -1,6 +1,6 @@
 """The columns of LUNGUAGE, and the rows of one section."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,6 +54,13 @@ class Mention:
         for source, name, target in ((self, relation, other), (other, "associate", self)):
             if target not in source.links.setdefault(name, []):
                 source.links[name].append(target)
+
+
+def rows_by(column: str, rows: Iterable[Row]) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[column], []).append(row)
+    return groups
 
 
 def tidy(words: str) -> str:

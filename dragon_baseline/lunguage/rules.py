@@ -7,16 +7,7 @@ from itertools import pairwise
 from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.lunguage.assertion import denied_and_hedged
 from dragon_baseline.lunguage.lexicon import CUE, STRUCTURE, Lexicon, Match, listed, wordings
-from dragon_baseline.lunguage.rows import (
-    ATTRIBUTES,
-    DEVICE,
-    NEGATIVE,
-    POSITIVE,
-    TENTATIVE,
-    Mention,
-    Row,
-    to_rows,
-)
+from dragon_baseline.lunguage.rows import ATTRIBUTES, DEVICE, NEGATIVE, POSITIVE, TENTATIVE, Mention, Row, tidy, to_rows
 from dragon_baseline.lunguage.sentence import VERBS, Sentence
 from dragon_baseline.lunguage.sites import LEFT, RIGHT, side_of
 
@@ -82,7 +73,7 @@ def _find_entities(sentence: Sentence, number: int) -> list[_Entity]:
     for match in sentence.matches:
         state = _state_of(sentence, match) if match.kind == STRUCTURE else None
         if match.is_entity or state:
-            words = " ".join(sentence.quote(match.first, match.last).lower().split())
+            words = tidy(sentence.quote(match.first, match.last))
             entities.append(_Entity(match, Mention(number, words, match.normed, "pf" if state else match.kind), state))
     # A tip in a great vein is a catheter's, even where the report does not name it.
     devices = [entity for entity in entities if entity.mention.cat == DEVICE and entity.mention.ent not in TIPS]
@@ -194,7 +185,7 @@ def _opens_a_phrase(sentence: Sentence, before: _Entity, attribute: Match) -> bo
 
 
 def _relate(sentence: Sentence, first: _Entity, second: _Entity) -> None:
-    """Links and what two neighbours share."""
+    """Link two neighbouring entities, and let them share a site or a doubt."""
     finding, other = first.mention, second.mention
     cues = {m.normed for m in sentence.matches if m.kind == CUE and first.match.last <= m.first < second.match.first}
     if _are_coordinated(sentence, first, second):

@@ -5,23 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match
+from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match, listed, wordings
 
-VERBS = {
-    "is",
-    "are",
-    "was",
-    "were",
-    "has",
-    "have",
-    "remain",
-    "remains",
-    "appear",
-    "appears",
-    "persists",
-    "cannot",
-    "may",
-}
+VERBS = set(listed(wordings()["grammar"]["verbs"]))
 ALWAYS_NEW_CLAUSE = {";", "but", "however", "although", "though", "whereas", "while", "there"}
 JOINS = {",", "and"}
 CONTINUATIONS = {"which", "that", "or", "nor", "and", *VERBS}

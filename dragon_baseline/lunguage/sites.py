@@ -8,7 +8,7 @@ from dragon_baseline.lunguage.lexicon import listed, singular, split_words, word
 LEFT, RIGHT, BOTH = "left", "right", "bilateral"
 BOTH_SIDES = {"bilateral", "bilaterally", "both", "bibasilar", "bibasal", "biapical"}
 LEFT_ONLY = {"lingula", "lingular"}
-HEART_CHAMBER = re.compile(r"(?i)(left|right) (atri|ventric)\w+")  # where a line ends, from whichever side it comes
+HEART_CHAMBER = re.compile(r"(?i)(left|right) (atri|ventric)\w+")  # A catheter ends there from either side.
 
 
 @cache

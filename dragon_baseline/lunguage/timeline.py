@@ -8,7 +8,7 @@ from itertools import groupby
 from dragon_baseline.lunguage.rows import CHANGES, DEVICE, POSITIVE, SYMPTOM, Row
 from dragon_baseline.lunguage.sites import regions_of, side_of
 
-# Days between two positive mentions. Past the first, it takes a word of continuity; past the second, none helps.
+# Days between two positive mentions. After a short gap an episode needs a word of continuity; a long gap ends it.
 SHORT_GAP, LONG_GAP = 30, 180
 CONTINUITY = ("improved", "worsened", "no change")
 
@@ -40,16 +40,16 @@ def group_by_rule(sightings: Sequence[Sighting]) -> list[Place]:
     groups: dict[str, list[list[int]]] = {}
     # The rows that say most about their site go first, so that a vague row cannot tie two sites together.
     for index in sorted(range(len(sightings)), key=lambda i: (not sightings[i].side, not sightings[i].regions)):
-        rivals = groups.setdefault(sightings[index].row["normed_ent"], [])
-        same = [group for group in rivals if _site(sightings[group[0]]) == _site(sightings[index])]
-        fitting = same or [group for group in rivals if _may_be(sightings[index], sightings[group[0]])]
+        candidates = groups.setdefault(sightings[index].row["normed_ent"], [])
+        same = [group for group in candidates if _site(sightings[group[0]]) == _site(sightings[index])]
+        fitting = same or [group for group in candidates if _may_be(sightings[index], sightings[group[0]])]
         if len(fitting) == 1:
             fitting[0].append(index)
         else:  # a doubtful row stays apart
-            rivals.append([index])
+            candidates.append([index])
     places: dict[int, Place] = {}
     taken: Counter[str] = Counter()
-    for group in sorted(sorted(group) for rivals in groups.values() for group in rivals):
+    for group in sorted(sorted(group) for candidates in groups.values() for group in candidates):
         members = [sightings[index] for index in group]
         name = _name(members)
         taken[name] += 1
@@ -79,7 +79,7 @@ def _name(members: Sequence[Sighting]) -> str:
 
 
 def _episodes(members: Sequence[Sighting]) -> dict[int, int]:
-    """By day."""
+    """The number of the episode on each day."""
     category, episodes = members[0].row["cat"], {}
     episode, last_day, was_positive = 1, None, False
     for day, own in groupby(members, key=lambda member: member.day):

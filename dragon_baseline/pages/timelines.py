@@ -1,53 +1,39 @@
 """The page that draws each patient's findings through time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from dragon_baseline.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row
+from dragon_baseline.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row, rows_by
 from dragon_baseline.pages.page import write_page
 
 MOST_PATIENTS = 1000  # a browser is slow with more
 
 
-@dataclass(frozen=True)
-class Stop:
-    """An entity group in one study."""
-
-    study: int  # from 0
-    episode: int
-    state: str  # present, tentative or absent
-    change: str
-    sentences: list[str]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    patient: str
-    studies: list[Row]  # a row of each
-    groups: dict[str, list[Stop]]  # those that are ever present
-    never_present: list[str]
-
-
 def write_timelines_page(path: Path, patients: Iterable[Sequence[Row]], count: int) -> None:
-    timelines: Iterator[Timeline] = map(_timeline, islice(patients, MOST_PATIENTS))
+    timelines = map(_timeline, islice(patients, MOST_PATIENTS))
     write_page(path, "timelines.html", timelines=timelines, count=count, most=MOST_PATIENTS)
 
 
-def _timeline(rows: Sequence[Row]) -> Timeline:
-    studies = {row["sequence"]: row for row in sorted(rows, key=lambda row: row["sequence"])}
-    found: dict[str, dict[int, list[Row]]] = {}
-    for row in sorted(rows, key=lambda row: row["sequence"]):
-        if row.get("ent"):
-            found.setdefault(row["entity_group"], {}).setdefault(row["sequence"] - 1, []).append(row)
-    groups = {name: [_stop(study, own) for study, own in by_study.items()] for name, by_study in found.items()}
-    present = {name: stops for name, stops in groups.items() if any(stop.state != "absent" for stop in stops)}
-    return Timeline(rows[0]["subject_id"], list(studies.values()), present, [n for n in groups if n not in present])
+def _timeline(rows: Sequence[Row]) -> dict[str, Any]:
+    """`rows` are one patient's, in order of time."""
+    studies = [own[0] for own in rows_by("sequence", rows).values()]
+    groups = rows_by("entity_group", (row for row in rows if row.get("ent")))
+    absent = [name for name, own in groups.items() if all(row["dx_status"] != POSITIVE for row in own)]
+    marks = {
+        name: list(map(_mark, rows_by("sequence", groups[name]).values())) for name in groups if name not in absent
+    }
+    return {"patient": rows[0]["subject_id"], "studies": studies, "groups": marks, "never_present": absent}
 
 
-def _stop(study: int, rows: Sequence[Row]) -> Stop:
+def _mark(rows: Sequence[Row]) -> dict[str, Any]:
+    """How one entity group is drawn in one study."""
     certainties = {row["dx_certainty"] for row in rows if row["dx_status"] == POSITIVE}
-    state = "absent" if not certainties else "tentative" if certainties == {TENTATIVE} else "present"
-    change = next((row[name] for row in rows for name in CHANGES if row[name]), "")
-    return Stop(study, rows[0]["temporal_group"], state, change, list(dict.fromkeys(row["sent"] for row in rows)))
+    return {
+        "study": rows[0]["sequence"] - 1,
+        "episode": rows[0]["temporal_group"],
+        "state": "absent" if not certainties else "tentative" if certainties == {TENTATIVE} else "present",
+        "change": next((row[name] for row in rows for name in CHANGES if row[name]), ""),
+        "sentences": list(dict.fromkeys(row["sent"] for row in rows)),
+    }

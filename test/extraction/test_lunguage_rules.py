@@ -226,6 +226,7 @@ def test_the_rules_read_the_example_as_it_was_meant(desk):
     assert (scores["single"]["score"], scores["sequential"]["score"]) == pytest.approx((1, 1))
 
 
+@pytest.mark.slow
 def test_real_reports_against_their_mesh_codes(tmp_path):
     root = Path(__file__).parents[2]
     if not (source := root.parent / "shared/data/chest-xray/openi_reports.csv").exists():

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from dragon_baseline.lunguage.scoring import similarity
-
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -46,16 +44,6 @@ CASES = {
 CORRECTED_LIKE = {"temporal groups": "episodes", "underscores": "spaces"}
 
 
-@pytest.fixture(autouse=True)
-def each_encoder_is_loaded_once(monkeypatch, loaded={}):  # noqa: B006
-    real = similarity.open_similarity
-
-    def open_once(names, *rest):
-        return loaded.get(tuple(names)) or loaded.setdefault(tuple(names), real(names, *rest))
-
-    monkeypatch.setattr(similarity, "open_similarity", open_once)
-
-
 def score(desk, truth, result, flags=""):
     desk.write("truth.csv", truth)
     desk.write("result.csv", result)
@@ -63,17 +51,22 @@ def score(desk, truth, result, flags=""):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_known_values_as_the_package_and_corrected(desk, case):
+@pytest.mark.parametrize("encoder", ["exact", "jaccard", pytest.param(MINILM, marks=pytest.mark.slow)])
+def test_known_values_as_the_package_and_corrected(desk, case, encoder):
     truth, result, _ = CASES[case]
     for flag, like in (("--as-package", case), ("", CORRECTED_LIKE.get(case, case))):
-        for encoder, expected in zip(("exact", "jaccard", MINILM), CASES[like][2], strict=True):
-            *_, last = score(desk, truth, result, f"--encoder {encoder} {flag}").values()
-            assert last["score"] == pytest.approx(expected, abs=1e-4 if encoder == MINILM else 1e-6)
+        expected = CASES[like][2][("exact", "jaccard", MINILM).index(encoder)]
+        *_, last = score(desk, truth, result, f"--encoder {encoder} {flag}").values()
+        assert last["score"] == pytest.approx(expected, abs=1e-4 if encoder == MINILM else 1e-6)
 
 
 @pytest.mark.parametrize(
     ("encoder", "expected"),
-    [("exact", (0.416667, 0.277778)), ("jaccard", (0.675490, 0.450327)), (MINILM, (0.844522, 0.583534))],
+    [
+        ("exact", (0.416667, 0.277778)),
+        ("jaccard", (0.675490, 0.450327)),
+        pytest.param(MINILM, (0.844522, 0.583534), marks=pytest.mark.slow),
+    ],
 )
 def test_precision_and_recall(desk, encoder, expected):
     single = score(desk, *CASES["partly right"][:2], f"--encoder {encoder}")["single"]

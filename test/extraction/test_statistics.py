@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from dragon_baseline.extraction.scoring.phrases import raw_token_set_ratio, score_cell, score_field
-from dragon_baseline.extraction.scoring.statistics import Agreement, Detection, mcnemar, wilson
+from dragon_baseline.extraction.scoring.statistics import Agreement, Detection, mcnemar
+from dragon_baseline.metrics.intervals import wilson
 
 
 def close(*values):

@@ -1,1 +1,1 @@
-"""Invented reports with their truth, generated from templates, so that each built-in schema can be tried at once."""
+"""Invented reports with their truth, for trying each built-in schema at once. Start at `folder.py`."""

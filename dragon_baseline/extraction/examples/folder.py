@@ -5,15 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.examples import cases, stroke
-from dragon_baseline.extraction.examples.templates import Tables
+from dragon_baseline.extraction.examples.templates import Tables, case_tables, stroke_tables
 from dragon_baseline.files import prepare_output
 from dragon_baseline.synthetic.writer import Language, Writer
 from dragon_baseline.tables.schema import BUILT_IN, BUILT_IN_FOLDER, LUNGUAGE, built_in_name
 from dragon_baseline.tables.writing import write_rows
 
 Maker = Callable[[Writer, int, str], Tables]  # takes the number of reports and the language
-MAKERS: dict[str, Maker] = {"stroke-ct": stroke.make_tables, "case-report": cases.make_tables}
+MAKERS: dict[str, Maker] = {"stroke-ct": stroke_tables, "case-report": case_tables}
 
 
 def write_example(
@@ -26,7 +25,7 @@ def write_example(
         raise InputError(f"--language: the example of {name} is in {' or '.join(guidelines)}")
     tables = makers[name](Writer(f"{name} {seed}", Language.ENGLISH, 1), reports, language)
     copies = {folder / "guideline.txt": guidelines[language]}
-    if name != LUNGUAGE:  # whose stages do not follow from its file
+    if name != LUNGUAGE:  # Its two stages do not follow from its schema file, so a copy would mislead.
         copies[folder / "schema.toml"] = BUILT_IN_FOLDER / f"{name}.toml"
     paths = [*(folder / f"{table}.csv" for table in tables), *copies]
     if taken := [path for path in paths if path.exists()]:

@@ -1,1 +1,4 @@
-"""Scoring extractions against the truth."""
+"""The figures of `dragon evaluate` for a schema's fields. Start at `evaluation.py`, which reads and scores the files.
+
+Each type of field has a scorer: `findings.py`, `phrases.py` or `values.py`. `summary.py` lays the figures out.
+"""

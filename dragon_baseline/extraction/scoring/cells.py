@@ -20,12 +20,12 @@ PYTHON_STRING = re.compile(r"'(?:[^'\\]|\\.)*'" + r'|"(?:[^"\\]|\\.)*"')
 
 
 def unescaped(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from computing it."""
+    """Take off the apostrophe that keeps a spreadsheet from computing the cell."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
 def read_column(field: Field, cells: Mapping[int, str]) -> dict[int, Any]:
-    """By row. A message names the row and never quotes it, as the wrong column may hold reports."""
+    """Read cells by row. A message never quotes a cell, because a wrong column may hold reports."""
     if field.type is FieldType.NUMBER:
         values = read_numbers({row: cell for row, cell in cells.items() if plain(cell) not in NOTHING}).values
         return {row: values.get(row) for row in cells}
@@ -62,16 +62,17 @@ def _phrases(field: Field, cell: str) -> list[str]:
         return []
     if not cell.startswith("["):
         return [phrase.strip() for phrase in re.split(r"[;\n]", cell) if phrase.strip()]
-    with suppress(ValueError, SyntaxError, RecursionError):
-        is_python = "'" in cell and re.fullmatch(r"\[[\s,]*\]", PYTHON_STRING.sub("", cell)) and not _is_json(cell)
-        items = [ast.literal_eval(own) for own in PYTHON_STRING.findall(cell)] if is_python else json.loads(cell)
-        if all(isinstance(item, str | None) for item in items):
-            return [item for item in items if item and item.strip()]
+    items = _json_or_none(cell)
+    if items is None and re.fullmatch(r"\[[\s,]*\]", PYTHON_STRING.sub("", cell)) and "'" in cell:
+        with suppress(ValueError, SyntaxError):
+            items = [ast.literal_eval(own) for own in PYTHON_STRING.findall(cell)]
+    if items is not None and all(isinstance(item, str | None) for item in items):
+        return [item for item in items if item and item.strip()]
     raise InputError('is not a list of phrases, like ["one", "two"] or one; two')
 
 
 def _rows(field: Field, cell: str) -> list[dict[str, Any]]:
-    rows = [] if plain(cell) in NOTHING else json.loads(cell) if _is_json(cell) else None
+    rows = [] if plain(cell) in NOTHING else _json_or_none(cell)
     if not isinstance(rows, list) or not all(isinstance(row, dict) and PHRASE in row for row in rows):
         raise InputError(f'is not a list of rows, like [{{"{PHRASE}": "nodule"}}]')
     for row in rows:
@@ -85,9 +86,6 @@ def _rows(field: Field, cell: str) -> list[dict[str, Any]]:
     return [{name: row[name] for name in (PHRASE, *field.columns)} for row in rows]
 
 
-def _is_json(cell: str) -> bool:
-    try:
-        json.loads(cell)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _json_or_none(cell: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)

@@ -12,7 +12,7 @@ from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
 from dragon_baseline.extraction.scoring.values import score_values
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.tables.schema import CERTAINTY, FieldType, Schema, plain
-from dragon_baseline.tables.table import Table
+from dragon_baseline.tables.table import Table, errors_at
 
 Sheet = dict[str, dict[str, Any]]  # by id, then by field
 
@@ -21,7 +21,7 @@ Sheet = dict[str, dict[str, Any]]  # by id, then by field
 def evaluate_fields(
     name: str, schema: Schema, truth: Table, results: Sequence[Table], id_column: str | None
 ) -> Evaluation:
-    """On the reports that all files have, and the fields that the truth has."""
+    """Score the fields that the truth has, on the reports that all files have."""
     fields = [field for field in schema.fields if _find_field(truth, schema, field) is not None]
     if not fields:
         truth.find(next(iter(schema.fields)))  # raises, and lists the columns that there are
@@ -51,7 +51,7 @@ def evaluate_fields(
 
 
 def _find_field(table: Table, schema: Schema, name: str) -> int | None:
-    """A column of certainty says all that the field's own column does, and more."""
+    """A column with the level of certainty goes first, because it says more than the plain yes or no."""
     spellings = [name + CERTAINTY, name, *schema.fields[name].also_called]
     if schema.fields[name].type is not FieldType.YES_NO:
         del spellings[0]
@@ -70,10 +70,8 @@ def _read_sheet(table: Table, schema: Schema, fields: Sequence[str], id_column: 
     columns = {}
     for field in fields:
         at = found if (found := _find_field(table, schema, field)) is not None else table.find(field)
-        try:
+        with errors_at(f"{table.source}: column {table.columns[at]!r}"):
             columns[field] = read_column(schema.fields[field], {n: unescaped(cells[at]) for n, cells in rows.items()})
-        except InputError as fault:
-            raise InputError(f"{table.source}: column {table.columns[at]!r}: {fault}") from None
     return {name: {field: columns[field][number] for field in fields} for name, number in numbers.items()}
 
 

@@ -4,18 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dragon_baseline.extraction.method import LEVELS, NO, UNKNOWN, YES
-from dragon_baseline.extraction.scoring.statistics import Agreement, Detection, Estimate, mcnemar, wilson
+from dragon_baseline.extraction.scoring.statistics import Agreement, Detection, mcnemar
+from dragon_baseline.metrics.intervals import Estimate, wilson
 
 Point = tuple[str, str]  # a report's id, and a field
 Labels = Mapping[Point, str | None]  # yes, no, unknown or a level of certainty; None for an empty cell
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    id: str
-    field: str
-    truth: str
-    answer: str
 
 
 @dataclass(frozen=True)
@@ -28,17 +21,8 @@ class FindingScores:
     empty_in_result: int  # these count as no
     agreement: Agreement  # with unknown as a third label
     agreement_by_field: dict[str, Agreement]
-    disagreements: list[Disagreement]
+    disagreements: list[dict[str, str]]
     same_level: Estimate | None  # where both sides give a level of certainty
-
-
-@dataclass(frozen=True)
-class Change:
-    id: str
-    field: str
-    truth: str
-    first: str
-    second: str
 
 
 @dataclass(frozen=True)
@@ -47,7 +31,7 @@ class Comparison:
     only_first_right: int
     only_second_right: int
     mcnemar_p: float
-    changes: list[Change]
+    changes: list[dict[str, str]]
 
 
 def amounts_to(label: str | None) -> str:
@@ -72,16 +56,20 @@ def score_findings(truth: Labels, result: Labels, fields: Sequence[str]) -> Find
         agreement_by_field={
             name: Agreement.from_pairs([pair for (_, own), pair in rated.items() if own == name]) for name in fields
         },
-        disagreements=[Disagreement(*point, *pair) for point, pair in rated.items() if pair[0] != pair[1]],
+        disagreements=[_listed(point, ("truth", "answer"), own) for point, own in rated.items() if own[0] != own[1]],
         same_level=wilson(sum(levels), len(levels)),
     )
 
 
 def compare(truth: Labels, first: Labels, second: Labels) -> Comparison:
-    """Paired by data point, on those that none of the three calls unknown. All changes are listed."""
+    """Test on the data points that no side calls unknown, and list every answer that changed."""
     triples = {point: [amounts_to(own[point]) for own in (truth, first, second)] for point in truth if truth[point]}
     known = [triple for triple in triples.values() if UNKNOWN not in triple]
     only_first = sum(true == one != other for true, one, other in known)
     only_second = sum(true == other != one for true, one, other in known)
-    changes = [Change(*point, *triple) for point, triple in triples.items() if triple[1] != triple[2]]
+    changes = [_listed(point, ("truth", "first", "second"), own) for point, own in triples.items() if own[1] != own[2]]
     return Comparison(len(known), only_first, only_second, mcnemar(only_first, only_second), changes)
+
+
+def _listed(point: Point, sides: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
+    return dict(zip(("id", "field", *sides), (*point, *labels), strict=True))

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from dragon_baseline.errors import needs_extra
+from dragon_baseline.extraction.scoring.results import Figures, PhraseScores
 from dragon_baseline.extraction.scoring.statistics import harmonic_mean, mean, share
 
 with needs_extra("extraction"):
@@ -16,19 +16,9 @@ with needs_extra("extraction"):
 
 Phrases = Sequence[str]
 Cells = Sequence[tuple[Phrases, Phrases]]  # for each report, the truth and the answer
-Figures = dict[str, float | None]
 
 CELL_METRICS = ("token_set_ratio", "levenshtein", "exact_match", "bleu_1", "bleu_4", "rouge_l")
 _BLEU, _ROUGE = BLEU(tokenize="13a", smooth_method="none", effective_order=True), RougeScorer(["rougeL"])
-
-
-@dataclass(frozen=True)
-class PhraseScores:
-    filled_cells: int  # in the truth
-    published: Figures
-    always_empty: Figures  # the published figures of an answer that says nothing
-    non_empty: Figures  # the published figures where the truth says something
-    sound: Figures
 
 
 def raw_token_set_ratio(truth: Phrases, answer: Phrases) -> float:

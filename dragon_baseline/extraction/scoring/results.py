@@ -1,22 +1,23 @@
 """What `dragon evaluate` finds. It holds ids, labels and figures, and no report text."""
 
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
 from dragon_baseline.extraction.scoring.values import ValueScores
 
-if TYPE_CHECKING:  # its libraries are an extra
-    from dragon_baseline.extraction.scoring.phrases import PhraseScores
-
 FORMAT_VERSION = 1
+
+Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class UnitScore:
-    score: float
-    precision: float
-    recall: float
+class PhraseScores:
+    filled_cells: int  # in the truth
+    published: Figures
+    always_empty: Figures  # the published figures of an answer that says nothing
+    non_empty: Figures  # the published figures where the truth says something
+    sound: Figures
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,12 @@ class LunguageScore:
     score: float | None
     precision: float | None
     recall: float | None
-    # Of matched rows with the same entity. An encoder finds `left` and `right` almost the same.
+    # An encoder finds `left` and `right` almost the same, so these count exact agreement on matched entities.
     same_status: float | None
     same_side: float | None
     only_in_truth: int  # units
     only_in_result: int
-    units: dict[str, UnitScore]
+    units: dict[str, dict[str, float]]  # the score, precision and recall of each study or patient
 
 
 @dataclass
@@ -37,8 +38,8 @@ class ResultScores:
     file: str
     findings: FindingScores | None = None
     against_first: Comparison | None = None
-    phrases: "dict[str, PhraseScores]" = field(default_factory=dict)
-    all_phrases: "PhraseScores | None" = None
+    phrases: dict[str, PhraseScores] = field(default_factory=dict)
+    all_phrases: PhraseScores | None = None
     values: dict[str, ValueScores] = field(default_factory=dict)
     lunguagescore: dict[str, LunguageScore] = field(default_factory=dict)  # single and sequential
 

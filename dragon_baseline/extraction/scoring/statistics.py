@@ -1,4 +1,4 @@
-"""Counts, intervals, agreement and the paired test. What is undefined is None."""
+"""Precision and recall, agreement and the paired test. A figure that is undefined is None."""
 
 import math
 from collections import Counter
@@ -8,20 +8,7 @@ from typing import Self
 
 from scipy.stats import binomtest
 
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-
-def wilson(successes: int, trials: int) -> Estimate | None:
-    """A share with its 95% interval."""
-    if not trials:
-        return None
-    low, high = binomtest(successes, trials).proportion_ci(method="wilson")
-    return Estimate(successes / trials, float(low), float(high))
+from dragon_baseline.metrics.intervals import Estimate, wilson
 
 
 def harmonic_mean(first: float, second: float) -> float:

@@ -1,11 +1,11 @@
 """An evaluation as tables of text, for the terminal and the page alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
 from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
-from dragon_baseline.extraction.scoring.statistics import Estimate
+from dragon_baseline.metrics.intervals import Estimate
 
 ALL = "All"
 PUBLISHED = {
@@ -31,7 +31,7 @@ class Block:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    is_listing: bool = False  # of single reports, and so of any length
+    is_listing: bool = False  # It has a row for each report, so it may be of any length.
 
 
 def summarise(evaluation: Evaluation, *, raters: bool) -> Iterator[Block]:
@@ -50,17 +50,15 @@ def summarise(evaluation: Evaluation, *, raters: bool) -> Iterator[Block]:
         yield _lunguage(evaluation)
 
 
-def _figure(value: float | None, decimals: int = 3) -> str:
+def _figure(value: Estimate | float | None, decimals: int = 3) -> str:
+    if isinstance(value, Estimate):
+        return f"{value.value:.3f} ({value.low:.2f} to {value.high:.2f})"
     return "-" if value is None else f"{value:.{decimals}f}"
-
-
-def _interval(estimate: Estimate | None) -> str:
-    return f"{estimate.value:.3f} ({estimate.low:.2f} to {estimate.high:.2f})" if estimate else "-"
 
 
 def _findings(file: str, scores: FindingScores) -> Block:
     rows = [
-        [name, *map(str, (own.tp, own.fp, own.fn)), *map(_interval, (own.precision, own.recall, own.f1))]
+        [name, *map(str, (own.tp, own.fp, own.fn)), *map(_figure, (own.precision, own.recall, own.f1))]
         for name, own in [*scores.fields.items(), ("Micro average", scores.micro)]
     ]
     notes = [
@@ -69,7 +67,7 @@ def _findings(file: str, scores: FindingScores) -> Block:
         scores.unknown_in_result and f"Left out as unknown in the result: {scores.unknown_in_result}.",
         scores.empty_in_truth and f"Left out as empty in the truth: {scores.empty_in_truth}.",
         scores.empty_in_result and f"Empty in the result, and counted as no: {scores.empty_in_result}.",
-        scores.same_level and f"The level of certainty is right in {_interval(scores.same_level)}.",
+        scores.same_level and f"The level of certainty is right in {_figure(scores.same_level)}.",
     ]
     header = ["Finding", "TP", "FP", "FN", "Precision", "Recall", "F1"]
     return Block(f"Findings in {file}", header, rows, " ".join(str(note) for note in notes if note))
@@ -82,9 +80,7 @@ def _agreement(first: str, second: str, scores: FindingScores) -> Iterator[Block
     ]
     note = "Unknown is a label of its own. A cell that either rater left empty does not count."
     yield Block(f"Agreement of {first} and {second}", ["Finding", "Points", "Agreement", "Cohen's kappa"], rows, note)
-    listed = [
-        astuple(own) for own in sorted(scores.disagreements, key=lambda own: list(scores.fields).index(own.field))
-    ]
+    listed = [list(own.values()) for name in scores.fields for own in scores.disagreements if own["field"] == name]
     note = "Several on one finding point to a rule that the guideline lacks." if listed else ""
     yield Block(f"Disagreements: {len(listed)}", ["Report", "Finding", first, second], listed, note, is_listing=True)
 
@@ -95,7 +91,7 @@ def _comparison(first: str, second: str, comparison: Comparison) -> Block:
         f"Of {comparison.points:,} data points, only {first} is right on {comparison.only_first_right}, "
         f"and only {second} on {comparison.only_second_right}. Exact McNemar test: {p}."
     )
-    rows = [astuple(change) for change in comparison.changes]
+    rows = [list(change.values()) for change in comparison.changes]
     return Block(f"Answers that changed: {len(rows)}", ["Report", "Finding", "Truth", first, second], rows, note, True)
 
 
@@ -119,12 +115,7 @@ def _phrases(result: ResultScores) -> Iterator[Block]:
 
 def _values(result: ResultScores) -> Block:
     rows = [
-        [
-            name,
-            *map(_interval, (own.same_cell, own.precision, own.recall)),
-            _figure(own.kappa),
-            _figure(own.mean_absolute_error),
-        ]
+        [name, *map(_figure, (own.same_cell, own.precision, own.recall, own.kappa, own.mean_absolute_error))]
         for name, own in result.values.items()
     ]
     header = ["Field", "Same cell", "Precision", "Recall", "Kappa", "Mean error"]

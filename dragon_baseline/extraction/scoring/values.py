@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dragon_baseline.extraction.scoring.statistics import Agreement, Estimate, mean, wilson
+from dragon_baseline.extraction.scoring.statistics import Agreement, mean
+from dragon_baseline.metrics.intervals import Estimate, wilson
 from dragon_baseline.tables.schema import FieldType, plain
 
 
@@ -41,7 +42,7 @@ def _bag(cell: Any) -> Counter[str]:
 
 
 def _comparable(value: Any) -> Any:
-    """Without case, order, empty columns, and the difference between 12 and 12.0."""
+    """A form that ignores case, order, empty columns, and the difference between 12 and 12.0."""
     if isinstance(value, dict):
         return sorted((plain(name), _comparable(own)) for name, own in value.items() if own not in (None, "", []))
     if isinstance(value, list):

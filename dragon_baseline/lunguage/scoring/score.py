@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from dragon_baseline.extraction.scoring.results import LunguageScore, UnitScore
+from dragon_baseline.extraction.scoring.results import LunguageScore
 from dragon_baseline.extraction.scoring.statistics import harmonic_mean, mean, share
 from dragon_baseline.lunguage.rows import Row
 from dragon_baseline.lunguage.scoring.similarity import Similarity
@@ -22,6 +22,7 @@ TEXT_WEIGHTS = PHRASE_WEIGHTS | {
     "other source": 0.01,
     "assessment limitations": 0.01,
 }
+FIGURES = ("score", "precision", "recall")
 
 Units = Mapping[str, Sequence[Row]]  # by study, or by patient
 
@@ -31,10 +32,8 @@ def score_units(
 ) -> LunguageScore:
     """A unit that the result lacks scores 0, but the package skips it."""
     shared = [unit for unit in truth if result.get(unit)]
-    rows = [row for unit in shared for side in (truth, result) for row in side[unit]]
-    similarity.prepare({_name(row, sequential) for row in rows} | {row[c] for row in rows for c in TEXT_WEIGHTS})
     order = _as_the_package_orders if as_package else _in_a_fixed_order
-    units = {} if as_package else dict.fromkeys(truth, UnitScore(0, 0, 0))
+    units = {} if as_package else dict.fromkeys(truth, dict.fromkeys(FIGURES, 0.0))
     pairs: list[tuple[Row, Row]] = []
     for unit in shared:
         gold, predicted = order(truth[unit]), order(result[unit])
@@ -45,9 +44,7 @@ def score_units(
     pairs = [(gold, predicted) for gold, predicted in pairs if _are_one_entity(gold, predicted)]
     sides = [(side_of(gold["location"]), side_of(predicted["location"])) for gold, predicted in pairs]
     return LunguageScore(
-        score=mean(unit.score for unit in units.values()),
-        precision=mean(unit.precision for unit in units.values()),
-        recall=mean(unit.recall for unit in units.values()),
+        **{name: mean(unit[name] for unit in units.values()) for name in FIGURES},
         same_status=mean(gold["dx_status"].lower() == predicted["dx_status"].lower() for gold, predicted in pairs),
         same_side=mean(gold == predicted for gold, predicted in sides if gold),
         only_in_truth=len(truth) - len(shared),
@@ -56,12 +53,16 @@ def score_units(
     )
 
 
+def compared_texts(row: Row) -> set[str]:
+    return {row["ent"], _name(row, True), _name(row, False), *(row[column] for column in TEXT_WEIGHTS)}
+
+
 def _name(row: Row, sequential: bool) -> str:
     return row["entity_group"] if sequential else " ".join(filter(None, (row[c] for c in ("ent", *PHRASE_WEIGHTS))))
 
 
 def _credit(gold: Sequence[Row], predicted: Sequence[Row], similarity: Similarity, sequential: bool) -> np.ndarray:
-    """Shaped [gold, predicted]: meaning x structure x time."""
+    """The credit of each pair of rows, shaped [gold, predicted], is meaning times structure times time."""
 
     def cells(column: str) -> tuple[list[str], list[str]]:
         return [row[column] for row in gold], [row[column] for row in predicted]
@@ -75,25 +76,25 @@ def _credit(gold: Sequence[Row], predicted: Sequence[Row], similarity: Similarit
         first, second = (np.array([bool(cell) for cell in side]) for side in cells(column))
         possible += weight * np.logical_or.outer(first, second)
         if first.any() and second.any():
-            closeness = same(column) if column in LABEL_WEIGHTS else similarity.of_attributes(*cells(column))
+            closeness = same(column) if column in LABEL_WEIGHTS else similarity(*cells(column), False)
             earned += weight * closeness * np.logical_and.outer(first, second)
-    # Single precision, as in the package: its rounding decides between tied assignments.
+    # The package uses single precision here, and its rounding decides between tied assignments.
     structure = np.divide(earned, possible, out=np.zeros_like(earned), where=possible > 0).astype(np.float32)
-    meaning = similarity.of_names(*([_name(row, sequential) for row in side] for side in (gold, predicted)))
+    meaning = similarity([_name(row, sequential) for row in gold], [_name(row, sequential) for row in predicted], True)
     return meaning * structure * (0.5 * same("sequence") + 0.5 * same("temporal_group") if sequential else 1)
 
 
-def _score(credit: np.ndarray, gold: np.ndarray, predicted: np.ndarray) -> UnitScore:
+def _score(credit: np.ndarray, gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """A row without a partner costs what it lacks of its best match, so a repeated right row is free."""
     hits = float(credit[gold, predicted].sum())
     extra = float(np.delete(1 - credit.max(axis=0), predicted).sum())
     missed = float(np.delete(1 - credit.max(axis=1), gold).sum())
     precision, recall = (share(hits, len(gold) + cost) or 0.0 for cost in (extra, missed))
-    return UnitScore(harmonic_mean(precision, recall), precision, recall)
+    return {"score": harmonic_mean(precision, recall), "precision": precision, "recall": recall}
 
 
 def _in_a_fixed_order(rows: Sequence[Row]) -> list[Row]:
-    """Tied assignments hang on the order of the rows, so the order of the file must not count."""
+    """The order of the rows breaks ties between assignments, so it must not be that of the file."""
     columns = ("ent", *LABEL_WEIGHTS, *TEXT_WEIGHTS, "entity_group", "sequence", "temporal_group")
     return sorted(rows, key=lambda row: [row[column] for column in columns])
 
