@@ -11,9 +11,9 @@ import pandas as pd
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import collect_warnings
 from dragon_baseline.models.fitting import check_model_folder, fit_table
-from dragon_baseline.models.predicting import Report, answer_in_chunks, text_columns
+from dragon_baseline.models.predicting import ReportRow, answer_in_chunks, text_columns
 from dragon_baseline.models.results import ResultLayout
-from dragon_baseline.models.saved_model import Score, TableModel, read_description
+from dragon_baseline.models.saved_model import SavedModel, Score, read_description
 from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.labelled import Columns, read_labelled
@@ -31,18 +31,18 @@ class Model:
         self.folder = folder.absolute()
         self.score: Score = read_description(folder).score
         self._settings = load_settings(**settings)
-        self._opened: TableModel | None = None
+        self._opened: SavedModel | None = None
 
     def __repr__(self) -> str:
         return f"<Model in {self.folder}: {self.score}>"
 
     def predict(self, frame: pd.DataFrame, *, text: Names = (), evidence: bool = True) -> pd.DataFrame:
         """The columns of `dragon predict`, under the frame's own index. With entities, an index value repeats."""
-        model = self._opened = self._opened or TableModel(self.folder, self._settings)
+        model = self._opened = self._opened or SavedModel(self.folder, self._settings)
         table = _as_table(frame)
         text_at = [table.find(name) for name in text_columns(model.description, _listed(text))]
         layout = ResultLayout(model.description.labels, [table.columns[at] for at in text_at], evidence)
-        reports = (Report(number - 1, [cells[at] for at in text_at]) for number, cells in table.read())
+        reports = (ReportRow(number - 1, [cells[at] for at in text_at]) for number, cells in table.read())
         chunks = answer_in_chunks(model, reports, evidence=evidence)
         rows = [row for chunk in chunks for report, findings in chunk for row in layout.rows(*report, findings)]
         index = frame.index[[row[0] for row in rows]]

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from dragon_baseline.models.passages import Place, remove
-from dragon_baseline.models.saved_model import TableModel
+from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
 
@@ -27,7 +27,7 @@ def random_place(cells: list[str], like: Place, chance: random.Random) -> Place:
 
 
 def main(folder: str, source: str, count: str = "200") -> None:
-    model, chance = TableModel(Path(folder), Settings()), random.Random(0)
+    model, chance = SavedModel(Path(folder), Settings()), random.Random(0)
     table = open_table(source, model.description.texts.columns)
     columns = [table.find(name) for name in model.description.texts.columns]
     reports = [[row.cells[at] for at in columns] for row in islice(table.rows(), int(count))]

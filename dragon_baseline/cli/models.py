@@ -12,11 +12,10 @@ from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.log import collect_warnings
 from dragon_baseline.models.fitting import check_model_folder, fit_table
 from dragon_baseline.models.predicting import predict_table, text_columns
-from dragon_baseline.models.saved_model import TableModel, read_description
+from dragon_baseline.models.saved_model import SavedModel, read_description
 from dragon_baseline.pages.fit import write_fit_page
 from dragon_baseline.pages.predictions import write_predictions_page
 from dragon_baseline.runtime.clock import process_start
-from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.labelled import Columns, read_labelled
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.writing import check_destination
@@ -27,10 +26,12 @@ commands = Typer()
 
 
 @commands.command()
+@options.trains
 @collect_warnings()
 def fit(
     source: options.TableSource,
     folder: Annotated[Path, Argument(metavar="MODEL", help="A new folder for the model.")],
+    flags: options.SettingFlags,
     text: Text,
     label: Label,
     id_column: options.IdColumn = None,
@@ -42,21 +43,11 @@ def fit(
     seed: Seed = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
-    time_limit: options.TimeLimit = None,
-    model: options.Models = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
-    guideline: options.Guideline = None,
-    learners: options.Learners = None,
-    metric: options.MetricName = None,
-    epsilon: options.Epsilon = None,
-    settings: options.SettingsFile = None,
     plan: options.PlanFile = None,
 ) -> None:
     """Train on a labelled table, test on a part of it, and save the model."""
     started = process_start()
-    models = {"model": model, "llm": llm, "llm_url": llm_url, "guideline": guideline, "learners": learners}
-    chosen = load_settings(settings, time_limit=time_limit, metric=metric, epsilon=epsilon, seed=seed, **models)
+    chosen = flags.load(seed=seed)
     recorded = read_plan(plan) if plan else None
     check_model_folder(folder, overwrite=overwrite)
     if html:
@@ -72,21 +63,21 @@ def fit(
 
 
 @commands.command()
+@options.takes_settings("llm_url")
 def predict(
     folder: Annotated[Path, Argument(metavar="MODEL", help="A folder that `dragon fit` saved.")],
     source: options.TableSource,
     result: Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")],
+    flags: options.SettingFlags,
     text: Annotated[list[str] | None, Option(metavar="COL", help="Can repeat.  [default: as in training]")] = None,
     id_column: options.IdColumn = None,
     html: options.HtmlFile = None,
     evidence: Annotated[bool, Option(help="Finding it takes several times as long as the answers do.")] = True,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
-    llm_url: options.LlmUrl = None,
-    settings: options.SettingsFile = None,
 ) -> None:
     """Apply a saved model to a table. After an interruption, the same command goes on."""
-    chosen, names = load_settings(settings, llm_url=llm_url), text_columns(read_description(folder), text or [])
+    chosen, names = flags.load(), text_columns(read_description(folder), text or [])
     check_destination(result, [source])
     if html:
         check_destination(html, [source], PAGE_SUFFIXES)
@@ -95,7 +86,7 @@ def predict(
     for name in wanted:  # before the model takes its time to load
         table.find(name)
     with show_messages():
-        model = TableModel(folder, chosen)
+        model = SavedModel(folder, chosen)
         predicted = predict_table(model, table, result, text=names, id_column=id_column, evidence=evidence)
     print(f"Wrote the answers for {predicted.reports:,} reports to {result}")
     if html:

@@ -21,7 +21,7 @@ RESTRAINT = 0.5  # on a calibration, in validation answers
 
 
 @dataclass(frozen=True)
-class Answer:
+class Prediction:
     value: Label  # a class, a boolean, a number, or a span of words
     confidence: float
     is_right: bool | None = None  # where the case has a label for it
@@ -34,7 +34,7 @@ class Calibration(BaseModel):
     shift: float = 0.0
 
     @classmethod
-    def fit(cls, answers: Sequence[Answer], *, shifts: bool = True) -> "Calibration":
+    def fit(cls, answers: Sequence[Prediction], *, shifts: bool = True) -> "Calibration":
         """Without a shift, an even chance stays even, as it must between two classes."""
         known = [answer for answer in answers if answer.is_right is not None]
         odds = _log_odds(np.array([answer.confidence for answer in known]))
@@ -50,13 +50,13 @@ class Calibration(BaseModel):
         slope, shift = minimize(loss, [1.0, 0.0], bounds=[(0.05, None), (None, None) if shifts else (0, 0)]).x
         return cls(slope=slope, shift=shift)
 
-    def apply(self, answer: Answer) -> Answer:
+    def apply(self, answer: Prediction) -> Prediction:
         return replace(answer, confidence=float(expit(self.slope * _log_odds(answer.confidence) + self.shift)))
 
 
 def give_answers(
     target: Target, probabilities: Probabilities, cases: Sequence[Case], expected_score: float
-) -> list[list[Answer]]:
+) -> list[list[Prediction]]:
     """For each case, an answer for each slot, or for each entity."""
     predictions = target.decide(probabilities, cases, expected_score=expected_score)
     if isinstance(target, Tags):
@@ -70,7 +70,7 @@ def give_answers(
     confidences = support(target, probabilities, values)
     return [
         [
-            Answer(value, float(confidence), _is_right(target, value, case, slot))
+            Prediction(value, float(confidence), _is_right(target, value, case, slot))
             for slot, (value, confidence) in enumerate(zip(own, sure, strict=True))
         ]
         for case, own, sure in zip(cases, values, confidences, strict=True)
@@ -96,17 +96,17 @@ def _is_right(target: Target, value: Label, case: Case, slot: int) -> bool | Non
     )
 
 
-def _entities(target: Tags, belief: Probabilities, tags: Label, case: Case) -> list[Answer]:
+def _entities(target: Tags, probabilities: Probabilities, tags: Label, case: Case) -> list[Prediction]:
     """An entity is as sure as its least sure word."""
     true = None if case.label is None else set(find_spans(case.label))
-    weights = dict(belief.todok().items())
+    weights = dict(probabilities.todok().items())
 
     def confidence(span: Span) -> float:
         column = 2 * target.types.index(span.type)
         return min(weights.get((word, column + (word > span.start)), 0.0) for word in range(span.start, span.stop))
 
     spans = sorted(find_spans(tags), key=lambda span: span.start)
-    return [Answer(span, float(confidence(span)), None if true is None else span in true) for span in spans]
+    return [Prediction(span, float(confidence(span)), None if true is None else span in true) for span in spans]
 
 
 def _log_odds(probability: np.ndarray | float) -> np.ndarray:

@@ -44,22 +44,6 @@ def keep_selected(folder: Path, outcome: Outcome) -> None:
 
 
 @dataclass(frozen=True)
-class Manifest:
-    target: Target
-    layout: Layout
-    blend: Blend
-    learners: dict[str, str]  # by candidate
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        content = read_json(folder / MANIFEST_FILE)
-        if content.get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{folder}: saved by a newer release, in format {content.get('format_version')}")
-        target = TypeAdapter(kind_of(LabelType(content["target"]["label_type"]))).validate_python(content["target"])
-        return cls(target, Layout(**content["layout"]), Blend(**content["blend"]), content["learners"])
-
-
-@dataclass(frozen=True)
 class Ensemble:
     """The saved models, opened in this process to answer a stream of cases."""
 
@@ -70,18 +54,21 @@ class Ensemble:
     @classmethod
     def load(cls, folder: Path, settings: Settings) -> Self:
         try:
-            saved = Manifest.read(folder)
+            saved = read_json(folder / MANIFEST_FILE)
+            if saved["format_version"] != FORMAT_VERSION:
+                raise InputError(f"{folder}: saved by a newer release, in format {saved['format_version']}")
+            target = TypeAdapter(kind_of(LabelType(saved["target"]["label_type"]))).validate_python(saved["target"])
             models = {
-                name: resolve_name(LEARNERS[learner]).load(folder / name, saved.target, saved.layout, settings)
-                for name, learner in saved.learners.items()
+                name: resolve_name(LEARNERS[learner]).load(folder / name, target, Layout(**saved["layout"]), settings)
+                for name, learner in saved["learners"].items()
             }
+            return cls(target, Blend(**saved["blend"]), models)
         except InputError:
             raise
         except Exception as error:
             raise InputError(
                 f"{folder}: a file is missing or damaged ({describe_crash(error)}); copy it again"
             ) from None
-        return cls(saved.target, saved.blend, models)
 
     def predict_proba(self, cases: Sequence[Case], *, quickly: bool = False) -> Probabilities:
         """`quickly` asks only the fastest model."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dragon_baseline.models.confidence import Answer, support
+from dragon_baseline.models.confidence import Prediction, support
 from dragon_baseline.models.passages import (
     Cells,
     Place,
@@ -27,7 +27,7 @@ TRIED, TRIED_FOR_EACH_SLOT = 3, 2  # passages
 SMALLEST_EFFECT, CLEAR_EFFECT = 0.02, 0.5  # on the log odds of the answer
 PHRASE_EFFECT = 0.5  # the share of its passage's effect that a phrase must have, to stand for it
 
-Believe = Callable[[Sequence[Cells]], np.ndarray]
+Predict = Callable[[Sequence[Cells]], np.ndarray]
 Question = tuple[int, int]  # a report and a slot
 Options = dict[Question, list[Place]]
 Effects = dict[Question, tuple[Place, float]]  # a place, and by how much its removal lowers the answer's log odds
@@ -37,9 +37,9 @@ Effects = dict[Question, tuple[Place, float]]  # a place, and by how much its re
 class EvidenceFinder:
     target: Target
     reports: Sequence[Cells]
-    answers: Sequence[Sequence[Answer]]
-    predict_proba: Believe
-    believe_quickly: Believe
+    answers: Sequence[Sequence[Prediction]]
+    predict_proba: Predict
+    predict_quickly: Predict
 
     def find(self, wanted: Iterable[Question]) -> dict[Question, Place]:
         """Left out are the answers for which no passage matters, as when they rest on what is not said."""
@@ -66,7 +66,7 @@ class EvidenceFinder:
         passages = {report: list(find_passages(self.reports[report])) for report in dict(questions)}
         options = {question: passages[question[0]] for question in questions}
         many = {question: places for question, places in options.items() if len(places) > most}
-        odds = self._odds(many, keep_only, self.believe_quickly)
+        odds = self._odds(many, keep_only, self.predict_quickly)
         return options | {q: [places[at] for at in np.argsort(-odds[q])[:most]] for q, places in many.items()}
 
     def _narrow(self, passages: Effects) -> Effects:
@@ -74,7 +74,7 @@ class EvidenceFinder:
         options = {
             question: find_phrases(self.reports[question[0]], place) for question, (place, _) in passages.items()
         }
-        odds = self._odds(options, remove, self.believe_quickly)
+        odds = self._odds(options, remove, self.predict_quickly)
         phrases = self._most_missed({q: [options[q][own.argmin()]] for q, own in odds.items()})
 
         def stands_for_its_passage(question: Question) -> bool:
@@ -105,7 +105,7 @@ class EvidenceFinder:
         }
 
     def _odds(
-        self, options: Options, change: Callable[[Cells, Place], Cells], predict_proba: Believe
+        self, options: Options, change: Callable[[Cells, Place], Cells], predict_proba: Predict
     ) -> dict[Question, np.ndarray]:
         """The log odds of each answer after each change. Slots share a change that they both need."""
         trials = sorted({(report, place) for (report, _), places in options.items() for place in places})

@@ -18,7 +18,7 @@ from dragon_baseline.learners.plan import Plan
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.models.card import CARD_FILE, write_card
-from dragon_baseline.models.confidence import Answer, Calibration, give_answers
+from dragon_baseline.models.confidence import Calibration, Prediction, give_answers
 from dragon_baseline.models.ensemble import MANIFEST_FILE, keep_selected
 from dragon_baseline.models.presence import Presence
 from dragon_baseline.models.saved_model import DESCRIPTION_FILE, Description, Score
@@ -37,7 +37,7 @@ SMALL_TEST_PART = 50
 class Fitted:
     description: Description
     outcome: Outcome
-    tested: list[tuple[Record, list[Answer]]]
+    tested: list[tuple[Record, list[Prediction]]]
     warnings: list[str]
 
 
@@ -109,7 +109,7 @@ def fit_table(
     return Fitted(description, outcome, list(zip(test, answers, strict=True)), collected_warnings())
 
 
-def _validation_answers(outcome: Outcome) -> list[list[Answer]]:
+def _validation_answers(outcome: Outcome) -> list[list[Prediction]]:
     target, cases, blend = outcome.setup.target, outcome.setup.validation, outcome.blend
     probabilities = blend.merge(target, {c.name: c.validation_probabilities for c in outcome.candidates}, cases)
     return give_answers(target, probabilities, cases, blend.expected_score)
@@ -117,7 +117,7 @@ def _validation_answers(outcome: Outcome) -> list[list[Answer]]:
 
 def _test(
     outcome: Outcome, test: list[Record], calibration: Calibration, presence: Presence | None
-) -> tuple[Score, list[list[Answer]]]:
+) -> tuple[Score, list[list[Prediction]]]:
     target, cases, blend = outcome.setup.target, [record.case for record in test], outcome.blend
     probabilities = blend.merge(target, {c.name: c.test_probabilities for c in outcome.candidates}, cases)
     answers = [

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\s*\n\s*")
+from dragon_baseline.text.quantities import find_numbers
+from dragon_baseline.text.splitting import passage_spans
+
 WORD = re.compile(r"[^\W_]\S*")  # from a letter or digit, so that no evidence starts as a formula does
-NUMBER = re.compile(r"(?<![\d.,])(\d+(?:[.,]\d+)?)(?: ?(?:%|[mc]m\b|m[lL]\b|kg\b|cc\b))?")
+UNIT = re.compile(r" ?(?:%|[mc]m\b|m[lL]\b|kg\b|cc\b)")
 LONGEST_PASSAGE = 24  # words
 TELLING_SHARE = 1 / 6  # of a report's words; to point at more says little
 MOST_PHRASES = 8
@@ -27,21 +28,21 @@ class Place(NamedTuple):
 def find_passages(cells: Cells) -> Iterator[Place]:
     """Sentences and lines, of which the long ones are cut."""
     for column, text in enumerate(cells):
-        for start, end in pairwise([0, *(found.end() for found in SENTENCE_END.finditer(text)), len(text)]):
+        for start, end in passage_spans(text):
             if words := [found.span() for found in WORD.finditer(text, start, end)]:
                 for part in np.array_split(np.array(words), math.ceil(len(words) / LONGEST_PASSAGE)):
                     yield Place(column, int(part[0, 0]), int(part[-1, 1]))
 
 
 def find_phrases(cells: Cells, passage: Place) -> list[Place]:
-    """Overlapping parts of a passage that makes up much of its report, and none of any other."""
+    """Overlapping parts of a passage. Only a passage that makes up much of its report is cut further."""
     words = _words(cells, passage)
     length = math.ceil(TELLING_SHARE * sum(len(text.split()) for text in cells))
     return _runs(words, length, MOST_PHRASES) if len(words) > 1.5 * length else []
 
 
 def find_halves(cells: Cells, phrase: Place) -> list[Place]:
-    """Its first, middle and last half."""
+    """The first, middle and last half of a phrase."""
     words = _words(cells, phrase)
     return _runs(words, math.ceil(len(words) / 2), 3) if len(words) > 1 else []
 
@@ -49,9 +50,10 @@ def find_halves(cells: Cells, phrase: Place) -> list[Place]:
 def find_number(cells: Cells, value: float) -> list[Place]:
     """Where the value stands, or else ten times as large or small, as in another unit."""
     numbers = [
-        (float(found[1].replace(",", ".")), Place(column, *found.span()))
+        (value, Place(column, start, unit.end() if (unit := UNIT.match(text, end)) else end))
         for column, text in enumerate(cells)
-        for found in NUMBER.finditer(text)
+        for value, start, end in find_numbers(text, in_words=False)
+        if not text.endswith((".", ","), 0, start)  # the last group of 1.250.000 is no number of its own
     ]
     for factors in ([1], [10, 0.1]):
         if same := [at for number, at in numbers if any(math.isclose(number * f, abs(value)) for f in factors)]:
@@ -65,7 +67,7 @@ def remove(cells: Cells, place: Place) -> list[str]:
 
 
 def keep_only(cells: Cells, place: Place) -> list[str]:
-    """Beside a short question, if there is one, since a passage only answers that."""
+    """A report of this passage alone. A short second column is kept, as it may be the question to answer."""
     return [
         text[place.start : place.end] if column == place.column else text * (len(text) < 400)
         for column, text in enumerate(cells)

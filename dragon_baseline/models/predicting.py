@@ -12,7 +12,7 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.models.passages import Place
 from dragon_baseline.models.results import ResultLayout
-from dragon_baseline.models.saved_model import Description, Finding, TableModel
+from dragon_baseline.models.saved_model import Description, Finding, SavedModel
 from dragon_baseline.tables.progress import Progress, fingerprint
 from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import EXCEL_ROWS, write_rows
@@ -22,13 +22,13 @@ FIRST_CHUNK, LARGEST_CHUNK, CHUNK_SECONDS = 2_000, 100_000, 5.0  # characters, c
 LEAST_CERTAIN = 200  # reports that are kept for a page
 
 
-class Report(NamedTuple):
+class ReportRow(NamedTuple):
     id: str | int
     cells: list[str]
 
 
 class Answered(NamedTuple):
-    report: Report
+    report: ReportRow
     findings: list[Finding] | None
 
     @property
@@ -52,7 +52,7 @@ def text_columns(description: Description, given: Sequence[str]) -> Sequence[str
 
 
 def predict_table(
-    model: TableModel,
+    model: SavedModel,
     table: Table,
     result: Path,
     *,
@@ -66,9 +66,9 @@ def predict_table(
     text_at = [table.find(name) for name in text]
     layout = ResultLayout(model.description.labels, [table.columns[at] for at in text_at], evidence)
 
-    def reports() -> Iterator[Report]:
+    def reports() -> Iterator[ReportRow]:
         for number, cells in table.rows():
-            yield Report(number if id_at is None else cells[id_at], [cells[at] for at in text_at])
+            yield ReportRow(number if id_at is None else cells[id_at], [cells[at] for at in text_at])
 
     # This first pass also finds a broken row now, and not after hours.
     key, total = fingerprint(chain([[model.description.name, evidence]], reports()))
@@ -95,7 +95,7 @@ def predict_table(
         return Predicted(layout, total, heapq.nsmallest(LEAST_CERTAIN, with_findings, key=lambda one: one.confidence))
 
 
-def answer_in_chunks(model: TableModel, reports: Iterable[Report], *, evidence: bool) -> Iterator[list[Answered]]:
+def answer_in_chunks(model: SavedModel, reports: Iterable[ReportRow], *, evidence: bool) -> Iterator[list[Answered]]:
     size, waiting = FIRST_CHUNK, iter(reports)
     while chunk := _take(waiting, size):
         started = time.monotonic()
@@ -108,7 +108,7 @@ def answer_in_chunks(model: TableModel, reports: Iterable[Report], *, evidence: 
         yield [Answered(report, found.get(index)) for index, report in enumerate(chunk)]
 
 
-def _take(reports: Iterator[Report], characters: int) -> list[Report]:
+def _take(reports: Iterator[ReportRow], characters: int) -> list[ReportRow]:
     chunk = []
     for report in reports:
         chunk.append(report)

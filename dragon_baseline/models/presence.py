@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from dragon_baseline.files import write_json
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.metrics.validation import Validator
-from dragon_baseline.models.confidence import Answer
+from dragon_baseline.models.confidence import Prediction
 from dragon_baseline.task.cases import Case, Job, in_chunks
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.files import read_json
@@ -52,7 +52,7 @@ class Presence:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return cls(ClassModel.fit(target, Layout.from_cases(target.label_type, train), train, validator))
 
-    def calibrated(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> Self:
+    def calibrated(self, cases: Sequence[Case], answers: Sequence[Sequence[Prediction]]) -> Self:
         """A learner that finds no fitting number is unsure of its answer, which tells as much as the words do."""
         given = np.array([[value is not None for value in case.label] for case in cases]).ravel()
         if given.all() or not given.any():
@@ -60,7 +60,7 @@ class Presence:
         line = LogisticRegression(fit_intercept=False).fit(self._signs(cases, answers).reshape(-1, 3), given)
         return replace(self, weights=line.coef_[0].tolist())
 
-    def apply(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> list[list[Answer]]:
+    def apply(self, cases: Sequence[Case], answers: Sequence[Sequence[Prediction]]) -> list[list[Prediction]]:
         """An answer that is probably not in its report becomes None."""
         chances = expit(self._signs(cases, answers) @ np.array(self.weights)).tolist()
         return [
@@ -68,7 +68,7 @@ class Presence:
             for case, given, own in zip(cases, answers, chances, strict=True)
         ]
 
-    def _signs(self, cases: Sequence[Case], answers: Sequence[Sequence[Answer]]) -> np.ndarray:
+    def _signs(self, cases: Sequence[Case], answers: Sequence[Sequence[Prediction]]) -> np.ndarray:
         by_words = np.concatenate([self.model.predict_proba(chunk) for chunk in in_chunks(cases, 200_000)])[..., 1]
         by_answer = np.array([[answer.confidence for answer in own] for own in answers])
         return np.stack([*logit(np.clip([by_words, by_answer], 1e-3, 1 - 1e-3)), np.ones_like(by_words)], axis=-1)
@@ -85,8 +85,8 @@ class Presence:
         return cls(ClassModel.load(folder / PRESENCE_FOLDER, target, Layout(**saved["layout"])), saved["weights"])
 
 
-def _checked(answer: Answer, chance: float, case: Case, slot: int) -> Answer:
+def _checked(answer: Prediction, chance: float, case: Case, slot: int) -> Prediction:
     is_known = case.label is not None
     if chance < 0.5:
-        return Answer(None, 1 - chance, case.label[slot] is None if is_known else None)
-    return Answer(answer.value, chance * answer.confidence, bool(answer.is_right) if is_known else None)
+        return Prediction(None, 1 - chance, case.label[slot] is None if is_known else None)
+    return Prediction(answer.value, chance * answer.confidence, bool(answer.is_right) if is_known else None)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.models.confidence import Answer, Calibration, give_answers
+from dragon_baseline.models.confidence import Calibration, Prediction, give_answers
 from dragon_baseline.models.ensemble import Ensemble
 from dragon_baseline.models.evidence import EvidenceFinder, Question
 from dragon_baseline.models.passages import Cells, Place
@@ -61,7 +61,7 @@ class Finding:
     evidence: Place | None
 
 
-class TableModel:
+class SavedModel:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.description = read_description(folder)
         self.ensemble = Ensemble.load(folder, settings)
@@ -95,7 +95,7 @@ class TableModel:
             ]
         return [None if case.uid in unanswered else own for case, own in zip(cases, found, strict=True)]
 
-    def _evidence(self, reports: Sequence[Cells], answers: Sequence[Sequence[Answer]]) -> dict[Question, Place]:
+    def _evidence(self, reports: Sequence[Cells], answers: Sequence[Sequence[Prediction]]) -> dict[Question, Place]:
         # Of a list, only the items that apply have something to point at.
         is_list = self.description.labels.kind is Kind.LIST
         wanted = [
@@ -105,9 +105,8 @@ class TableModel:
         return EvidenceFinder(self.ensemble.target, reports, answers, self._predict_proba, quickly).find(wanted)
 
     def _predict_proba(self, reports: Sequence[Cells], quickly: bool = False) -> Any:
-        return self.ensemble.predict_proba(
-            [self.description.texts.case("", cells) for cells in reports], quickly=quickly
-        )
+        cases = [self.description.texts.case("", cells) for cells in reports]
+        return self.ensemble.predict_proba(cases, quickly=quickly)
 
 
 def read_description(folder: Path) -> Description:
@@ -123,7 +122,7 @@ def read_description(folder: Path) -> Description:
         raise InputError(f"{path}: damaged at {'.'.join(map(str, error.errors()[0]['loc']))}") from None
 
 
-def _entities(text: str, answers: Sequence[Answer], calibration: Calibration) -> list[Finding]:
+def _entities(text: str, answers: Sequence[Prediction], calibration: Calibration) -> list[Finding]:
     words = Words.of(text)
     spans = [(words.to_characters(answer.value), calibration.apply(answer).confidence) for answer in answers]
     return [Finding(span.type, confidence, Place(0, span.start, span.stop)) for span, confidence in spans]

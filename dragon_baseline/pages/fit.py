@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.models.confidence import Answer
+from dragon_baseline.models.confidence import Prediction
 from dragon_baseline.models.fitting import Fitted
 from dragon_baseline.pages.marking import Mark, mark_up
 from dragon_baseline.pages.page import write_page
@@ -83,7 +83,7 @@ def _errors(fitted: Fitted) -> Iterator[Error]:
             yield badness, {"id": record.id, "answers": wrong, "texts": [(n, mark_up(t, marks)) for n, t in columns]}
 
 
-def _wrong_slots(fitted: Fitted, record: Record, answers: list[Answer]) -> tuple[float, list[tuple], list[Mark]]:
+def _wrong_slots(fitted: Fitted, record: Record, answers: list[Prediction]) -> tuple[float, list[tuple], list[Mark]]:
     """A class is the worse for being sure, and a number for being far off."""
     labels, epsilon = fitted.description.labels, fitted.outcome.plan.scoring.epsilon
     slots = zip(labels.slots, labels.label_type.to_slots(record.case.label), answers, strict=True)
@@ -101,7 +101,7 @@ def _in_words(slot: Slot, value: Label) -> str:
     return "not given" if value is None else str(slot.spell(value))
 
 
-def _wrong_entities(record: Record, answers: list[Answer]) -> tuple[float, list[tuple], list[Mark]]:
+def _wrong_entities(record: Record, answers: list[Prediction]) -> tuple[float, list[tuple], list[Mark]]:
     words = Words.of(record.cells[0])
     true, found = set(find_spans(record.case.label)), {answer.value for answer in answers}
     faults: dict[str, set[Span]] = {"missed": true - found, "not labelled": found - true}

@@ -16,8 +16,8 @@ from language_models import faulty_server
 import dragon_baseline
 from dragon_baseline import InputError
 from dragon_baseline.models import predicting
-from dragon_baseline.models.confidence import Answer, Calibration
-from dragon_baseline.models.saved_model import TableModel
+from dragon_baseline.models.confidence import Calibration, Prediction
+from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
 
@@ -98,9 +98,9 @@ def test_a_number_that_a_report_does_not_give_stays_empty(tmp_path):
 
 
 def test_overconfidence_is_calibrated_away():
-    answers = [Answer(1.0, 0.99, number % 10 < 7) for number in range(200)]
+    answers = [Prediction(1.0, 0.99, number % 10 < 7) for number in range(200)]
     assert Calibration.fit(answers).apply(answers[0]).confidence == pytest.approx(0.7, abs=0.03)
-    flawless = [Answer(True, 0.9999, True)] * 48
+    flawless = [Prediction(True, 0.9999, True)] * 48
     assert 0.97 < Calibration.fit(flawless, shifts=False).apply(flawless[0]).confidence < 0.99
 
 
@@ -152,7 +152,7 @@ def test_when_a_server_fails_finished_rows_are_kept_and_a_rerun_resumes(tmp_path
         return 500 if re.findall(r"Visit (\d+)", message)[-1:] in [[n] for n in failing] else "yes"
 
     def predict():
-        model = TableModel(tmp_path / "model", Settings(llm_url=url))
+        model = SavedModel(tmp_path / "model", Settings(llm_url=url))
         table, result = open_table(tmp_path / "new.csv"), tmp_path / "result.csv"
         predicting.predict_table(model, table, result, text=["text"], evidence=False)
 
