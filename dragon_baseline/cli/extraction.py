@@ -8,19 +8,19 @@ from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import show_messages
-from dragon_baseline.extraction.dates import DateOrder
-from dragon_baseline.extraction.extractor import Extractor
+from dragon_baseline.errors import InputError
+from dragon_baseline.extraction.extractor import Extractor, FieldExtractor
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
-from dragon_baseline.extraction.order import Order, make_extractor, prepare
-from dragon_baseline.extraction.reports import POSITION, Columns, id_column, read_reports
+from dragon_baseline.extraction.reports import POSITION, ReportColumns, id_column, read_reports
+from dragon_baseline.extraction.request import ExtractionRequest
 from dragon_baseline.extraction.run import Unfinished, run_extraction
 from dragon_baseline.log import logger
 from dragon_baseline.lunguage.extractor import LunguageExtractor
 from dragon_baseline.lunguage.files import read_vocabulary
 from dragon_baseline.pages.timelines import write_timelines_page
-from dragon_baseline.settings import load_settings
+from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.reading import open_table
-from dragon_baseline.tables.schema import BUILT_IN, load_schema
+from dragon_baseline.tables.schema import BUILT_IN, LUNGUAGE, built_in_name, load_schema
 from dragon_baseline.tables.writing import check_destination
 
 PAGE_SUFFIXES = (".html", ".htm")
@@ -31,21 +31,21 @@ commands = Typer()
 
 
 @commands.command()
+@options.takes_settings("llm", "llm_url")
 def extract(
     source: options.TableSource,
     result: Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")],
     schema: SchemaName,
     text: Annotated[list[str], Option(metavar="COL", help="Column with the reports. Can repeat.")],
+    flags: options.SettingFlags,
     id_name: options.IdColumn = None,
     guideline: Annotated[
         str | None, Option(metavar="FILE", help="Plain text; or none; or en or de for a built-in one.  [default: en]")
     ] = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
     strategy: Annotated[
         Strategy, Option(case_sensitive=False, help="Which prompts ask which fields.")
     ] = Strategy.PER_CATEGORY,
-    prompt: Annotated[Prompting, Option(case_sensitive=False)] = Prompting.ZERO_SHOT,
+    prompt: Annotated[Prompting, Option(case_sensitive=False, help="How a model is asked.")] = Prompting.ZERO_SHOT,
     certainty: Annotated[bool, Option("--certainty", help="Answer yes/no fields on five levels.")] = False,
     repeats: Annotated[int, Option(min=1, max=99, help="Runs, of which the commonest answer counts.")] = 1,
     temperature: Annotated[float | None, Option(min=0, max=2, help="[default: 0, and 1 with --repeats]")] = None,
@@ -58,15 +58,19 @@ def extract(
     html: Annotated[Path | None, Option(metavar="FILE", help="lunguage: draw the timelines.")] = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
-    settings: options.SettingsFile = None,
 ) -> None:
     """Fill in a schema for each report, with no training data."""
-    chosen = load_settings(settings, llm=llm, llm_url=llm_url, guideline=guideline)
+    chosen = flags.load(guideline=guideline)
     heat = float(repeats > 1) if temperature is None else temperature
     method = Method(strategy, prompt, certainty, repeats, heat, chosen.seed or 0)
-    columns = Columns(text, id_name, patient, date, date_order)
-    order = Order(schema, load_schema(schema), columns, method, chosen, vocabulary, wants_page=bool(html))
-    order.check()
+    columns = ReportColumns(text, id_name, patient, date, date_order)
+    request = ExtractionRequest(schema, load_schema(schema), columns, method, chosen)
+    is_lunguage = built_in_name(schema) == LUNGUAGE
+    for flag, given in {"--patient": patient, "--date": date, "--vocabulary": vocabulary, "--html": html}.items():
+        if given and not is_lunguage:
+            raise InputError(f"{flag} is only for --schema {LUNGUAGE}")
+    if bool(patient) != bool(date) or (html and not patient):
+        raise InputError("Timelines need both --patient and --date")
     table = open_table(source, columns.names, encoding=encoding, sheet=sheet)
     reports = read_reports(table, columns)
     inputs = [name for name in (source, vocabulary) if name]
@@ -74,14 +78,23 @@ def extract(
     if html:
         check_destination(html, inputs, PAGE_SUFFIXES)
     with show_messages():
-        if order.is_lunguage:
-            terms = read_vocabulary(vocabulary)
-            engine, basis = prepare(order, terms)
-            extractor: Extractor = LunguageExtractor(terms, engine, text)
+        if is_lunguage:
+            extractor, basis = _lunguage_extractor(request, vocabulary)
         else:
-            extractor, basis = make_extractor(order, id_column(table, id_name) or POSITION)
+            prompter = request.open_prompter()
+            extractor, basis = FieldExtractor(prompter, id_column(table, id_name) or POSITION), request.basis(prompter)
         try:
             run_extraction(extractor, reports, result, basis, partial(write_timelines_page, html) if html else None)
         except Unfinished as reason:
             logger.info(str(reason))
             raise Exit(1) from None
+
+
+def _lunguage_extractor(request: ExtractionRequest, vocabulary: str | None) -> tuple[Extractor, object]:
+    uses_model = request.settings.has_language_model
+    if not uses_model and (flags := request.flags_for_a_model):
+        raise InputError(f"{flags[0]} needs a language model, and {LUNGUAGE} uses none without --llm or --llm-url")
+    if request.method.strategy is not Strategy.PER_CATEGORY:
+        raise InputError(f"--strategy is not for {LUNGUAGE}, which is always read one section at a time")
+    terms, prompter = read_vocabulary(vocabulary), request.open_prompter() if uses_model else None
+    return LunguageExtractor(terms, prompter, request.columns.text), request.basis(prompter, terms)

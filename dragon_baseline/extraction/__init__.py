@@ -1,1 +1,6 @@
-"""Extraction by schema and guideline, with no training data, and its scorers."""
+"""Fill in a schema for each report, with no training data.
+
+Start at `request.py`, which turns a user's choices into a model, and `run.py`, which takes an `Extractor` through all
+reports. `prompter.py` asks a language model. `scoring/` compares a result with the truth, and `examples/` invents
+reports to try it on.
+"""

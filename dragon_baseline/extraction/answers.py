@@ -5,22 +5,20 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.method import Method
-from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.sections import split_sentences
+from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
-from dragon_baseline.text.quantities import find_quantities
-from dragon_baseline.text.report import Report as Words
+from dragon_baseline.text.quantities import find_numbers
+from dragon_baseline.text.splitting import split_sentences
 
 
 @dataclass(frozen=True)
-class Answer:
-    """For one field. A label or a number, or a list of phrases or rows."""
+class FieldAnswer:
+    """The answer for one field: a label, a number, or a list of phrases or rows."""
 
     value: Any
     evidence: str = ""
@@ -30,53 +28,47 @@ class Answer:
     consistency: float = 1.0  # the share of the runs that gave this value
 
 
-def silence(field: Field, method: Method) -> Answer:
-    """What a text says that does not mention the field."""
-    return Answer([] if field.type in forms.LISTS else next(iter(forms.labels_of(field, method)), None))
+def silence(field: Field, method: Method) -> FieldAnswer:
+    """The answer for a text that does not mention the field."""
+    return FieldAnswer([] if field.type in forms.LISTS else next(iter(forms.labels_of(field, method)), None))
 
 
-class Source:
-    """The text that a reply has to come from."""
+class ReplyChecker:
+    """Keeps only those parts of a reply that are in the window of text that the model was shown."""
 
-    def __init__(self, window: str, report: Report) -> None:
+    def __init__(self, window: str, report: ClinicalReport) -> None:
         self._finder, self._report = Finder(window), report
 
-    def check(self, field: Field, reply: Any) -> Answer:
+    def check(self, field: Field, reply: Any) -> FieldAnswer:
         if field.type is FieldType.PHRASES:
             found = [self._quote(phrase) for phrase in dict.fromkeys(reply) if phrase.strip()]
-            return Answer(list(dict.fromkeys(filter(None, found))), dropped=found.count(""))
+            return FieldAnswer(list(dict.fromkeys(filter(None, found))), dropped=found.count(""))
         if field.type is FieldType.ROWS:
             return self._check_rows(field, reply)
         value, quote = reply[forms.VALUE], self._quote(reply[forms.QUOTE])
         if field.type is FieldType.NUMBER:
             return self._check_number(field, value, quote)
-        return Answer(value, quote, dropped=int(bool(reply[forms.QUOTE].strip()) and not quote))
+        return FieldAnswer(value, quote, dropped=int(bool(reply[forms.QUOTE].strip()) and not quote))
 
     def _quote(self, phrase: str) -> str:
-        """In the report's own spelling, or nothing."""
+        """The phrase in the report's own spelling, or an empty string if the report lacks it."""
         match = self._finder.find(phrase) if any(map(str.isalnum, phrase)) else None
         return self._report.verbatim(self._finder.text[match.start : match.end]) if match else ""
 
-    @cached_property
-    def _sentences(self) -> list[str]:
-        return split_sentences(self._finder.text)
-
-    def _check_number(self, field: Field, value: float | None, quote: str) -> Answer:
+    def _check_number(self, field: Field, value: float | None, quote: str) -> FieldAnswer:
         if value is None:
-            return Answer(None)
-        # `1,200` reads as 1.2; and with a unit, `1.2 cm` may stand for 12 mm.
+            return FieldAnswer(None)
+        sentences = sorted(split_sentences(self._finder.text), key=lambda sentence: quote not in sentence)
+        # `1,200` may have been read as 1.2. With a unit, `1.2 cm` may also stand for 12 mm.
         powers = range(-3, 4) if field.unit else (0, 3)
         for scales in ([1], [10**power for power in powers]):
-            for passage in self._sentences if not quote else [*self._around(quote), *self._sentences]:
-                numbers = find_quantities(Words.from_text(passage)).values
+            for passage in sentences:
+                numbers = [number.value for number in find_numbers(passage)]
                 if any(math.isclose(abs(value), number * scale) for number in numbers for scale in scales):
-                    return Answer(value, self._report.verbatim(passage))
-        return Answer(None, dropped=1)
+                    return FieldAnswer(value, self._report.verbatim(passage))
+        return FieldAnswer(None, dropped=1)
 
-    def _around(self, quote: str) -> list[str]:
-        return [sentence for sentence in self._sentences if quote in sentence]
-
-    def _check_rows(self, field: Field, replies: Sequence[dict[str, Any]]) -> Answer:
+    def _check_rows(self, field: Field, replies: Sequence[dict[str, Any]]) -> FieldAnswer:
         rows: list[dict[str, Any]] = []
         dropped = 0
         for reply in replies:
@@ -90,32 +82,32 @@ class Source:
                 else:
                     own = self.check(column, {forms.VALUE: reply[name], forms.QUOTE: ""})
                 row[name], dropped = None if own.value == NOT_STATED else own.value, dropped + own.dropped
-            # A model may go round in circles, but a report may also say the same thing twice.
+            # A model may repeat itself, so a row is kept only as often as the report has its phrase.
             if rows.count(row) < len(self._finder.find_all(row[PHRASE])):
                 rows.append(row)
-        return Answer(rows, dropped=dropped)
+        return FieldAnswer(rows, dropped=dropped)
 
 
-def join_windows(field: Field, method: Method, answers: Sequence[Answer | None]) -> Answer | None:
-    """None stands for a failed reply."""
+def join_windows(field: Field, method: Method, answers: Sequence[FieldAnswer | None]) -> FieldAnswer | None:
+    """Join the answers for the windows of one report. None stands for a failed reply."""
     given = [answer for answer in answers if answer]
     if not given:
         return None if answers else silence(field, method)
     silent = silence(field, method)
     if field.type in forms.LISTS:
         items = [item for answer in given for item in answer.value]
-        best = Answer(list(dict.fromkeys(items)) if field.type is FieldType.PHRASES else items)
-    elif field.type is FieldType.YES_NO:  # one site is enough
+        best = FieldAnswer(list(dict.fromkeys(items)) if field.type is FieldType.PHRASES else items)
+    elif field.type is FieldType.YES_NO:  # a finding in any window counts
         best = max(given, key=lambda answer: (method.presence.index(answer.value), answer.weight))
     else:
         best = max(given, key=lambda answer: (answer.value != silent.value, answer.weight))
     is_whole = len(given) == len(answers) and all(answer.is_whole for answer in given)
     if len(given) < len(answers) and best.value == silent.value:
-        return None  # the unread part may hold it
+        return None  # the window that failed may hold the answer
     return replace(best, dropped=sum(answer.dropped for answer in given), is_whole=is_whole)
 
 
-def vote(field: Field, runs: Sequence[Answer | None]) -> Answer | None:
+def vote(field: Field, runs: Sequence[FieldAnswer | None]) -> FieldAnswer | None:
     """The commonest value, and of tied ones the earliest. A list keeps what most runs have."""
     given = [answer for answer in runs if answer]
     if not given:
@@ -124,7 +116,7 @@ def vote(field: Field, runs: Sequence[Answer | None]) -> Answer | None:
         bags = [Counter(map(json.dumps, answer.value)) for answer in given]
         items = dict.fromkeys(item for bag in bags for item in bag)
         kept = Counter({item: sorted(bag[item] for bag in bags)[(len(bags) - 1) // 2] for item in items})
-        best, agreeing = Answer([json.loads(item) for item in kept.elements()]), bags.count(kept)
+        best, agreeing = FieldAnswer([json.loads(item) for item in kept.elements()]), bags.count(kept)
     else:
         value, agreeing = Counter(answer.value for answer in given).most_common(1)[0]
         best = max((answer for answer in given if answer.value == value), key=lambda answer: bool(answer.evidence))

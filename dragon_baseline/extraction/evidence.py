@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dragon_baseline.extraction.questions import Question, weigh
-from dragon_baseline.extraction.sections import sentence_spans
 from dragon_baseline.llm.base import LanguageModel
+from dragon_baseline.text.splitting import sentence_spans
 
 MOST_PARTS = 12  # in a round; in a longer report, the best part is divided again
 

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from dragon_baseline.extraction.method import Method
-from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.text.report import stem
+from dragon_baseline.text.splitting import split_sentences
 
 Form = dict[str, Any]  # a JSON schema
 

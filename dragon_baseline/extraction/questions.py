@@ -15,7 +15,7 @@ from dragon_baseline.llm.prompts import Example, Prompt, as_reply
 from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
 
 ANSWER = "answer"  # the key of a lone field, so that like fields share a form and are asked in one batch
-# It counts as no. Without it, a small model leans to yes for whatever a report does not deny.
+# This option counts as no. Without it, a small model leans to yes for whatever a report does not deny.
 SILENT = "not mentioned"
 LONGEST_REASONING, REASONING_TOKENS = 400, 128  # characters; tokens
 
@@ -97,7 +97,7 @@ class Question:
         )
 
     def _rules(self, name: str) -> str:
-        """Set apart, and behind the question: next to the report, a small model takes a rule for a finding."""
+        """A field's rule follows the question, because a small model takes a rule next to the report for a finding."""
         return f"(Rule: {self.guideline.by_field[name]})" if name in self.guideline.by_field else ""
 
     def _ask(self, name: str) -> str:

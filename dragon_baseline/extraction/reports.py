@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.dates import DateOrder, read_dates
 from dragon_baseline.extraction.sections import Section, split_sections
+from dragon_baseline.tables.dates import DateOrder, read_dates
 from dragon_baseline.tables.table import Table
 
-USUAL_ID, POSITION = "id", "row"  # what names a report without --id: that column, or else its position
+USUAL_ID, POSITION = "id", "row"  # without --id, a column `id` names the reports, or else their position
 
 
 @dataclass(frozen=True)
-class Report:
+class ClinicalReport:
     id: str
     parts: Sequence[tuple[str, str]]  # a heading, which may be empty, and a text
     patient: str = ""
@@ -36,7 +36,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ReportColumns:
     text: Sequence[str]
     id: str | None = None
     patient: str | None = None
@@ -52,7 +52,7 @@ def id_column(table: Table, given: str | None) -> str | None:
     return table.columns[table.find(given or USUAL_ID)] if given or table.has(USUAL_ID) else None
 
 
-def read_reports(table: Table, columns: Columns) -> list[Report]:
+def read_reports(table: Table, columns: ReportColumns) -> list[ClinicalReport]:
     texts = list(dict.fromkeys(map(table.find, columns.text)))
     ids, patients, dates = (
         table.find(name) if name else None for name in (id_column(table, columns.id), columns.patient, columns.date)
@@ -70,7 +70,7 @@ def read_reports(table: Table, columns: Columns) -> list[Report]:
         if dates is not None:
             date_cells[f"{place}, column {table.columns[dates]!r}"] = cells[dates]
         parts = [part for at in texts for part in _parts(table.columns[at], cells[at], is_alone=len(texts) == 1)]
-        reports.append(Report(name, parts, "" if patients is None else cells[patients].strip()))
+        reports.append(ClinicalReport(name, parts, "" if patients is None else cells[patients].strip()))
     if not reports:
         raise InputError(f"{table.source}: holds no report")
     if dates is None:

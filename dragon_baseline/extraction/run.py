@@ -3,15 +3,15 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.extraction.extractor import FAILED, Extractor, Row, Tally, Unit
-from dragon_baseline.extraction.reports import Report
+from dragon_baseline.extraction.extractor import FAILED, Extractor, Row, Unit
+from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.tables.progress import Progress, fingerprint
-from dragon_baseline.tables.schema import STATUS
+from dragon_baseline.tables.schema import CONSISTENCY, DROPPED, STATUS
 from dragon_baseline.tables.writing import write_rows
 
 PATIENCE = 3  # batches in a row in which every report fails
@@ -26,31 +26,43 @@ class Unfinished(Exception):
 
 
 def run_extraction(
-    extractor: Extractor, reports: Sequence[Report], result: Path, basis: object, view: Viewer | None
+    extractor: Extractor, reports: Sequence[ClinicalReport], result: Path, basis: object, view: Viewer | None
 ) -> None:
-    """`basis` is all that the answers depend on beside the reports. Progress on another basis is not used."""
+    """`basis` is all that the answers depend on besides the reports. Progress with another basis is not used."""
     units = extractor.units(reports)
     key, _ = fingerprint([basis, *((own.id, own.parts, own.patient, str(own.date)) for own in reports)])
     with Progress(result, key) as progress:
         if progress.was_outdated:
             logger.info("Starting anew: the saved progress is of other reports or options.")
         _work(extractor, units, progress)
-        tally = Tally(Counter())
 
-        def finished(count: Callable[[list[Row]], None] = lambda _: None) -> Iterator[list[Row]]:
+        def finished() -> Iterator[list[Row]]:
             for unit, studies in zip(units, _latest(progress), strict=True):
-                for rows in studies:
-                    count(rows)
                 yield [row for own, rows in zip(unit, studies, strict=True) for row in extractor.complete(own, rows)]
 
-        rows = (row for own in finished(tally.add) for row in own)
-        write_rows(result, extractor.columns, ([_cell(row.get(c), result) for c in extractor.columns] for row in rows))
+        cells = ([_cell(row.get(column), result) for column in extractor.columns] for own in finished() for row in own)
+        write_rows(result, extractor.columns, cells)
         if view:
             view(finished(), len(units))
-        for line in [*tally.describe(), f"Wrote {result}"]:
-            logger.info(line)
-        if failed := tally.statuses[FAILED]:
+        failed = _log_summary(rows[0] for studies in _latest(progress) for rows in studies)
+        logger.info(f"Wrote {result}")
+        if failed:
             raise Unfinished(f"The model failed on {failed:,} reports. Run the same command to try those again.")
+
+
+def _log_summary(first_rows: Iterable[Row]) -> int:
+    """Takes the first row of each report, and returns how many reports failed."""
+    statuses, is_unanimous, dropped = Counter[str](), Counter[bool](), 0
+    for row in first_rows:
+        statuses[row[STATUS]] += 1
+        dropped += row[DROPPED]
+        is_unanimous.update(row[column + CONSISTENCY] == 1 for column in row if column + CONSISTENCY in row)
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    logger.info(f"Reports: {counts}. Phrases dropped as not in the report: {dropped:,}.")
+    if total := is_unanimous.total():
+        agreed = is_unanimous[True]
+        logger.info(f"Consistency: all runs agree on {agreed:,} of {total:,} answers ({agreed / total:.1%}).")
+    return statuses[FAILED]
 
 
 def _work(extractor: Extractor, units: Sequence[Unit], progress: Progress) -> None:
@@ -68,7 +80,7 @@ def _work(extractor: Extractor, units: Sequence[Unit], progress: Progress) -> No
         found = extractor.extract([units[index] for index in batch])
         progress.add(zip(batch, found, strict=True))
         count += sum(len(units[index]) for index in batch)
-        # Reports that failed before may be ones that always do, and must not keep the others from their turn.
+        # A report that failed in an earlier run may always fail, so it does not count towards giving up.
         failures = failures + 1 if batch[-1] not in tried and all(map(_has_failed, found)) else 0
         if failures == PATIENCE and count < total:
             raise Unfinished("The model fails on report after report. Mend that, and run the same command to go on.")

@@ -1,4 +1,4 @@
-"""Cut a report into sections by its headings, and into sentences."""
+"""Cut a report into sections by its headings."""
 
 import re
 from collections.abc import Sequence
@@ -14,15 +14,6 @@ HEADING = re.compile(
     re.MULTILINE,
 )
 LONGEST_HEADING = 6  # words
-
-SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[\"')\]]*+(?=\s|$)|(?<=\w\w)\.(?=[A-Z][a-z]+\b)|\n(?:[ \t\r]*+\n)?")
-# A line break after these only wraps the text, as does one between a long line and a small letter or a number.
-LOOSE_END = re.compile(r"(?i)(?:,|\b(?:the|a|an|of|in|at|to|with|without|and|or|no|not|is|are))[ \t\r]*\Z")
-LINE_GOES_ON = re.compile(r"[ \t]*(?:[a-zäöü(]|\d+(?:\.\d|[^\d.)]))")
-WRAPPED_LINE = 50  # characters, at least
-# A full stop after these does not end a sentence.
-ABBREVIATION = re.compile(r"(?i)(?:\b(?:dr|mr|mrs|ms|vs|approx|ca|fig|bzw|ggf|evtl|bds|li|re)|(?<![\w-])[^\W\d_])\Z")
-LIST_MARK = re.compile(r"\s*(?:\d{1,2}[.)](?!\d)|[-*•](?=\s))?\s*")
 
 
 @dataclass(frozen=True)
@@ -63,35 +54,3 @@ def fields_for(heading: str, schema: Schema) -> list[str]:
     if len(claiming) != 1:
         return list(schema.fields)
     return [name for name, field in schema.fields.items() if name in claiming or not field.headings]
-
-
-def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Each sentence's start and end, without the number or bullet of a list."""
-    spans, start = [], _skip_list_mark(text, 0)
-    for match in SENTENCE_END.finditer(text):
-        if match.start() >= start and not _goes_on(text, match):
-            spans.append((start, match.end()))
-            start = _skip_list_mark(text, match.end())
-    spans.append((start, len(text)))
-    return [(start, start + len(text[start:end].rstrip())) for start, end in spans if _has_words(text[start:end])]
-
-
-def split_sentences(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentence_spans(text)]
-
-
-def _goes_on(text: str, end: re.Match[str]) -> bool:
-    before = text[max(end.start() - WRAPPED_LINE, 0) : end.start()]
-    if end[0] != "\n":
-        return end[0] == "." and bool(ABBREVIATION.search(before))
-    is_long = len(before) == WRAPPED_LINE and "\n" not in before
-    return bool(LOOSE_END.search(before) or (is_long and LINE_GOES_ON.match(text, end.end())))
-
-
-def _skip_list_mark(text: str, position: int) -> int:
-    mark = LIST_MARK.match(text, position)
-    return mark.end() if mark else position
-
-
-def _has_words(text: str) -> bool:
-    return any(map(str.isalnum, text))

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from datetime import time
 
-from dragon_baseline.extraction.engine import Engine
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Unit, verdict
 from dragon_baseline.extraction.method import Prompting
-from dragon_baseline.extraction.reports import Report
-from dragon_baseline.extraction.sections import join_sections, split_sentences
+from dragon_baseline.extraction.prompter import FieldPrompter
+from dragon_baseline.extraction.reports import ClinicalReport
+from dragon_baseline.extraction.sections import join_sections
 from dragon_baseline.log import logger
 from dragon_baseline.lunguage.lexicon import Term, own_lexicon, users_lexicon
 from dragon_baseline.lunguage.prompted import group_by_model, hint_for, place_rows
 from dragon_baseline.lunguage.rows import FINDING_COLUMNS, RELATIONS, TIMELINE_COLUMNS, Row, if_short, study_sections
 from dragon_baseline.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.tables.schema import DROPPED, STATUS
+from dragon_baseline.text.splitting import split_sentences
 
 FIELD = "entities"  # of the schema
 TEXT_COLUMNS = ("report", "section_report", "sent")
@@ -23,30 +24,32 @@ COLUMNS = ["subject_id", "study_id", *FINDING_COLUMNS, *RELATIONS, *TIMELINE_COL
 class LunguageExtractor(Extractor):
     """A row for each finding. A report without any gets one row with no entity, which carries its status."""
 
-    def __init__(self, vocabulary: Sequence[tuple[str, Term]], engine: Engine | None, columns: Sequence[str]) -> None:
+    def __init__(
+        self, vocabulary: Sequence[tuple[str, Term]], prompter: FieldPrompter | None, columns: Sequence[str]
+    ) -> None:
         """`columns` hold the text. If there is only one, its name may be that of a section."""
         self._lexicon = users_lexicon(vocabulary) if vocabulary else own_lexicon()
-        self._engine, self._lone_heading = engine, columns[0] if len(columns) == 1 else ""
-        self.columns, self.batch_size = COLUMNS, 8 if engine else 500
+        self._prompter, self._lone_heading = prompter, columns[0] if len(columns) == 1 else ""
+        self.columns, self.batch_size = COLUMNS, 8 if prompter else 500
 
-    def units(self, reports: Sequence[Report]) -> list[Unit]:
+    def units(self, reports: Sequence[ClinicalReport]) -> list[Unit]:
         if not reports[0].patient:
             return super().units(reports)
-        patients: dict[str, list[Report]] = {}
+        patients: dict[str, list[ClinicalReport]] = {}
         for report in reports:
             patients.setdefault(report.patient, []).append(report)
         return [sorted(own, key=lambda report: str(report.date)) for own in patients.values()]
 
     def extract(self, units: Sequence[Unit]) -> list[list[list[Row]]]:
         reports = [report for unit in units for report in unit]
-        found = iter(self._by_model(self._engine, reports) if self._engine else map(self._by_rule, reports))
+        found = iter(self._by_model(self._prompter, reports) if self._prompter else map(self._by_rule, reports))
         studies = [[next(found) for _ in unit] for unit in units]
         for unit, own in zip(units, studies, strict=True):
             if unit[0].patient:
                 self._add_timeline(unit, own)
         return studies
 
-    def complete(self, report: Report, rows: list[Row]) -> list[Row]:
+    def complete(self, report: ClinicalReport, rows: list[Row]) -> list[Row]:
         numbered = {
             name: " ".join(f"({number}) {sentence}" for number, sentence in enumerate(split_sentences(text), start=1))
             for name, text in self._sections(report).items()
@@ -55,21 +58,21 @@ class LunguageExtractor(Extractor):
         shared = {"subject_id": report.patient, "study_id": report.id, "report": whole}
         return [row | shared | {"section_report": if_short(numbered.get(row.get("section", ""), ""))} for row in rows]
 
-    def _sections(self, report: Report) -> dict[str, str]:
+    def _sections(self, report: ClinicalReport) -> dict[str, str]:
         return study_sections(report.sections, self._lone_heading)
 
-    def _by_rule(self, report: Report) -> list[Row]:
+    def _by_rule(self, report: ClinicalReport) -> list[Row]:
         from dragon_baseline.lunguage.rules import find_rows  # spaCy takes seconds to load
 
         rows = [row for name, text in self._sections(report).items() for row in find_rows(name, text, self._lexicon)]
         return [row | verdict(report, []) for row in rows or [{}]]
 
-    def _by_model(self, engine: Engine, reports: Sequence[Report]) -> list[list[Row]]:
+    def _by_model(self, prompter: FieldPrompter, reports: Sequence[ClinicalReport]) -> list[list[Row]]:
         """The model reads one section at a time."""
         sections = [self._sections(report) for report in reports]
         texts = [text for own in sections for text in own.values()]
         hints = [hint_for(text, self._lexicon) for text in texts]
-        answered = iter(engine.answer([Report("", [("", text)]) for text in texts], hints))
+        answered = iter(prompter.answer([ClinicalReport("", [("", text)]) for text in texts], hints))
         studies = []
         for report, own in zip(reports, sections, strict=True):
             answers = {name: next(answered)[FIELD] for name in own}
@@ -87,9 +90,9 @@ class LunguageExtractor(Extractor):
                 row |= {"sequence": sequence, "StudyDateTime": moment, "time_from_first": f"{day} days"}
             sightings += [Sighting(day, row) for row in rows if "ent" in row]
         places = None
-        if self._engine:
-            shows_example = self._engine.method.prompting is Prompting.FEW_SHOT
-            places = group_by_model(self._engine.model, sightings, shows_example=shows_example)
+        if self._prompter:
+            shows_example = self._prompter.method.prompting is Prompting.FEW_SHOT
+            places = group_by_model(self._prompter.model, sightings, shows_example=shows_example)
             if places is None:
                 logger.warning("The model could not group some patients' rows, so rules did.")
                 for row in (row for rows in studies for row in rows):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from dragon_baseline.extraction import forms
-from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
@@ -15,6 +14,7 @@ from dragon_baseline.lunguage.rows import ATTRIBUTES, DEFINITIVE, LINKS, POSITIV
 from dragon_baseline.lunguage.sentence import Sentence
 from dragon_baseline.lunguage.timeline import Place, Sighting
 from dragon_baseline.tables.schema import PHRASE
+from dragon_baseline.text.splitting import split_sentences
 
 MOST_HINTS = 30
 ROWS_AT_A_TIME, TOKENS_FOR_A_ROW = 16, 40

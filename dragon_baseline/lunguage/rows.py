@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dragon_baseline.extraction.sections import Section, has_word, split_sentences
+from dragon_baseline.extraction.sections import Section, has_word
+from dragon_baseline.text.splitting import split_sentences
 
 Row = dict[str, Any]  # by column
 

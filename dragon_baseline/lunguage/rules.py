@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from dragon_baseline.extraction.sections import split_sentences
 from dragon_baseline.lunguage.assertion import denied_and_hedged
 from dragon_baseline.lunguage.lexicon import CUE, STRUCTURE, Lexicon, Match, listed, wordings
 from dragon_baseline.lunguage.rows import ATTRIBUTES, DEVICE, NEGATIVE, POSITIVE, TENTATIVE, Mention, Row, tidy, to_rows
 from dragon_baseline.lunguage.sentence import VERBS, Sentence
 from dragon_baseline.lunguage.sites import LEFT, RIGHT, side_of
+from dragon_baseline.text.splitting import split_sentences
 
 LONGEST_SENTENCE = 1500  # characters; text without full stops is read in pieces, as the work grows with the square
 TIPS, GREAT_VEINS = {"tip", "tips"}, {"svc", "cava", "caval", "cavoatrial", "brachiocephalic", "subclavian"}

@@ -22,7 +22,7 @@ MAX_FILE_BYTES, MAX_FIELDS, MAX_CHOICES = 1_000_000, 200, 100
 NOT_STATED = "not stated"  # what a model may answer in place of a choice
 PHRASE, DETAILS = "phrase", "details"  # the words that a row is about, and its other phrases in a reply
 REASONING = "reasoning"
-# What a result adds to the fields' own columns.
+# A result has these columns, and columns with these endings, besides those of the fields.
 STATUS, DROPPED = "status", "dropped_phrases"
 EVIDENCE, CERTAINTY, CONSISTENCY = "_evidence", "_certainty", "_consistency"
 
@@ -42,11 +42,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
-class _Table(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Field(_Table):
+class Field(_Strict):
     type: FieldType
     description: Text
     choices: list[Text] = pydantic.Field(default=[], max_length=MAX_CHOICES)
@@ -96,18 +96,18 @@ class Field(_Table):
             raise ValueError("must be a number")
 
 
-class Example(_Table):
+class SchemaExample(_Strict):
     """A report with its answers, for few-shot prompts. A field that is left out is absent."""
 
     text: Text
     answers: dict[str, Any] = {}
 
 
-class Schema(_Table):
+class Schema(_Strict):
     format_version: int = FORMAT_VERSION
     reports: Text = "clinical reports"
     fields: dict[Text, Field] = pydantic.Field(min_length=1, max_length=MAX_FIELDS)
-    examples: list[Example] = []
+    examples: list[SchemaExample] = []
     skip_headings: list[Text] = []
 
     @field_validator("format_version")
@@ -148,7 +148,7 @@ def load_schema(name_or_file: str) -> Schema:
     except RecursionError:
         raise InputError(f"{path}: nested too deeply") from None
     except ValidationError as error:
-        # A mistyped key also leaves one missing, and the mistyped one says more.
+        # A mistyped key also leaves one missing, and naming the mistyped one helps more.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         place = ".".join(str(key + 1 if isinstance(key, int) else key) for key in fault["loc"])
         raise InputError(f"{path}: {place and place + ': '}{_cause(fault)}") from None
@@ -156,7 +156,7 @@ def load_schema(name_or_file: str) -> Schema:
 
 def _cause(fault: Any) -> str:
     if fault["type"] == "extra_forbidden":
-        owner = Schema if len(fault["loc"]) == 1 else Example if fault["loc"][0] == "examples" else Field
+        owner = Schema if len(fault["loc"]) == 1 else SchemaExample if fault["loc"][0] == "examples" else Field
         return f"unknown key; there are {', '.join(owner.model_fields)}"
     causes = {"missing": "is missing", "model_type": "must be a table, with keys of its own"}
     return causes.get(fault["type"], fault["msg"].removeprefix("Value error, ").replace("Input should", "must"))

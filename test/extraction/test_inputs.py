@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.dates import DateOrder, read_dates
 from dragon_baseline.extraction.guideline import load_guideline, parse_guideline
-from dragon_baseline.extraction.sections import fields_for, join_sections, split_sections, split_sentences
+from dragon_baseline.extraction.sections import fields_for, join_sections, split_sections
+from dragon_baseline.tables.dates import DateOrder, read_dates
 from dragon_baseline.tables.schema import BUILT_IN, FieldType, load_schema
+from dragon_baseline.text.splitting import split_sentences
 
 FIELD = '[fields.mass]\ntype = "yes/no"\ndescription = "a mass"\n'
 

@@ -3,7 +3,9 @@
 import pytest
 from language_models import T5_MODEL
 
-from dragon_baseline.extraction import order
+from dragon_baseline.extraction import request
+
+pytestmark = pytest.mark.slow
 
 EVERY_TYPE = """
 [fields.cyst]
@@ -29,7 +31,7 @@ REPORT = "The liver is normal. The patient has a cyst of 12 mm in the left kidne
 
 
 def test_the_default_model_answers_with_evidence(desk, monkeypatch):
-    monkeypatch.setattr(order, "DEFAULT_CHOOSER", T5_MODEL)  # the smaller one of its family
+    monkeypatch.setattr(request, "DEFAULT_CHOOSER", T5_MODEL)  # the smaller one of its family
     desk.write("mine.toml", EVERY_TYPE.partition("[fields.size]")[0])
     desk.write("in.csv", [{"text": REPORT}, {"text": "There is no cyst."}])
     assert "small and often wrong" in desk.run("extract in.csv out.csv --schema mine.toml --text text")

@@ -26,7 +26,7 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "mdy"
 
 
-class _Words(parser.parserinfo):
+class _MonthNames(parser.parserinfo):
     MONTHS = [tuple(names.split()) for names in MONTH_NAMES.split("|")]  # noqa: RUF012
 
 
@@ -37,7 +37,7 @@ def read_dates(cells: Mapping[str, str], order: DateOrder | None = None) -> list
     numerals = {place: (int(pair[1]), int(pair[2])) for place, pair in pairs.items() if pair}
     if order is None:
         order = _order_of(numerals, cells)
-    dates, reader = [], parser.parser(_Words())
+    dates, reader = [], parser.parser(_MonthNames())
     for place, text in cells.items():
         date = _parse(reader, text, day_first=order is not DateOrder.MONTH_FIRST and not YEAR_FIRST.match(text))
         if date is None:

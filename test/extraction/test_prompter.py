@@ -1,4 +1,4 @@
-"""What the engine makes of replies. A scripted model gives those that no real one gives on demand."""
+"""What the prompter makes of replies. A scripted model gives those that no real one gives on demand."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jsonschema import validate
 
-from dragon_baseline.extraction import order
+from dragon_baseline.extraction import request
 from dragon_baseline.llm.base import LanguageModel, Reply
 
 SCHEMAS = {
@@ -54,7 +54,7 @@ def _shares(weights, options):
 @pytest.fixture
 def model(monkeypatch):
     scripted = ScriptedModel()
-    monkeypatch.setattr(order, "open_language_model", lambda *_: scripted)
+    monkeypatch.setattr(request, "open_language_model", lambda *_: scripted)
     return scripted
 
 
