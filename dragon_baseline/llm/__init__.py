@@ -1,4 +1,7 @@
-"""Language models behind one interface: in this process through transformers, or on a server."""
+"""Language models behind one interface, which is in `base.py`. Start there.
+
+`local.py` runs a model in this process through transformers, and `server.py` talks to an OpenAI-compatible server.
+"""
 
 from pkgutil import resolve_name
 
@@ -9,7 +12,7 @@ from dragon_baseline.settings import Settings
 
 def open_language_model(settings: Settings) -> LanguageModel:
     """A wrong setting raises InputError here. Weights are only loaded when the model is first asked something."""
-    # Named and not imported, so that torch and the server's client are only loaded where they are needed.
+    # The classes are imported late, so that torch and the server's client are only loaded where they are needed.
     if settings.llm_url:
         with needs_extra("server"):
             return resolve_name("dragon_baseline.llm.server:ServerModel")(settings)

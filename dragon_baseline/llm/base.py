@@ -25,7 +25,7 @@ class LanguageModel(ABC):
 
     name: str
     context: int  # tokens, of prompt and reply together
-    shares_starts = True  # what prompts have in common at their start is read only once
+    caches_prefixes = True  # whether a start that prompts have in common is read only once
 
     @abstractmethod
     def show(self, prompt: Prompt) -> str:
@@ -33,13 +33,10 @@ class LanguageModel(ABC):
 
     @abstractmethod
     def count(self, text: str) -> int:
-        """Tokens. A server's are estimated, on the high side."""
+        """The number of tokens in a text. For a server it is an estimate, on the high side."""
 
     def measure(self, prompt: Prompt) -> int:
         return self.count(self.show(prompt))
-
-    def unload(self) -> None:  # noqa: B027
-        """Give back the memory of the weights, until they are needed again."""
 
     @abstractmethod
     def copy_to(self, folder: Path) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from llguidance.hf import from_tokenizer
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm.base import Reply, Schema
-from dragon_baseline.llm.reading import Reading
+from dragon_baseline.llm.decoding import DecoderState
 from dragon_baseline.llm.template import Template
 
 # One way to space JSON leaves a model no white space to get lost in.
 SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "json_allowed_escapes": '"\\'}
-CLOSERS = '"]},'  # in the order in which they are tried on a reply that has grown too long
+CLOSERS = '"]},'  # They are tried from left to right on a reply that has grown too long.
 LONGEST_CLOSING = 512  # tokens, for the required fields that such a reply still lacks
 
 
@@ -37,21 +37,21 @@ class Grammar:
         return matcher
 
     def write(
-        self, reading: Reading, matcher: LLMatcher, *, most_tokens: int, temperature: float, seeds: Sequence[int]
+        self, state: DecoderState, matcher: LLMatcher, *, most_tokens: int, temperature: float, seeds: Sequence[int]
     ) -> list[Reply]:
         drafts = [_Draft(matcher.deep_copy(), torch.Generator().manual_seed(seed), []) for seed in seeds]
         batch = drafts
         for step in range(most_tokens + LONGEST_CLOSING):
             chosen = [
                 self._extend(draft, logits, temperature, close=step >= most_tokens)
-                for draft, logits in zip(batch, reading.expected.cpu(), strict=True)
+                for draft, logits in zip(batch, state.logits.cpu(), strict=True)
             ]
             going = [row for row, draft in enumerate(batch) if not draft.matcher.is_stopped()]
             if not going:
                 break
             if len(going) <= 0.75 * len(batch):  # dropping finished rows copies the cache, so it waits for a few
-                reading, batch, chosen = reading.rows(going), [batch[r] for r in going], [chosen[r] for r in going]
-            reading.feed(torch.tensor(chosen, device=reading.network.device)[:, None])
+                state, batch, chosen = state.rows(going), [batch[r] for r in going], [chosen[r] for r in going]
+            state.feed(torch.tensor(chosen, device=state.network.device)[:, None])
         return [self._finish(draft) for draft in drafts]
 
     def _extend(self, draft: "_Draft", logits: torch.Tensor, temperature: float, *, close: bool) -> int:
@@ -68,7 +68,7 @@ class Grammar:
         if closers and close:
             token, draft.cut = closers[0], True
         elif temperature and allowed.any():
-            token = int(torch.multinomial((scores / temperature).softmax(dim=0), 1, generator=draft.chance))
+            token = int(torch.multinomial((scores / temperature).softmax(dim=0), 1, generator=draft.random))
         else:
             token = int(scores.argmax())
         draft.matcher.consume_token(token)
@@ -85,7 +85,7 @@ class Grammar:
 @dataclass
 class _Draft:
     matcher: LLMatcher
-    chance: torch.Generator
+    random: torch.Generator
     tokens: list[int]
     cut: bool = False
 

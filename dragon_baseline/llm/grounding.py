@@ -10,7 +10,7 @@ PIECE = re.compile(r"(?:[^\W\d_][\u0300-\u036f]*)+|\d+(?:[.,]\d+)*|\S")
 EDGE_SIGNS = {*".,;:!?\"'"}
 
 
-class Match(NamedTuple):
+class PhraseMatch(NamedTuple):
     start: int
     end: int
     exact: bool  # text[start:end] is the phrase, letter for letter
@@ -26,26 +26,23 @@ class Finder:
         self.text = text
         self._pieces = list(PIECE.finditer(text))
         self._folded = [_fold(piece[0]) for piece in self._pieces]
-        self._places: dict[str, list[int]] = {}
-        for index, word in enumerate(self._folded):
-            self._places.setdefault(word, []).append(index)
 
-    def find(self, phrase: str) -> Match | None:
+    def find(self, phrase: str) -> PhraseMatch | None:
         """The first exact match, or else the first."""
         return min(self.find_all(phrase), key=lambda match: not match.exact, default=None)
 
-    def find_all(self, phrase: str) -> list[Match]:
+    def find_all(self, phrase: str) -> list[PhraseMatch]:
         words = [_fold(word) for word in PIECE.findall(phrase)]
         found = list(self._occurrences(words, phrase))
         if not found and len(words) > 1 and words[-1] in EDGE_SIGNS:
             found = list(self._occurrences(words[:-1], phrase))
         return found
 
-    def _occurrences(self, words: list[str], phrase: str) -> Iterator[Match]:
-        for first in self._places.get(words[0], []) if words else []:
-            if self._folded[first : first + len(words)] == words:
+    def _occurrences(self, words: list[str], phrase: str) -> Iterator[PhraseMatch]:
+        for first, word in enumerate(self._folded if words else []):
+            if word == words[0] and self._folded[first : first + len(words)] == words:
                 start, end = self._pieces[first].start(), self._pieces[first + len(words) - 1].end()
-                yield Match(start, end, self.text[start:end] == phrase)
+                yield PhraseMatch(start, end, self.text[start:end] == phrase)
 
 
 def _fold(word: str) -> str:

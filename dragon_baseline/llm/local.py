@@ -17,13 +17,11 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
+from dragon_baseline.llm.decoding import DecoderState, Tokens, batches, pad, prefix_groups, shared_length
 from dragon_baseline.llm.grammar import Grammar
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.llm.reading import Reading, Tokens, batches, families, pad, shared_length
 from dragon_baseline.llm.template import Template
-from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import detect_hardware, is_out_of_memory, release_memory
-from dragon_baseline.runtime.hardware import Hardware
+from dragon_baseline.runtime.device import detect_hardware, retry_on_out_of_memory
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 from dragon_baseline.settings import Settings
 
@@ -54,16 +52,10 @@ class LocalModel(LanguageModel):
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         usual = DEFAULT_CONTEXT if positions else RELATIVE_CONTEXT
         self.context = min(settings.llm_context or usual, positions or 2**31)
-        self.shares_starts = not self.config.is_encoder_decoder
-        self._opening: tuple[Tokens, Reading] | None = None
-
-    @cached_property
-    def hardware(self) -> Hardware:
-        return detect_hardware(self.settings)
-
-    @cached_property
-    def batch_tokens(self) -> int:
-        return 8192 if self.hardware.device == "cpu" else 32_768
+        self.caches_prefixes = not self.config.is_encoder_decoder
+        self._opening: tuple[Tokens, DecoderState] | None = None
+        self.hardware = detect_hardware(settings)
+        self.batch_tokens = 8192 if self.hardware.device == "cpu" else 32_768
 
     @cached_property
     def network(self) -> Any:
@@ -71,7 +63,7 @@ class LocalModel(LanguageModel):
         torch.set_num_threads(hardware.threads)
         loader: Any = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
         dtype = DTYPES[self.settings.precision or hardware.precision] if hardware.device == "cuda" else torch.float32
-        if self.config.is_encoder_decoder and dtype == torch.float16:  # T5 overflows in it
+        if self.config.is_encoder_decoder and dtype == torch.float16:  # T5 overflows in fp16.
             dtype = torch.float32
         options: dict[str, Any] = {"dtype": dtype, "device_map": hardware.device, "trust_remote_code": False}
         if self._wants_4_bits(loader, dtype):
@@ -90,21 +82,16 @@ class LocalModel(LanguageModel):
         """Go on with a changed network, such as one with adapters."""
         self.network, self._opening = network.eval(), None
 
-    def unload(self) -> None:
-        vars(self).pop("network", None)
-        self._opening = None
-        release_memory()
-
     def copy_to(self, folder: Path) -> dict[str, Any]:
         """Only files that cannot hold code are copied."""
-        source = Path(locate_model(self._location))  # a download has ended up in the cache
+        source = Path(locate_model(self._location))  # A download has ended up in the cache by now.
         folder.mkdir()
         for file in source.iterdir():
             if file.suffix in MODEL_FILES:
                 shutil.copyfile(file, folder / file.name)
         if not any(folder.glob("*.safetensors")):
             type(self)(self.settings).network.save_pretrained(folder)
-        if isinstance(self.network, PeftModel):  # left to decide about the embeddings, peft asks the Hub
+        if isinstance(self.network, PeftModel):  # Left to decide about the embeddings, peft asks the Hub.
             self.network.save_pretrained(str(folder / ADAPTERS), save_embedding_layers=False)
         return {"llm_context": self.context, "llm_4bit": getattr(self.network, "is_loaded_in_4bit", False)}
 
@@ -121,11 +108,10 @@ class LocalModel(LanguageModel):
     def weigh(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]]) -> list[np.ndarray | None]:
         replies = {option: self.template.encode_reply(option) for own in options for option in own}
 
-        def weigh_batch(reading: Reading, batch: list[int]) -> list[np.ndarray | None]:
+        def weigh_batch(state: DecoderState, batch: list[int]) -> list[np.ndarray | None]:
             pairs = [(row, replies[option]) for row, index in enumerate(batch) for option in options[index]]
-            assert reading.mask is not None
-            step = max(self.batch_tokens // reading.mask.shape[1], 1)
-            totals = np.concatenate([_likelihoods(reading, pairs[at : at + step]) for at in range(0, len(pairs), step)])
+            step = max(self.batch_tokens // state.mask.shape[1], 1)
+            totals = np.concatenate([_likelihoods(state, pairs[at : at + step]) for at in range(0, len(pairs), step)])
             ends = np.cumsum([len(options[index]) for index in batch])
             return [softmax(own) if np.isfinite(own).all() else None for own in np.split(totals, ends[:-1])]
 
@@ -137,10 +123,10 @@ class LocalModel(LanguageModel):
     ) -> list[Reply]:
         matcher = self._grammar.compile(schema)
 
-        def write_batch(reading: Reading, batch: list[int]) -> list[Reply]:
-            # Each prompt has its own seed, so that its reply does not hang on its neighbours in the batch.
+        def write_batch(state: DecoderState, batch: list[int]) -> list[Reply]:
+            # Each prompt has its own seed, so that its reply does not depend on its neighbours in the batch.
             seeds = [crc32(self.show(prompts[index]).encode(), seed) for index in batch]
-            return self._grammar.write(reading, matcher, most_tokens=most_tokens, temperature=temperature, seeds=seeds)
+            return self._grammar.write(state, matcher, most_tokens=most_tokens, temperature=temperature, seeds=seeds)
 
         return self._answer(prompts, write_batch, reply_tokens=most_tokens)
 
@@ -149,7 +135,7 @@ class LocalModel(LanguageModel):
         return Grammar(self.template, self.config.get_text_config(decoder=True).vocab_size)
 
     def _wants_4_bits(self, loader: Any, dtype: torch.dtype) -> bool:
-        if hasattr(self.config, "quantization_config"):  # its weights are quantised already
+        if hasattr(self.config, "quantization_config"):  # Its weights are quantised already.
             return False
         if self.settings.llm_4bit is not None or self.hardware.device != "cuda":
             return bool(self.settings.llm_4bit)
@@ -158,51 +144,55 @@ class LocalModel(LanguageModel):
         return parameters * dtype.itemsize > WEIGHTS_SHARE * self.hardware.free_bytes
 
     def _answer(
-        self, prompts: Sequence[Prompt], answer: Callable[[Reading, list[int]], list[Answer]], *, reply_tokens: int
+        self, prompts: Sequence[Prompt], answer: Callable[[DecoderState, list[int]], list[Answer]], *, reply_tokens: int
     ) -> list[Answer]:
         """Read the prompts in batches, and let `answer` carry on from each. Smaller batches follow a lack of memory."""
         answers: dict[int, Answer] = {}
-        while waiting := {index: prompt for index, prompt in enumerate(prompts) if index not in answers}:
-            try:
-                for reading, batch in self._read(waiting, reply_tokens):
-                    answers.update(zip(batch, answer(reading, batch), strict=True))
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error) or self.batch_tokens < 256:
-                    raise
-                self.batch_tokens //= 2
-                logger.warning(f"{self.name} ran out of memory, and goes on with smaller batches.")
-                release_memory()
-        return [answers[index] for index in range(len(prompts))]
 
-    def _read(self, prompts: dict[int, Prompt], reply_tokens: int) -> Iterator[tuple[Reading, list[int]]]:
+        def answer_the_rest() -> list[Answer]:
+            if waiting := {index: prompt for index, prompt in enumerate(prompts) if index not in answers}:
+                for state, batch in self._read(waiting, reply_tokens):
+                    answers.update(zip(batch, answer(state, batch), strict=True))
+            return [answers[index] for index in range(len(prompts))]
+
+        def shrink() -> str | None:
+            self.batch_tokens //= 2
+            return f"smaller batches for {self.name}" if self.batch_tokens >= 128 else None
+
+        return retry_on_out_of_memory(answer_the_rest, shrink)
+
+    def _read(self, prompts: dict[int, Prompt], reply_tokens: int) -> Iterator[tuple[DecoderState, list[int]]]:
         indices, sequences = list(prompts), [self.template.encode(prompt) for prompt in prompts.values()]
         # Padding costs a CPU its full price, while writing and a GPU gain most from full batches.
         slack = 24 + 4 * reply_tokens if self.hardware.device == "cpu" else 512 + reply_tokens
         for shared, start, members in self._starts(sequences, prompts[indices[0]]):
             lengths = {member: len(sequences[member]) + reply_tokens for member in members}
             for batch in batches(lengths, most_tokens=self.batch_tokens, slack=slack):
-                reading = start.rows([0] * len(batch)).read([sequences[member][shared:] for member in batch])
-                yield reading, [indices[member] for member in batch]
+                state = start.rows([0] * len(batch)).read([sequences[member][shared:] for member in batch])
+                yield state, [indices[member] for member in batch]
 
-    def _starts(self, sequences: list[Tokens], first: Prompt) -> Iterator[tuple[int, Reading, list[int]]]:
-        """Groups of prompts, each with the length of its shared start and a reading of that."""
-        if self.config.is_encoder_decoder:  # an encoder's first token already depends on its last
-            yield 0, Reading(self.network), list(range(len(sequences)))
+    def _starts(self, sequences: list[Tokens], first: Prompt) -> Iterator[tuple[int, DecoderState, list[int]]]:
+        """Groups of prompts, each with the length of its shared start and the state after it."""
+        if self.config.is_encoder_decoder:  # An encoder's first token already depends on its last.
+            yield 0, DecoderState(self.network), list(range(len(sequences)))
             return
         instruction = self.template.encode(replace(first, examples=(), text="", question=""))
         opening = instruction[: shared_length([instruction, *sequences])]
         if self._opening is None or self._opening[0] != opening:
-            self._opening = opening, Reading(self.network).read([opening]) if opening else Reading(self.network)
-        for shared, members in families(sequences, len(opening)):
+            self._opening = (
+                opening,
+                DecoderState(self.network).read([opening]) if opening else DecoderState(self.network),
+            )
+        for shared, members in prefix_groups(sequences, len(opening)):
             more = sequences[members[0]][len(opening) : shared]
             yield shared, self._opening[1].rows([0]).read([more]) if more else self._opening[1], members
 
 
-def _likelihoods(reading: Reading, pairs: Sequence[tuple[int, Tokens]]) -> np.ndarray:
+def _likelihoods(state: DecoderState, pairs: Sequence[tuple[int, Tokens]]) -> np.ndarray:
     """For each (row, reply), the log-likelihood of that reply to the prompt in that row."""
-    branch = reading.rows([row for row, _ in pairs])
-    tokens, mask = pad([reply for _, reply in pairs], reading.network.device, side="right")
-    logits = branch.expected[:, None]
+    branch = state.rows([row for row, _ in pairs])
+    tokens, mask = pad([reply for _, reply in pairs], state.network.device, side="right")
+    logits = branch.logits[:, None]
     if tokens.shape[1] > 1:
         logits = torch.cat([logits, branch.feed(tokens[:, :-1]).float()], dim=1)
     chosen = logits.gather(2, tokens[..., None])[..., 0] - logits.logsumexp(dim=2)

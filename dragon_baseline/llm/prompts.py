@@ -11,9 +11,12 @@ TEMPLATE_MARKS = re.compile(
 )
 
 
-class Example(NamedTuple):
+class Demonstration(NamedTuple):
     text: str
     reply: str
+
+
+Example = Demonstration
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Prompt:
     """What prompts have in common at their start is computed once, so what varies most comes last."""
 
     instruction: str
-    examples: tuple[Example, ...]  # when room is short, the first ones go first
+    examples: tuple[Demonstration, ...]  # When room is short, the first ones are dropped first.
     text: str
     question: str = ""  # follows the text
 

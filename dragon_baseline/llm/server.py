@@ -6,11 +6,11 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -19,7 +19,7 @@ from jsonschema import Draft202012Validator
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
-from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.llm.prompts import Demonstration, Prompt, as_reply
 from dragon_baseline.log import logger
 from dragon_baseline.settings import Settings
 
@@ -30,8 +30,10 @@ RETRIES = 3  # of a request that times out or gets a 408, 409, 429 or 5xx; the c
 TRIES = 3  # for a reply that keeps to its schema
 ALTERNATIVES = 20  # for each token; the most that the API allows
 DOUBT = 1e-3  # spread over all options, since only the likeliest tokens are told
-
-Answer = TypeVar("Answer")
+ADVICE = {
+    **dict.fromkeys((401, 403), f". Put its key in the variable {KEY_VARIABLE}."),
+    **dict.fromkeys((400, 404), ". Check the model's name, and the URL, which usually ends in /v1."),
+}
 
 
 class ServerModel(LanguageModel):
@@ -39,7 +41,7 @@ class ServerModel(LanguageModel):
         assert settings.llm_url
         self.url = settings.llm_url
         self.context = settings.llm_context or DEFAULT_CONTEXT
-        self._concurrency = settings.llm_concurrency
+        self._pool = ThreadPoolExecutor(settings.llm_concurrency)
         host = urlsplit(self.url).hostname or ""
         if not _is_this_machine(host):
             unencrypted = ", unencrypted" * self.url.startswith("http:")
@@ -57,7 +59,9 @@ class ServerModel(LanguageModel):
             self.name = settings.llm or self._only_model()
             self._find_abilities()
         except openai.OpenAIError as error:
-            raise InputError(f"{self.url}: {_describe(error)}{_advice(error)}") from None
+            raise InputError(
+                f"{self.url}: {_describe(error)}{ADVICE.get(getattr(error, 'status_code', 0), '')}"
+            ) from None
 
     def show(self, prompt: Prompt) -> str:
         return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in prompt.messages())
@@ -72,19 +76,14 @@ class ServerModel(LanguageModel):
         return {"llm": self.name, "llm_context": self.context}
 
     def weigh(self, prompts: Sequence[Prompt], options: Sequence[Sequence[str]]) -> list[np.ndarray | None]:
-        return self._in_parallel(self._weigh_one, prompts, options)
+        return list(self._pool.map(self._weigh_one, prompts, options))
 
     def generate(
         self, prompts: Sequence[Prompt], schema: Schema, *, most_tokens: int, temperature: float = 0.0, seed: int = 0
     ) -> list[Reply]:
-        return self._in_parallel(lambda prompt: self._ask(prompt, schema, most_tokens, temperature, seed)[0], prompts)
-
-    def _in_parallel(self, ask: Callable[..., Answer], *arguments: Iterable[Any]) -> list[Answer]:
-        pool = ThreadPoolExecutor(self._concurrency)
-        try:
-            return list(pool.map(ask, *arguments))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for the rest
+        return list(
+            self._pool.map(lambda prompt: self._ask(prompt, schema, most_tokens, temperature, seed)[0], prompts)
+        )
 
     def _only_model(self) -> str:
         names = [model.id for model in getattr(self._client.models.list(), "data", None) or []]
@@ -109,8 +108,8 @@ class ServerModel(LanguageModel):
             logger.warning("The server gives no probabilities, so each answer counts as certain, which lowers AUC.")
 
     def _weigh_one(self, prompt: Prompt, options: Sequence[str]) -> np.ndarray | None:
-        if self.keeps_schema:  # it will make the reply a JSON string, so the examples should show that
-            prompt = replace(prompt, examples=tuple(Example(e.text, as_reply(e.reply)) for e in prompt.examples))
+        if self.keeps_schema:  # The reply will be a JSON string, so the examples should show that.
+            prompt = replace(prompt, examples=tuple(Demonstration(e.text, as_reply(e.reply)) for e in prompt.examples))
         longest = max(self.count(option) for option in options) + 8
         reply, choice = self._ask(prompt, {"enum": list(options)}, longest, 0.0, 0, self.gives_probabilities)
         if reply.problem:
@@ -179,10 +178,10 @@ def share_out(steps: Sequence[Any], options: Sequence[str], chosen: str) -> np.n
         others = {other.token: other.logprob for other in step.top_logprobs or [] if other.token != step.token}
         still_open = started_by(written + step.token)
         # Another spelling of the same choice counts for it.
-        rivals = {token: ones for token in others if (ones := started_by(written + token)) and token.strip(' "')}
-        total = math.exp(step.logprob) + sum(math.exp(others[token]) for token in rivals)
+        alternatives = {token: ones for token in others if (ones := started_by(written + token)) and token.strip(' "')}
+        total = math.exp(step.logprob) + sum(math.exp(others[token]) for token in alternatives)
         if total > 0 and len(still_open) < len(started_by(written)):
-            for token, ones in rivals.items():
+            for token, ones in alternatives.items():
                 shares[ones] += mass * math.exp(others[token]) / total / len(ones)
             mass *= math.exp(step.logprob) / total
         written += step.token
@@ -216,11 +215,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, openai.APITimeoutError):
         return "the server did not answer in time"
     return "the server cannot be reached" if isinstance(error, openai.APIConnectionError) else "the answer was broken"
-
-
-def _advice(error: Exception) -> str:
-    if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-        return f". Put its key in the variable {KEY_VARIABLE}."
-    if isinstance(error, openai.NotFoundError | openai.BadRequestError):
-        return ". Check the model's name, and the URL, which usually ends in /v1."
-    return ""

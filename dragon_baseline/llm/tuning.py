@@ -8,16 +8,14 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.functional import cross_entropy
 
+from dragon_baseline.llm.decoding import Tokens, batches, pad
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.llm.reading import Tokens, batches, pad
-from dragon_baseline.runtime.device import is_out_of_memory, release_memory
+from dragon_baseline.runtime.device import retry_on_out_of_memory
 
 RANK = 16
 LEARNING_RATE = 5e-4
 WARM_UP = 0.08  # share of the schedule
-
-Lesson = tuple[Prompt, str]
 
 
 class Tuner:
@@ -34,14 +32,12 @@ class Tuner:
         half = self._network.dtype == torch.float16
         self._scaler = torch.amp.GradScaler(self._network.device.type, init_scale=2.0**10, enabled=half)
         self._pass_tokens = model.batch_tokens // 16
-        self._recomputes = False
 
-    def step(self, lessons: Sequence[Lesson], progress: float) -> None:
+    def step(self, batch: Sequence[tuple[Prompt, str]], progress: float) -> None:
         """One update. `progress` runs from 0 to 1 over the training, and sets the learning rate."""
         template = self.model.template
-        pairs = [(template.encode(prompt), template.encode_reply(reply)) for prompt, reply in lessons]
-        while not self._add_gradients(pairs):
-            release_memory()
+        pairs = [(template.encode(prompt), template.encode_reply(reply)) for prompt, reply in batch]
+        retry_on_out_of_memory(lambda: self._add_gradients(pairs), self._save_memory)
         self._scaler.unscale_(self._optimiser)
         if math.isfinite(torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)):
             self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.1 + progress / WARM_UP, 1.05 - progress)
@@ -53,24 +49,22 @@ class Tuner:
         self._network.gradient_checkpointing_disable()
         self.model.use(self._network)
 
-    def _add_gradients(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> bool:
-        """False if memory ran out. The next try then takes less."""
+    def _add_gradients(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> None:
         self._optimiser.zero_grad()
         lengths = {index: len(prompt) + len(reply) for index, (prompt, reply) in enumerate(pairs)}
         slack = 24 if self._network.device.type == "cpu" else 256
-        try:
-            for batch in batches(lengths, most_tokens=self._pass_tokens, slack=slack):
-                self._scaler.scale(self._loss([pairs[index] for index in batch]) / len(pairs)).backward()
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error) or self._recomputes:
-                raise
-            self._pass_tokens, self._recomputes = 0, True
-            self._network.train().gradient_checkpointing_enable({"use_reentrant": False})
-            return False
-        return True
+        for batch in batches(lengths, most_tokens=self._pass_tokens, slack=slack):
+            self._scaler.scale(self._loss([pairs[index] for index in batch]) / len(pairs)).backward()
+
+    def _save_memory(self) -> str | None:
+        if self._network.is_gradient_checkpointing:
+            return None
+        self._pass_tokens = 0
+        self._network.train().gradient_checkpointing_enable({"use_reentrant": False})
+        return "one prompt at a time, and gradient checkpointing"
 
     def _loss(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
-        """Of the replies alone, each with the same weight."""
+        """The loss on the replies alone, each of which has the same weight."""
         network, replies = self._network, [reply for _, reply in pairs]
         if self.model.config.is_encoder_decoder:
             tokens, mask = pad([prompt for prompt, _ in pairs], network.device, side="right")

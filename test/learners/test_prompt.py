@@ -10,14 +10,12 @@ from helpers import TASKS, answers, dragon, make_job, run, synthetic_job, train,
 from language_models import T5_MODEL, faulty_server
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.base import Skipped
 from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.learners.prompt.examples import pick
 from dragon_baseline.learners.prompt.forms.tags import TagForm
 from dragon_baseline.learners.prompt.learner import PromptLearner
-from dragon_baseline.learners.prompt.styles import Style
-from dragon_baseline.learners.prompt.trials import Trial
+from dragon_baseline.learners.prompt.tuning import affordable_steps
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime.clock import Clock
@@ -26,6 +24,8 @@ from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.predictions import verify_predictions, write_predictions
 from dragon_baseline.task.sampling import Size
 from dragon_baseline.task.table import task_table
+
+pytestmark = pytest.mark.slow
 
 SECTIONS = [
     *((f"Takes {drug} daily.", "medication") for drug in ("aspirin", "insulin", "iron", "zinc", "lithium", "senna")),
@@ -40,7 +40,7 @@ def make_learner(job, **settings):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_model_that_talks_nonsense_still_gives_valid_predictions(task, stump, tmp_path, monkeypatch):
-    monkeypatch.setattr(TagForm, "size_replies", lambda self, _: setattr(self, "reply_tokens", 24))  # to be quick
+    monkeypatch.setattr(TagForm, "longest_reply", lambda *_: 24)  # to be quick
     job = synthetic_job(task, cases=12, length=0)
     blank = replace(job.test[0], uid="blank", parts=[] if job.task.label_type.is_tags else [""])
     job = replace(job, test=[*job.test, blank])
@@ -62,7 +62,7 @@ def test_no_validation_or_test_case_is_ever_an_example(task, tmp_path):
         learner = make_learner(job, llm="any", llm_url=url)
 
         def reply_for(message):
-            form = learner.prompter.form
+            form = learner.model.form
             return next((o[0] for slot, o in zip(form.slots, form.options, strict=True) if slot in message[-30:]), "no")
 
         next(learner.attempts(Clock.starting_now(600))).train().model.predict_proba(job.test)
@@ -74,17 +74,17 @@ def test_no_validation_or_test_case_is_ever_an_example(task, tmp_path):
 
 def test_examples_are_alike_and_cover_the_classes_and_never_are_the_case_itself(stump):
     job = make_job(LabelType.CLASS, SECTIONS)
-    prompter, case = make_learner(job, llm=stump).prompter, job.train[0]
-    picked = pick(prompter.examples.nearest(case, prompter.layout.reports([case])[0]), 6)
-    assert sorted(specimen.case.label for specimen in picked[:2]) == ["allergy", "family_history"]
-    assert [specimen.case.label for specimen in picked[2:]] == ["medication"] * 4
-    assert case not in [specimen.case for specimen in picked]
+    model, case = make_learner(job, llm=stump).model, job.train[0]
+    picked = pick(model.pool.nearest(case, model.layout.reports([case])[0]), 6)
+    assert sorted(example.case.label for example in picked[:2]) == ["allergy", "family_history"]
+    assert [example.case.label for example in picked[2:]] == ["medication"] * 4
+    assert case not in [example.case for example in picked]
 
 
 def test_a_bias_towards_one_label_is_taken_off(stump):
     job = make_job(LabelType.CLASS, SECTIONS)
     learner = make_learner(job, llm=stump)
-    form, target = learner.prompter.form, learner.setup.target
+    form, target = learner.model.form, learner.setup.target
     biased = list(2.0 * np.eye(3)[target.encode(job.validation)] + [9, 0, 0])
     probabilities = form.probabilities(
         biased, job.validation, form.calibrate(biased, Validator(target, job.validation))
@@ -128,7 +128,7 @@ def test_the_guideline_is_dropped_if_validation_is_better_without(tmp_path):
 def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
     job = make_job(LabelType.CLASS, SECTIONS, [(f"Case {n}.", SECTIONS[n % 11][1]) for n in range(200)])
     learner = make_learner(job, llm=stump, examples=0)
-    learner.rivals = [np.eye(3)[learner.setup.target.encode(job.validation)]]
+    learner.earlier = [np.eye(3)[learner.setup.target.encode(job.validation)]]
     with pytest.raises(Skipped, match="clearly behind on 48 validation cases"):
         next(learner.attempts(Clock.starting_now(600))).train()
     learner.setup = replace(learner.setup, test_size=Size(10**8, 10**10))
@@ -139,7 +139,7 @@ def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
 @pytest.mark.parametrize(("is_slow", "tuning", "yields"), [(1, 1, 1), (1, 0, 0), (0, 1, 0)])
 def test_weak_prompting_yields_to_fine_tuning_if_only_one_has_time(is_slow, tuning, yields, stump, monkeypatch):
     clock = Clock.starting_now(10_000)
-    monkeypatch.setattr(Trial, "seconds_to_finish", lambda *_: clock.left if is_slow else 0)
+    monkeypatch.setattr(PromptLearner, "_seconds_to_finish", lambda *_: clock.left if is_slow else 0)
     job = make_job(LabelType.CLASS, [(text, "AB"[n % 2]) for n, (text, _) in enumerate(SECTIONS)])
     attempts = make_learner(job, llm=stump, examples=0, llm_tuning=tuning).attempts(clock)
     with pytest.raises(Skipped, match="goes to fine-tuning") if yields else nullcontext():
@@ -147,7 +147,7 @@ def test_weak_prompting_yields_to_fine_tuning_if_only_one_has_time(is_slow, tuni
     assert [attempt.name for attempt in attempts] == ["prompt-tuned"] * tuning
 
 
-def test_with_no_rival_and_no_time_the_test_split_is_asked_about_case_by_case(stump):
+def test_with_no_other_candidate_and_no_time_the_test_split_is_asked_about_case_by_case(stump):
     job = make_job(LabelType.CLASS, SECTIONS)
     learner = make_learner(job, llm=stump, examples=0)
     hurried, calm = (next(learner.attempts(Clock.starting_now(seconds))).train() for seconds in (0, 10_000))
@@ -190,8 +190,8 @@ def test_each_real_task_has_a_description_that_opens_its_prompt(stump):
     described = [name for name, facts in task_table().items() if facts.get("description")]
     assert described == list(task_table())[:28]
     job = synthetic_job("osteoarthritis", cases=12, like_dragon=True)
-    prompter = make_learner(job, llm=stump).prompter
-    (asked,) = prompter.write(job.test[:1], Style(examples=1))
+    model = make_learner(job, llm=stump, examples=1).model
+    (asked,) = model.write(job.test[:1])
     assert asked.prompt.instruction.startswith(task_table()[job.task.name]["description"])
     assert asked.prompt.examples[0].reply.startswith("left hip: ")
 
@@ -202,26 +202,8 @@ def test_prompting_without_a_model_is_refused(settings):
         make_learner(make_job(LabelType.CLASS, SECTIONS), **settings)
 
 
-@pytest.mark.parametrize("is_good", [True, False])
-def test_the_encoder_only_gives_up_time_to_a_model_that_shows_its_worth(is_good, tmp_path, monkeypatch):
-    monkeypatch.setitem(LEARNERS, "encoder", "faulty_learners:TellsItsTime")
-    job = make_job(
-        LabelType.BINARY, [(f"Visit {n}: {'a cyst' if n % 2 else 'normal'}.", bool(n % 2)) for n in range(30)]
-    )
-    with faulty_server(lambda message: "yes" if is_good and "a cyst" in message else "no") as (url, _):
-        _, record = run(job, tmp_path, llm="any", llm_url=url, examples=1, time_limit=10_000)
-    candidates = {candidate["learner"]: candidate for candidate in record["candidates"]}
-    assert candidates["prompt"]["status"] == ("finished" if is_good else "skipped")
-    assert int(candidates["encoder"]["problem"]) == pytest.approx(6_500 if is_good else 10_000, rel=0.05)
-
-
-def test_a_model_that_is_bad_at_prompting_is_still_fine_tuned_in_spare_time(stump, tmp_path, monkeypatch):
-    monkeypatch.setitem(LEARNERS, "encoder", "faulty_learners:TellsItsTime")
-    organs = ["liver", "lung", "knee", "skin"]
-    visits = [(f"Visit {n}: {organs[n % 4]}", "ABCD"[n % 4]) for n in range(36)]
-    job = make_job(LabelType.CLASS, visits[:12], visits[12:])
-    _, record = run(job, tmp_path, llm=stump, examples=0, time_limit=10_000)
-    candidates = {candidate["name"]: candidate for candidate in record["candidates"]}
-    assert "clearly behind" in candidates["prompt"]["problem"]
-    assert int(candidates["timed"]["problem"]) == pytest.approx(10_000, rel=0.05)
-    assert "24 validation cases" in candidates["prompt-tuned"]["problem"]  # trained and judged, in vain
+@pytest.mark.parametrize(
+    ("readings", "is_alone", "steps"), [(0.1, True, 0), (0.6, True, 50), (0.6, False, 0), (99, False, 600)]
+)
+def test_fine_tuning_needs_more_steps_to_be_worth_it_beside_other_candidates(readings, is_alone, steps):
+    assert affordable_steps(800, readings, is_alone=is_alone) == steps

@@ -22,7 +22,7 @@ from language_models import (
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm import server
-from dragon_baseline.llm.prompts import Example, Prompt
+from dragon_baseline.llm.prompts import Demonstration, Prompt
 from dragon_baseline.settings import load_settings
 from dragon_baseline.task.labels import LabelType
 
@@ -43,10 +43,11 @@ def llama_url(tmp_path_factory):
         yield url
 
 
+@pytest.mark.slow
 def test_llama_cpp_gives_probabilities_and_keeps_to_a_schema(llama_url, logged_warnings):
     model = open_model(llm_url=llama_url.removesuffix("/v1"))
     assert (model.name, logged_warnings()) == ("chat.gguf", [])
-    examples = (Example("Takes aspirin.", "medication"), Example("Smokes daily.", "habits"))
+    examples = (Demonstration("Takes aspirin.", "medication"), Demonstration("Smokes daily.", "habits"))
     prompts = [Prompt("Name the section.", examples, text) for text in ("Takes aspirin and insulin.", "Smokes cigars.")]
     weights = np.array(model.weigh(prompts, [["medication", "habits", "medical history"]] * 2))
     np.testing.assert_allclose(weights.sum(axis=1), 1)
@@ -55,6 +56,7 @@ def test_llama_cpp_gives_probabilities_and_keeps_to_a_schema(llama_url, logged_w
     assert all(reply.value["label"] in ("yes", "no") for reply in model.generate(PROMPTS, LABEL, most_tokens=30))
 
 
+@pytest.mark.slow
 def test_the_learner_runs_against_llama_cpp(llama_url, tmp_path):
     sizes = [(f"The cyst is {size} mm.", size) for size in (4, 7, 12, 23, 31, 18)]
     job = make_job(LabelType.NUMBER, sizes[:3], sizes[3:4], sizes[4:])
@@ -64,6 +66,7 @@ def test_the_learner_runs_against_llama_cpp(llama_url, tmp_path):
     assert predictions == [31, 18]
 
 
+@pytest.mark.slow
 def test_the_learner_runs_against_a_server_that_enforces_no_schema(tmp_path):
     pairs = [("A cyst.", True), ("Normal.", False), ("Two cysts.", True), ("All normal.", False)]
     folder = write_job(make_job(LabelType.BINARY, pairs, pairs[:2]), tmp_path / "job")
@@ -89,6 +92,7 @@ def test_a_broken_reply_is_asked_for_a_few_times_and_then_marked(reply):
     assert len(sent) == 2 + server.TRIES
 
 
+@pytest.mark.slow
 def test_a_fallback_is_counted_and_every_report_gets_a_row(tmp_path):
     job = synthetic_job("effusion", cases=30, length=0.3)
     with faulty_server(lambda message: "Hm." if job.test[1].parts[0][-60:] in message else "Yes.") as (url, _):
@@ -129,6 +133,7 @@ def test_requests_run_side_by_side_up_to_the_limit():
     assert max(most) == 2
 
 
+@pytest.mark.slow
 def test_the_key_is_sent_but_never_shown(tmp_path, monkeypatch):
     monkeypatch.setenv("DRAGON_LLM_KEY", "s3cret")
     with faulty_server(lambda _: "no") as (url, sent):

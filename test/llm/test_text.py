@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.llm.grounding import Finder, Match
+from dragon_baseline.llm.grounding import Finder, PhraseMatch
 from dragon_baseline.llm.guideline import find_guideline
 from dragon_baseline.settings import Settings
 
@@ -15,14 +15,14 @@ REPORT = "Patiënt: 5 mm links, 5 mm rechts"
 @pytest.mark.parametrize(
     ("text", "phrase", "match"),
     [
-        (REPORT, "5 mm rechts", Match(21, 32, exact=True)),
-        (REPORT, "5mm  Rechts.", Match(21, 32, exact=False)),
-        (REPORT, "patient", Match(0, 7, exact=False)),
+        (REPORT, "5 mm rechts", PhraseMatch(21, 32, exact=True)),
+        (REPORT, "5mm  Rechts.", PhraseMatch(21, 32, exact=False)),
+        (REPORT, "patient", PhraseMatch(0, 7, exact=False)),
         (REPORT, "5 mm rechtsboven", None),
         (REPORT, "5 mm recht", None),
         (REPORT, "", None),
         ("15 mm en 2,5 mm", "5 mm", None),
-        ("Cyste, cyste", "cyste", Match(7, 12, exact=True)),
+        ("Cyste, cyste", "cyste", PhraseMatch(7, 12, exact=True)),
     ],
 )
 def test_a_phrase_is_found_as_whole_words(text, phrase, match):

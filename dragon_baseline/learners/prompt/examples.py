@@ -13,44 +13,44 @@ from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.report import Report
 
 COVERAGE_SHARE = 1 / 3  # of the examples, for classes that the most alike ones do not show
-NEIGHBOURS = 500  # that are looked at
+NEIGHBOURS = 500  # the most alike pieces, among which the examples are picked
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class LabelledPiece:
     case: Case
     piece: Report
     kinds: frozenset[Hashable]
 
 
-class Examples:
+class ExamplePool:
     def __init__(self, train: Sequence[Case], layout: Layout, form: Form) -> None:
         self.cases = train
-        self.specimens = [
-            Specimen(case, piece, frozenset(form.kinds(piece, case.label)))
+        self.pieces = [
+            LabelledPiece(case, piece, frozenset(form.kinds(piece, case.label)))
             for case, report in zip(train, layout.reports(train), strict=True)
             for piece in form.pieces(report)
         ]
         self._vectoriser = TfidfVectorizer(analyzer=_features, sublinear_tf=True, dtype=np.float32)
-        pieces = [specimen.piece for specimen in self.specimens] or [Report.from_text("")]
-        self._vectors = self._vectoriser.fit_transform(pieces).T.tocsr()
+        texts = [example.piece for example in self.pieces] or [Report.from_text("")]
+        self._vectors = self._vectoriser.fit_transform(texts).T.tocsr()
 
-    def nearest(self, case: Case, piece: Report) -> list[Specimen]:
+    def nearest(self, case: Case, piece: Report) -> list[LabelledPiece]:
         """The most alike first. A training case is never its own example."""
-        likeness = (self._vectoriser.transform([piece]) @ self._vectors).toarray()[0][: len(self.specimens)]
-        ranked = (self.specimens[index] for index in np.argsort(-likeness, kind="stable")[:NEIGHBOURS])
-        return [specimen for specimen in ranked if specimen.case != case]
+        likeness = (self._vectoriser.transform([piece]) @ self._vectors).toarray()[0][: len(self.pieces)]
+        ranked = (self.pieces[index] for index in np.argsort(-likeness, kind="stable")[:NEIGHBOURS])
+        return [example for example in ranked if example.case != case]
 
 
-def pick(nearest: Sequence[Specimen], count: int) -> list[Specimen]:
-    """In the order of the prompt: the most alike last, where a model heeds it most and where it is dropped last."""
+def pick(nearest: Sequence[LabelledPiece], count: int) -> list[LabelledPiece]:
+    """The most alike comes last, where a model heeds it most and where it is the last to be dropped."""
     chosen = list(nearest[: count - int(COVERAGE_SHARE * count)])
-    shown = {kind for specimen in chosen for kind in specimen.kinds}
-    for specimen in nearest:
-        if len(chosen) < count and specimen.kinds - shown:
-            chosen.append(specimen)
-            shown |= specimen.kinds
-    chosen += [specimen for specimen in nearest[: 2 * count] if specimen not in chosen][: count - len(chosen)]
+    shown = {kind for example in chosen for kind in example.kinds}
+    for example in nearest:
+        if len(chosen) < count and example.kinds - shown:
+            chosen.append(example)
+            shown |= example.kinds
+    chosen += [example for example in nearest[: 2 * count] if example not in chosen][: count - len(chosen)]
     return sorted(chosen, key=nearest.index, reverse=True)
 
 

@@ -1,38 +1,37 @@
-"""The prompt learner: the best way to prompt that there is time for, and then the same model fine-tuned."""
+"""The prompt learner chooses a way to prompt in five steps.
+
+1. It ranks the styles by cost, and tries the richest that fits in half its time on a few validation cases.
+2. Knowing its true speed now, it tries the richest that fits, also without examples and without the guideline.
+3. The style with the lowest loss reads the rest of the validation split.
+4. It gives up as soon as it cannot finish in time, or clearly trails an earlier candidate.
+5. If enough steps fit, it fine-tunes with LoRA for a second candidate. Weak, slow prompting leaves its time to that.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.learners.base import Attempt, Learner, Predictor, Skipped, TooSlow, Trained, TrainingSetup
+from dragon_baseline.learners.base import Attempt, Learner, Skipped, TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.plan import CandidatePlan, parse
-from dragon_baseline.learners.prompt.meter import Meter
-from dragon_baseline.learners.prompt.model import PromptModel
-from dragon_baseline.learners.prompt.prompter import Prompter
-from dragon_baseline.learners.prompt.styles import REPORT_LADDER, Style, ladder
-from dragon_baseline.learners.prompt.trials import FEWEST_TO_JUDGE, Trial
+from dragon_baseline.learners.prompt.model import PromptModel, Style
+from dragon_baseline.learners.prompt.timing import PromptTimer
+from dragon_baseline.learners.prompt.trials import StyleTrial
 from dragon_baseline.learners.prompt.tuning import affordable_steps, tune
-from dragon_baseline.llm import open_language_model
-from dragon_baseline.llm.guideline import find_guideline
-from dragon_baseline.log import logger
+from dragon_baseline.log import log_progress, logger
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.settings import Settings
-from dragon_baseline.task.labels import Label
 from dragon_baseline.task.sampling import Size
-from dragon_baseline.task.target import Target
-from dragon_baseline.text.layout import Layout
 
 PROMPTED, TUNED = "prompt", "prompt-tuned"
+# The number of examples and the words of each. Many short examples teach more than a few long ones at the same cost.
+EXAMPLES = [(16, 250), (12, 150), (8, 150), (8, 60), (6, 50), (6, 30), (5, 30), (4, 25), (3, 25), (2, 25)]
+REPORT_WORDS = [1000, 500, 250, 120, 60]  # to read of each report, when there is no time to read it whole
 MARGIN = 1.12  # on every estimate of time
-FIRST_TRY_SHARE = 0.5  # of the time: the first way to be tried is a cheap one, as the speed is still a guess
-TRIAL_SHARE, LARGEST_TRIAL = 0.03, 48  # of the time for that first trial, and in cases
-SCOUTING_SHARE, LARGEST_SCOUTING = 0.2, 150  # of the time that prompting would get, and in cases
+TRIAL_SHARE, SMALLEST_TRIAL, LARGEST_TRIAL = 0.03, 8, 48  # of the time, and in validation cases
 WEAK_LOSS = 0.7  # as a share of the loss of not reading; above it, prompting has not grasped the task
-SHORTER_SCHEDULE = 0.6  # of the steps of fine-tuning; less than this is clearly worse
-TOKENS_PER_WORD = 3  # at most, in the languages of our users
+SHORTER_SCHEDULE = 0.6  # Fine-tuning with less than this share of its steps is clearly worse.
 
 
 class PromptPlan(BaseModel):
@@ -46,56 +45,27 @@ class PromptPlan(BaseModel):
 
 
 class PromptLearner(Learner):
+    load = staticmethod(PromptModel.load)
+
     def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
         super().__init__(setup, recorded)
         self.plans = {name: parse(PromptPlan, plan) for name, plan in (recorded or {}).items()}
-        self.guideline = find_guideline(setup.settings, setup.task_name)
-        self.llm = open_language_model(setup.settings)
-        self._prompting_is_skipped = False
-        if (tokens := self.llm.count(self.guideline)) > 0.8 * self.llm.context:
+        self.model = PromptModel.for_job(setup)
+        llm = self.model.llm
+        if (tokens := llm.count(self.model.guideline)) > 0.8 * llm.context:
             raise InputError(
-                f"The guideline takes {tokens:,} of the {self.llm.context:,} tokens that {self.llm.name} can hold. "
+                f"The guideline takes {tokens:,} of the {llm.context:,} tokens that {llm.name} can hold. "
                 "Shorten it, or raise the setting llm_context."
             )
 
-    # These wait for the learner's turn, when no other learner is using the memory and the cores.
     @cached_property
-    def prompter(self) -> Prompter:
-        return Prompter.for_job(self.setup, self.llm)
-
-    @cached_property
-    def meter(self) -> Meter:
-        return Meter(self.setup, self.prompter)
-
-    @property
-    def wants_spare_time(self) -> bool:
-        """For fine-tuning, which can learn a task that prompting is bad at. With no meter, the model did not load."""
-        settings = self.setup.settings
-        return settings.llm_tuning and not settings.llm_url and "meter" in vars(self)
-
-    def scout(self, clock: Clock) -> None:
-        """Find out, before the encoder gives up time for it, whether prompting is too slow or clearly behind."""
-        try:
-            self._take_a_look(clock)
-        except Skipped:
-            self._prompting_is_skipped = True
-            raise
-        finally:
-            self.llm.unload()
-        del self.meter  # the next one loads the weights again before it times anything
-
-    def _take_a_look(self, clock: Clock) -> None:
-        looking = clock.minus((1 - SCOUTING_SHARE) * clock.left)
-        style = self._first_style(clock)
-        trial = Trial(self.setup, PromptModel(self.prompter, style), self._chunk_cases(style, clock))
-        rivals = self._rivals()
-        while rivals and trial.unread and len(trial.read) < LARGEST_SCOUTING and looking.left > 0:
-            trial.read_on(self.meter)
-            trial.give_up_if_behind(rivals)
+    def timer(self) -> PromptTimer:
+        """It loads and times the model, so it waits until no other learner uses the memory and the cores."""
+        return PromptTimer(self.setup, self.model)
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
-        style = self._richest(self._ladder(clock), clock.left)
-        plans = self.plans or ({PROMPTED: self._plan(style, self._chunk_cases(style, clock))} if style else {})
+        style = None if self.plans else self._richest(clock.left)
+        plans = {PROMPTED: self._plan(style, clock)} if style else self.plans
         return {name: plan.model_dump(mode="json") for name, plan in plans.items()}
 
     def attempts(self, clock: Clock) -> Iterator[Attempt]:
@@ -103,145 +73,121 @@ class PromptLearner(Learner):
             for name in (name for name in (PROMPTED, TUNED) if name in self.plans):
                 yield Attempt(name, partial(self._follow, name, self.plans[name], clock))
             return
-        if not self._prompting_is_skipped:
-            yield Attempt(PROMPTED, partial(self._prompt, clock))
-        if self.wants_spare_time:
-            if plan := self._plan_tuning(clock):
-                yield Attempt(TUNED, partial(self._tune, plan, clock))
-            else:
-                logger.info("No time is left to fine-tune the language model")
-
-    @staticmethod
-    def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
-        return PromptModel.load(folder, target, layout, settings)
+        yield Attempt(PROMPTED, partial(self._prompt, clock))
+        if plan := self._plan_tuning(clock):
+            yield Attempt(TUNED, partial(self._follow, TUNED, plan, clock))
 
     def _prompt(self, clock: Clock) -> Trained:
-        first = self._first_style(clock)
-        chunk_cases = self._chunk_cases(first, clock)
-        trials: list[Trial] = []
+        first = self._richest(clock.left / 2, whole=True) or self._richest(clock.left)
+        if first is None and self.earlier:
+            raise TooSlow
+        # With no other candidate, answers for a part of the test split are better than none.
+        plan = self._plan(first or self._styles()[-1], clock)
+        best = self._try(plan.style, plan.chunk_cases)
+        self.timer.seconds_per_token = self._pace(best)
+        for style in self._variants(self._richest(clock.left) or self._styles()[-1]):
+            is_late = self._seconds_to_finish(best) > clock.left
+            trying = self.timer.seconds(style, Size.of(best.read))
+            if style != plan.style and (is_late or MARGIN * (trying + self._seconds_to_finish(best)) < clock.left):
+                trial = self._try(style, plan.chunk_cases)
+                best = min(best, trial, key=lambda one: (max(self._seconds_to_finish(one), clock.left), one.loss()))
+        takes_long = self._seconds_to_finish(best) > (1 - SHORTER_SCHEDULE) * clock.left
+        if takes_long and best.loss() > WEAK_LOSS and self._plan_tuning(clock):
+            raise Skipped(f"it was weak on {len(best.read)} validation cases, so its time goes to fine-tuning")
+        plan = self._plan(best.model.style, clock).model_copy(update={"chunk_cases": plan.chunk_cases})
+        return self._finish(PROMPTED, best, plan, clock)
 
-        def try_out(style: Style | None) -> None:
-            if style and all(trial.model.style != style for trial in trials):
-                trials.append(Trial(self.setup, PromptModel(self.prompter, style), chunk_cases))
-                trials[-1].read_on(self.meter)
-                logger.info(f"{PROMPTED}: {style}: loss {trials[-1].loss():.3f} on {len(trials[-1].read)} cases")
+    def _styles(self) -> list[Style]:
+        """From the richest to the cheapest. The setting `examples` fixes their number."""
+        fixed, guideline = self.setup.settings.examples, bool(self.model.guideline)
+        rows: list[tuple[int, int, int | None]] = [(*examples, None) for examples in EXAMPLES]
+        rows += [(*EXAMPLES[-1], words) for words in REPORT_WORDS] + [(0, 25, REPORT_WORDS[-1])]
+        return [
+            Style(examples=count if fixed is None else fixed, example_words=each, report_words=cap, guideline=guideline)
+            for count, each, cap in rows
+        ]
 
-        def best() -> Trial:
-            in_time = [trial for trial in trials if trial.seconds_to_finish(self.meter) * 1.03 < clock.left]
-            return min(in_time, key=Trial.loss) if in_time else min(trials, key=lambda trial: trial.seconds)
+    def _richest(self, seconds: float, *, whole: bool = False) -> Style | None:
+        styles = [style for style in self._styles() if not (whole and style.report_words)]
+        return next((style for style in styles if self._seconds(style) < seconds), None)
 
-        def affordable(style: Style) -> Style | None:
-            """If trying it leaves the time to finish with the best so far."""
-            needed = best().seconds_to_finish(self.meter) + self.meter.seconds(style, Size.of(trials[0].read))
-            return style if MARGIN * needed < clock.left and self._seconds(style) < clock.left else None
+    def _variants(self, style: Style) -> Iterator[Style]:
+        yield style
+        says_what_is_asked = self.model.description or self.model.guideline or self.model.form.speaks_for_itself
+        if style.examples and self.setup.settings.examples is None and says_what_is_asked:
+            yield style.model_copy(update={"examples": 0})
+        if style.guideline:
+            yield style.model_copy(update={"guideline": False})
 
-        try_out(first)
-        if self.setup.settings.examples is None and self._needs_no_examples():
-            try_out(affordable(first.model_copy(update={"examples": 0})))
-        self.meter.observe(first, Size.of(trials[0].read), trials[0].seconds)  # the pace with examples
-        try_out(self._richest(self._ladder(clock), clock.left))
-        if self.guideline:
-            try_out(affordable(best().model.style.model_copy(update={"guideline": False})))
-        chosen = best()
-        if chosen.loss() > WEAK_LOSS and self._would_cramp_tuning(chosen.seconds_to_finish(self.meter), clock):
-            raise Skipped(f"it was weak on {len(chosen.read)} validation cases, so its time goes to fine-tuning")
-        return self._finish(PROMPTED, chosen, self._plan(chosen.model.style, chunk_cases), clock)
-
-    def _would_cramp_tuning(self, seconds: float, clock: Clock) -> bool:
-        if not self.wants_spare_time or not (now := self._plan_tuning(clock)):
-            return False
-        later = self._plan_tuning(clock.minus(seconds))
-        return not later or later.steps < SHORTER_SCHEDULE * now.steps
+    def _try(self, style: Style, chunk_cases: int) -> StyleTrial:
+        trial = StyleTrial(self.setup, replace(self.model, style=style), chunk_cases)
+        trial.read_on()
+        logger.info(f"{PROMPTED}: {style}: loss {trial.loss():.3f} on {len(trial.read)} cases")
+        return trial
 
     def _plan_tuning(self, clock: Clock) -> PromptPlan | None:
         """Training costs more than twice what reading does, so its prompts hold no examples and no guideline."""
-        one_window = self.llm.context // (TOKENS_PER_WORD + 1)
+        settings = self.setup.settings
+        if not settings.llm_tuning or settings.llm_url or "timer" not in vars(self):  # No timer: it did not load.
+            return None
+        one_window = self.model.llm.context // 4  # words, as one takes three tokens at most
         plans = []
-        for words in [one_window, *(words for words in REPORT_LADDER if words and words < one_window)]:
+        for words in [one_window, *(words for words in REPORT_WORDS if words < one_window)]:
             style = Style(examples=0, report_words=words)
-            if steps := affordable_steps(self.setup, self.meter, style, clock.left - self._seconds(style)):
-                plans.append(self._plan(style, self._chunk_cases(style, clock), steps))
+            epoch, spare = self.timer.seconds(style, Size.of(self.setup.train)), clock.left - self._seconds(style)
+            if steps := affordable_steps(len(self.setup.train), spare / epoch, is_alone=not self.earlier):
+                plans.append(self._plan(style, clock, steps))
         # Reading less of each report is only worth it for a clearly longer schedule.
         return next((plan for plan in plans if plan.steps >= SHORTER_SCHEDULE * plans[-1].steps), None)
 
-    def _tune(self, plan: PromptPlan, clock: Clock) -> Trained:
-        logger.info(f"{TUNED}: {plan.steps} steps of LoRA")
-        return self._follow(TUNED, plan, clock, reserve=self._seconds(plan.style))
-
-    def _follow(self, name: str, plan: PromptPlan, clock: Clock, reserve: float = 0.0) -> Trained:
+    def _follow(self, name: str, plan: PromptPlan, clock: Clock) -> Trained:
+        model = replace(self.model, style=plan.style)
         if plan.steps:
-            made = tune(
-                self.setup,
-                self.prompter,
-                plan.style,
-                steps=plan.steps,
-                stop_after=plan.steps if plan.steps_made is None else plan.steps_made,
-                clock=clock.minus(reserve),
-            )
-            plan = plan.model_copy(update={"steps_made": made})
-        trial = Trial(self.setup, PromptModel(self.prompter, plan.style), plan.chunk_cases)
-        return self._finish(name, trial, plan, clock)
+            logger.info(f"{name}: {plan.steps} steps of LoRA")
+            training = clock.minus(plan.expected_seconds.get("predicting", 0))
+            plan.steps_made = tune(self.setup, model, plan.steps, stop_after=plan.steps_made, clock=training)
+        return self._finish(name, self._try(plan.style, plan.chunk_cases), plan, clock)
 
-    def _finish(self, name: str, trial: Trial, plan: PromptPlan, clock: Clock) -> Trained:
-        is_replay = self.recorded is not None
-        probabilities = trial.finish(
-            name, None if is_replay else self.meter, [] if is_replay else self._rivals(), clock
-        )
-        size, chunk_cases = self.setup.test_size, plan.chunk_cases
-        if not is_replay and (share := clock.left / (MARGIN * trial.seconds_to_finish(self.meter) + 1e-6)) < 1:
+    def _finish(self, name: str, trial: StyleTrial, plan: PromptPlan, clock: Clock) -> Trained:
+        """Read the rest of the validation split. A recorded plan is never given up."""
+        cases, size, compared = self.setup.validation, self.setup.test_size, SMALLEST_TRIAL / 2
+        while True:
+            if self.earlier and self.recorded is None:
+                if self._seconds_to_finish(trial) > clock.left:
+                    raise Skipped("it could not have finished the test split in time")
+                if len(trial.read) >= (2 * compared if trial.unread else SMALLEST_TRIAL):
+                    trial.give_up_if_behind(min(self.earlier, key=self.validator.loss))
+                    compared = len(trial.read)
+            if not trial.unread:
+                break
+            trial.read_on()
+            log_progress(f"{name}, validating", len(trial.read) / len(cases))
+        chunk_cases = plan.chunk_cases
+        if self.recorded is None and (share := clock.left / (MARGIN * self._seconds_to_finish(trial) + 1e-6)) < 1:
             # Only a part of the test split will be answered. A first chunk that overran would lose that too.
             chunk_cases = min(chunk_cases, max(int(share * size.cases / 2), 1))
         chunk_characters = chunk_cases * size.characters // max(size.cases, 1)
-        return Trained(
-            trial.model, probabilities, plan.model_dump(mode="json"), chunk_characters, trial.model.tally.remarks
-        )
+        model = trial.model
+        return Trained(model, trial.probabilities(cases), plan.model_dump(), chunk_characters, model.tally.remarks)
 
-    def _rivals(self) -> list[dict[str, Label]]:
-        """The predictions of the best earlier candidate, if there is one."""
-        job = self.setup
-        best = sorted(self.rivals, key=self.validator.loss)[:1]
-        uids = [case.uid for case in job.validation]
-        return [
-            dict(zip(uids, job.target.decide(probabilities, job.validation), strict=True)) for probabilities in best
-        ]
+    def _pace(self, trial: StyleTrial) -> float:
+        return trial.seconds / max(self.timer.tokens(trial.model.style, Size.of(trial.read)), 1)
 
-    def _ladder(self, clock: Clock) -> list[Style]:
-        """The styles that read as much of a report as there is time for."""
-        for words in REPORT_LADDER:
-            styles = ladder(self.setup.settings.examples, report_words=words, guideline=bool(self.guideline))
-            if self._seconds(styles[0]) < clock.left:
-                return styles
-        bare = styles[0].model_copy(update={"examples": self.setup.settings.examples or 0})
-        # With no other candidate, answers for a part of the test split are better than none.
-        return [bare] if self._seconds(bare) < clock.left or not self.rivals else []
-
-    def _first_style(self, clock: Clock) -> Style:
-        if not (styles := self._ladder(clock)):
-            raise TooSlow
-        return self._richest(styles, FIRST_TRY_SHARE * clock.left) or styles[0]
-
-    def _richest(self, styles: list[Style], seconds: float) -> Style | None:
-        return next((style for style in reversed(styles) if self._seconds(style) < seconds), None)
+    def _seconds_to_finish(self, trial: StyleTrial) -> float:
+        """For the rest of the validation split and the test split, at the trial's own pace."""
+        sizes = Size.of(trial.unread), self.setup.test_size
+        return self._pace(trial) * sum(self.timer.tokens(trial.model.style, size) for size in sizes)
 
     def _seconds(self, style: Style) -> float:
-        sizes = Size.of(self.setup.validation), self.setup.test_size
-        return MARGIN * sum(self.meter.seconds(style, size) for size in sizes)
+        return MARGIN * self.timer.seconds(style, Size.of(self.setup.validation), self.setup.test_size)
 
-    def _chunk_cases(self, style: Style, clock: Clock) -> int:
-        validation = self.setup.validation
-        per_case = self.meter.seconds(style, Size.of(validation)) / len(validation)
-        return int(min(max(TRIAL_SHARE * clock.left / max(per_case, 1e-6), FEWEST_TO_JUDGE), LARGEST_TRIAL))
-
-    def _needs_no_examples(self) -> bool:
-        """Whether a prompt without examples still says what is asked."""
-        return bool(self.prompter.description or self.guideline or self.prompter.form.speaks_for_itself)
-
-    def _plan(self, style: Style, chunk_cases: int, steps: int = 0) -> PromptPlan:
+    def _plan(self, style: Style, clock: Clock, steps: int = 0) -> PromptPlan:
+        per_case = self.timer.seconds(style, Size.of(self.setup.validation)) / len(self.setup.validation)
         return PromptPlan(
-            llm=self.llm.name,
+            llm=self.model.llm.name,
             style=style,
-            chunk_cases=chunk_cases,
+            chunk_cases=int(min(max(TRIAL_SHARE * clock.left / max(per_case, 1e-6), SMALLEST_TRIAL), LARGEST_TRIAL)),
             steps=steps,
             expected_seconds={"predicting": round(self._seconds(style), 1)},
-            reasons=[f"{1 / self.meter.seconds_per_token:,.0f} tokens a second allow {style}"],
+            reasons=[f"{1 / self.timer.seconds_per_token:,.0f} tokens a second allow {style}"],
         )

@@ -1,13 +1,13 @@
 """Classes are weighed by the likelihood of the whole label, less the model's bias towards it."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
 import numpy as np
 from scipy.special import softmax
 
-from dragon_baseline.learners.prompt.forms.base import MOST_LISTED, Answers, Asked, Calibration, Form, Tally, name_slots
+from dragon_baseline.learners.prompt.forms.base import MOST_LISTED, Answers, Calibration, CaseWindow, Form, ProblemTally
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.metrics.validation import Validator
@@ -16,17 +16,17 @@ from dragon_baseline.task.classes import Classes, as_numbers
 from dragon_baseline.task.labels import Label
 from dragon_baseline.text.report import Report
 
-MOST_OPTIONS = 24  # with more classes, those of the most alike training cases are weighed
+MOST_OPTIONS = 24  # With more classes, only those of the most alike training cases are weighed.
 FLOOR = 1e-6
 SHARPNESS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)
 
 
 class ClassForm(Form):
+    kind = Classes
     default_description = "Give the clinical text its label."
 
     def __init__(self, target: Classes, slot_names: Sequence[str]) -> None:
-        self.target = target
-        self.slots = name_slots(slot_names, len(target.names))
+        super().__init__(target, slot_names, len(target.names))
         self.words = [_in_words(names) for names in target.names]
         self._indices = [{name: index for index, name in enumerate(names)} for names in target.names]
         # With several slots, a reply is a line for each, and each slot is weighed by its own line.
@@ -46,14 +46,11 @@ class ClassForm(Form):
         pairs = zip(self.slots, self.words, strict=True)
         return "\n".join(f"For {slot}, answer with {_listed(words)}." for slot, words in pairs)
 
-    def reply(self, piece: Report, label: Label) -> str:
-        return "\n".join(self.right_replies(piece, label))
-
     def right_replies(self, piece: Report, label: Label) -> list[str]:
-        return [self.options[slot][self._indices[slot][name]] for slot, name in self._by_slot(label)]
+        return [self.options[slot][self._indices[slot][name]] for slot, name in self.kinds(piece, label)]
 
-    def kinds(self, piece: Report, label: Label) -> Iterable[Hashable]:
-        return self._by_slot(label)
+    def kinds(self, piece: Report, label: Label) -> Iterable[tuple[int, Label]]:
+        return enumerate(self.target.label_type.to_slots(label))
 
     def questions(self, prompt: Prompt) -> list[Prompt]:
         if len(self.slots) == 1:
@@ -62,10 +59,12 @@ class ClassForm(Form):
             replace(prompt, question=f"{prompt.question}\n\nAnswer for {slot} only.".strip()) for slot in self.slots
         ]
 
-    def ask(self, llm: LanguageModel, asked: Sequence[Asked], cases: Sequence[Case], tally: Tally) -> Answers:
+    def ask(
+        self, llm: LanguageModel, windows: Sequence[CaseWindow], cases: Sequence[Case], tally: ProblemTally
+    ) -> Answers:
         """Log probabilities, shaped [slots, classes], with NaN in a slot that got no reply."""
-        places = [(one, slot, self._shortlist(one, slot)) for one in asked for slot in range(len(self.slots))]
-        prompts = [prompt for one in asked for prompt in self.questions(one.prompt)]
+        places = [(one, slot, self._shortlist(one, slot)) for one in windows for slot in range(len(self.slots))]
+        prompts = [prompt for one in windows for prompt in self.questions(one.prompt)]
         weighed = llm.weigh(prompts, [[self.options[slot][i] for i in classes] for _, slot, classes in places])
         best = np.full((len(cases), *self.target.shares.shape), np.nan)
         for (one, slot, classes), weights in zip(places, weighed, strict=True):
@@ -101,13 +100,10 @@ class ClassForm(Form):
             bias += np.log((shares + FLOOR) / (mean + FLOOR))
         return bias
 
-    def _by_slot(self, label: Label) -> list[tuple[int, Label]]:
-        return list(enumerate(self.target.label_type.to_slots(label)))
-
-    def _shortlist(self, asked: Asked, slot: int) -> list[int]:
+    def _shortlist(self, window: CaseWindow, slot: int) -> list[int]:
         if len(self.options[slot]) <= MOST_OPTIONS:
             return list(range(len(self.options[slot])))
-        names = dict.fromkeys(self.target.label_type.to_slots(label)[slot] for label in asked.neighbours)
+        names = dict.fromkeys(self.target.label_type.to_slots(label)[slot] for label in window.neighbours)
         return [self._indices[slot][name] for name in list(names)[:MOST_OPTIONS]]
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from scipy import sparse
 
-from dragon_baseline.learners.prompt.forms.base import MOST_LISTED, Answers, Asked, Calibration, Form, Tally
+from dragon_baseline.learners.prompt.forms.base import MOST_LISTED, Answers, Calibration, CaseWindow, Form, ProblemTally
 from dragon_baseline.llm.base import LanguageModel, Schema
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import as_reply
@@ -18,25 +18,22 @@ from dragon_baseline.task.spans import Span, find_spans
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.text.report import Report
 
-PIECE_WORDS = 100  # a model that lists entities starts to skip some in longer texts
+PIECE_WORDS = 100  # In longer texts, a model that lists entities starts to skip some.
 LONGEST_REPLY = 1024  # tokens
-TRUST = 0.8
+TRUST = 0.8  # the probability of a tag that the model gives
 
 
 class TagForm(Form):
+    kind = Tags
     default_description = "Find the entities in the clinical text."
-    reply_tokens = LONGEST_REPLY
-
-    def __init__(self, target: Tags, slot_names: Sequence[str]) -> None:
-        self.target = target
 
     def rules(self) -> str:
         types = f" The types are: {', '.join(self.target.types)}." if len(self.target.types) <= MOST_LISTED else ""
         return f"Answer with a JSON list of the entities in order, each with its exact text and its type.{types}"
 
-    def size_replies(self, tokens: Sequence[int]) -> None:
+    def longest_reply(self, lengths: Iterable[int]) -> int:
         """A weak model repeats itself until it is stopped, and holds up its whole batch."""
-        self.reply_tokens = min(int(1.1 * np.quantile([0, *tokens], 0.98)) + 24, LONGEST_REPLY)
+        return min(int(1.1 * np.quantile([0, *lengths], 0.98)) + 24, LONGEST_REPLY)
 
     def pieces(self, report: Report) -> list[Report]:
         starts = [0] if report.words else []
@@ -45,17 +42,19 @@ class TagForm(Form):
                 starts.append(passage.start)
         return [report.keep(words) for words in map(range, starts, [*starts[1:], len(report.words)])]
 
-    def reply(self, piece: Report, label: Label) -> str:
+    def right_replies(self, piece: Report, label: Label) -> list[str]:
         spans = sorted(_spans_in(piece, label), key=lambda span: span.start)
-        return as_reply([{"text": " ".join(piece.words[s.start : s.stop]), "type": s.type} for s in spans])
+        return [as_reply([{"text": " ".join(piece.words[s.start : s.stop]), "type": s.type} for s in spans])]
 
     def kinds(self, piece: Report, label: Label) -> Iterable[Hashable]:
         return [span.type for span in _spans_in(piece, label)]
 
-    def ask(self, llm: LanguageModel, asked: Sequence[Asked], cases: Sequence[Case], tally: Tally) -> Answers:
+    def ask(
+        self, llm: LanguageModel, windows: Sequence[CaseWindow], cases: Sequence[Case], tally: ProblemTally
+    ) -> Answers:
         """For each case, its spans."""
         answers: Answers = [[] for _ in cases]
-        for one, reply in self.generate(llm, asked, self._schema(), cases, tally) if self.target.types else []:
+        for one, reply in self.generate(llm, windows, self._schema(), cases, tally) if self.target.types else []:
             spans = self._tie_to_words(one, reply.value)
             tally.counts["entities were dropped, as the report does not hold them"] += len(reply.value) - len(spans)
             answers[one.case] += spans
@@ -76,10 +75,10 @@ class TagForm(Form):
         entity = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
         return {"type": "array", "items": entity}
 
-    def _tie_to_words(self, asked: Asked, entities: Sequence[dict[str, str]]) -> list[Span]:
+    def _tie_to_words(self, window: CaseWindow, entities: Sequence[dict[str, str]]) -> list[Span]:
         """A phrase that occurs twice goes to its first free place, from where the entity before it began."""
-        piece, finder = asked.piece, Finder(asked.prompt.text)
-        starts = list(accumulate((len(word) + 1 for word in piece.words[:-1]), initial=-asked.start))
+        piece, finder = window.piece, Finder(window.prompt.text)
+        starts = list(accumulate((len(word) + 1 for word in piece.words[:-1]), initial=-window.start))
         spans: list[Span] = []
         for entity in entities:
             free = []

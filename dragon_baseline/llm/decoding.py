@@ -1,9 +1,9 @@
 """Run a batch of prompts through a network, and carry on from their ends."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
 from typing import Any, Self
 
 import torch
@@ -12,29 +12,24 @@ from transformers.modeling_outputs import CausalLMOutputWithPast
 
 Tokens = list[int]
 
-FAMILY_TOKENS = 32  # that prompts must share beyond their opening, for a pass of its own to pay
+GROUP_TOKENS = 32  # Prompts must share this much beyond their opening for a separate pass over it to pay.
 LARGEST_BATCH = 32
 # transformers is renaming this argument, and 5.40 drops the old name.
 CACHE = "cache" if "cache" in CausalLMOutputWithPast.__dataclass_fields__ else "past_key_values"
 
 
 @dataclass
-class Reading:
+class DecoderState:
     """A batch of prompts that a network has read, and what it expects next."""
 
     network: Any
     cache: Any = None
-    mask: torch.Tensor | None = None  # of the tokens so far, or of the encoder's tokens
-    encoded: torch.Tensor | None = None  # by the encoder, if there is one
-    logits: torch.Tensor | None = None  # [prompts, vocabulary]
-
-    @property
-    def expected(self) -> torch.Tensor:
-        assert self.logits is not None
-        return self.logits
+    mask: Any = None  # of the tokens so far, or of the encoder's tokens
+    encoded: Any = None  # by the encoder, if there is one
+    logits: Any = None  # for the next token, shaped [prompts, vocabulary]
 
     def read(self, sequences: Sequence[Tokens]) -> Self:
-        """Read the prompts, or their rest after a shared start that this reading holds."""
+        """Read the prompts, or their rest after a shared start that this state holds."""
         tokens, mask = pad(sequences, self.network.device, side="right" if self._has_encoder else "left")
         if self._has_encoder:
             self.encoded, self.mask = self.network.get_encoder()(input_ids=tokens, attention_mask=mask)[0], mask
@@ -58,10 +53,10 @@ class Reading:
         self.cache, self.logits = output[CACHE], output.logits[:, -1].float()
         return output.logits
 
-    def rows(self, rows: Sequence[int]) -> "Reading":
-        """A reading of its own for these rows, which may repeat. This one stays as it is."""
+    def rows(self, rows: Sequence[int]) -> "DecoderState":
+        """A state of its own for these rows, which may repeat. This one stays as it is."""
         if self.cache is None:
-            return Reading(self.network)
+            return DecoderState(self.network)
         index = torch.tensor(rows, device=self.network.device)
         cache = copy.deepcopy(self.cache)
         cache.reorder_cache(index)
@@ -87,21 +82,15 @@ def shared_length(sequences: Sequence[Tokens]) -> int:
     return next((index for index in range(most) if first[index] != last[index]), most)
 
 
-def families(sequences: Sequence[Tokens], opening: int) -> Iterator[tuple[int, list[int]]]:
+def prefix_groups(sequences: Sequence[Tokens], opening: int) -> Iterator[tuple[int, list[int]]]:
     """Yield (shared length, indices) for prompts that share more than the opening, as questions on one report do."""
-    order = sorted(range(len(sequences)), key=sequences.__getitem__)
-    family = {order[0]: 0}
-    for before, index in pairwise(order):
-        is_kin = shared_length([sequences[before], sequences[index]]) >= opening + FAMILY_TOKENS
-        family[index] = family[before] + (not is_kin)
-    alone = []
-    for _, group in groupby(order, family.__getitem__):
-        members = list(group)
-        if len(members) == 1:
-            alone += members
-        else:
+    groups = defaultdict(list)
+    for index, sequence in enumerate(sequences):
+        groups[tuple(sequence[: opening + GROUP_TOKENS])].append(index)
+    for members in groups.values():
+        if len(members) > 1:
             yield shared_length([sequences[index] for index in members]), members
-    if alone:
+    if alone := [members[0] for members in groups.values() if len(members) == 1]:
         yield opening, alone
 
 
