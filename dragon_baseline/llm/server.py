@@ -59,9 +59,8 @@ class ServerModel(LanguageModel):
             self.name = settings.llm or self._only_model()
             self._find_abilities()
         except openai.OpenAIError as error:
-            raise InputError(
-                f"{self.url}: {_describe(error)}{ADVICE.get(getattr(error, 'status_code', 0), '')}"
-            ) from None
+            advice = ADVICE.get(getattr(error, "status_code", 0), "")
+            raise InputError(f"{self.url}: {_describe(error)}{advice}") from None
 
     def show(self, prompt: Prompt) -> str:
         return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in prompt.messages())
