@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
-from dragon_baseline.benchmark.stage import Stage
+from dragon_baseline.benchmark.containers.image import container_folder
 from dragon_baseline.cli import app
 from dragon_baseline.errors import exit_on_error
 from dragon_baseline.files import write_json
@@ -123,7 +123,7 @@ def build_constant_image():
 
 def containers_of(output):
     """Those of a benchmark into that folder, running or not."""
-    return {Stage(folder).name for folder in output.glob("*-fold*")} & {
+    return {container_folder(folder).name for folder in output.glob("*-fold*")} & {
         *podman("ps", "-a", "--format={{.Names}}").split()
     }
 

@@ -1,19 +1,22 @@
-"""`job.json`: what ran, on which input, and how it ended."""
+"""`job.json`, which says what ran, on which input and how it ended, and the digests that identify those."""
 
+import hashlib
+import json
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from dragon_baseline.benchmark.untrusted import MIB, printable, read_untrusted
+from dragon_baseline.benchmark.untrusted import MIB, one_line, read_untrusted
 from dragon_baseline.files import write_json
 
 RECORD_FILE = "job.json"
-Line = Annotated[str, AfterValidator(printable)]
+LARGEST_HASHED_FILE = 16 * MIB  # Larger files, such as weights, are stamped by their size and date.
+Line = Annotated[str, AfterValidator(one_line)]
 
 
-class Identity(BaseModel, frozen=True):
+class AlgorithmIdentity(BaseModel, frozen=True):
     """What is run. A finished job is repeated if the digest or the settings change, but not for a new name."""
 
     name: Line
@@ -29,7 +32,7 @@ class JobRecord(BaseModel, frozen=True):
     detail: Line | None = None  # may name a path or a uid
     exit_code: int | None = None  # None if the job was ended from outside, or never began
     attempt: int = 1
-    algorithm: Identity
+    algorithm: AlgorithmIdentity
     inputs: dict[str, str]  # SHA-256 by file name
     fingerprint: str
     predictions: str | None = None  # SHA-256
@@ -58,3 +61,26 @@ def read_record(folder: Path) -> JobRecord | None:
         return JobRecord.model_validate_json(read_untrusted(folder / RECORD_FILE, MIB))
     except ValueError:
         return None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def value_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def path_stamp(path: Path, pattern: str = "*") -> str | None:
+    """A digest that changes with a file, or with the matching files of a folder. None if the path is missing."""
+    try:
+        files = [file for file in path.glob(pattern) if file.is_file()] if path.is_dir() else [path]
+        return value_digest({str(file.relative_to(path)): _file_stamp(file) for file in files})
+    except OSError:
+        return None
+
+
+def _file_stamp(file: Path) -> object:
+    status = file.stat()
+    return file_digest(file) if status.st_size <= LARGEST_HASHED_FILE else [status.st_size, status.st_mtime_ns]

@@ -21,7 +21,7 @@ class BadOutput(InputError):
 
 
 def read_untrusted(path: Path, most_bytes: int) -> bytes:
-    """A link could lead to the ground truth, and a pipe would block for ever."""
+    """Only a plain file is read, because a link could lead to the ground truth, and a pipe would block for ever."""
     try:
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode):
@@ -53,8 +53,8 @@ def parse_untrusted(content: bytes, *, allow_nan: bool = True) -> Any:
         raise BadOutput("a number has too many digits") from None
 
 
-def printable(text: str, most: int = 500) -> str:
-    """One line, with nothing in it that a terminal would obey."""
+def one_line(text: str, most: int = 500) -> str:
+    """The start of a text as one line, with nothing in it that a terminal would obey."""
     return "".join(character if character.isprintable() else "?" for character in text[:most])
 
 

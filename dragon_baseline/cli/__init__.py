@@ -9,7 +9,6 @@ from dragon_baseline.cli import (
     demo,
     evaluation,
     extraction,
-    images,
     jobs,
     leaderboard,
     models,
@@ -25,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would show local variables, and so reports
     rich_markup_mode=None,
 )
-for module in (demo, jobs, suites, benchmark, leaderboard, images, tables, models, extraction, evaluation):
+for module in (demo, jobs, suites, benchmark, leaderboard, tables, models, extraction, evaluation):
     app.add_typer(module.commands)
 
 

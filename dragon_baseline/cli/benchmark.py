@@ -1,45 +1,41 @@
-"""The command that runs a suite: with the installed kit or an image, on this machine or on a cluster."""
+"""The commands that run a suite or an image: benchmark and check-image."""
 
 import math
 import os
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from dragon_baseline.benchmark.algorithm import Algorithm
-from dragon_baseline.benchmark.audit import audit_suite
-from dragon_baseline.benchmark.engines import choose_engine
-from dragon_baseline.benchmark.engines.base import GIB, PLATFORM_GIB, PLATFORM_PROCESSES, PLATFORM_SECONDS, Limits
-from dragon_baseline.benchmark.image import Image
-from dragon_baseline.benchmark.kit import InstalledKit
-from dragon_baseline.benchmark.orders import Order
-from dragon_baseline.benchmark.runner import claim, on_termination, run_here
-from dragon_baseline.benchmark.scoring import score_jobs
-from dragon_baseline.benchmark.seats import make_seats
-from dragon_baseline.benchmark.slurm import Cluster, Request, refuse_if_queued
-from dragon_baseline.benchmark.stage import check_model_folder, check_mountable
+from dragon_baseline.benchmark.containers import checks
+from dragon_baseline.benchmark.containers.commands import choose_engine
+from dragon_baseline.benchmark.containers.engine import (
+    GIB,
+    PLATFORM_GIB,
+    PLATFORM_PROCESSES,
+    PLATFORM_SECONDS,
+    ContainerLimits,
+)
+from dragon_baseline.benchmark.containers.image import Image, check_model_folder, check_mountable
+from dragon_baseline.benchmark.run.kit import InstalledKit
+from dragon_baseline.benchmark.run.runner import METRICS_FILE, run_suite
+from dragon_baseline.benchmark.run.slurm import Cluster, slurm_parameters
+from dragon_baseline.benchmark.run.worker import WorkerSlot, make_slots
+from dragon_baseline.benchmark.scoring.scores import score_jobs
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import show_messages
 from dragon_baseline.cli.suites import report
 from dragon_baseline.errors import InputError
-from dragon_baseline.files import prepare_output
 from dragon_baseline.log import logger
 from dragon_baseline.pipeline.preparation import check_learners
-from dragon_baseline.settings import load_settings
 from dragon_baseline.task.suite import Suite
 
-METRICS_FILE = "metrics.json"
 SLURM_CPUS, SLURM_SPARE_MINUTES, SLURM_SPARE_MIB = 4, 5, 1024
 INTERRUPTED = 130
 LONGEST_SECONDS = 30 * 24 * 3600
 
 ContainerCommand = Annotated[
-    str | None,
-    Option(
-        metavar="COMMAND", help="Start containers with podman, docker or apptainer, and not through the Docker API."
-    ),
+    str | None, Option(metavar="COMMAND", help="podman, docker or apptainer, to use in place of the Docker API.")
 ]
 ModelFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="The image's unpacked model archive, to mount at /opt/ml/model.")
@@ -54,20 +50,13 @@ commands = Typer()
 
 
 @commands.command()
+@options.trains
 def benchmark(
     folder: options.SuiteFolder,
     output: Annotated[Path, Argument(help="Gets a folder for each job.")],
+    flags: options.SettingFlags,
     tasks: options.Tasks = None,
     folds: options.Folds = None,
-    time_limit: options.TimeLimit = None,
-    model: options.Models = None,
-    learners: options.Learners = None,
-    metric: options.MetricName = None,
-    epsilon: options.Epsilon = None,
-    llm: options.Llm = None,
-    llm_url: options.LlmUrl = None,
-    guideline: options.Guideline = None,
-    settings: options.SettingsFile = None,
     plan: options.PlanFile = None,
     jobs: Annotated[
         int | None, Option(min=1, max=10_000, metavar="N", help="How many at once.  [default: 1, or one for each GPU]")
@@ -98,73 +87,96 @@ def benchmark(
     ] = None,
 ) -> None:
     """Run each job of a suite, then score them. The same command resumes a run that was cut short."""
-    refuse_on_windows()
+    _refuse_on_windows()
     _only_with("--image", image, processes=processes, model_folder=model_folder, container_command=container_command)
     _only_with("--image or --slurm", image or slurm, memory=memory)
     _only_with("--slurm", slurm, slurm_partition=slurm_partition, slurm_gpus=slurm_gpus, slurm_time=slurm_time)
     _only_with("--slurm", slurm, slurm_option=slurm_option)
     if slurm and gpus:
         raise InputError("--gpus names this machine's GPUs; ask a cluster for them with --slurm-gpus")
-    check_range("--timeout", timeout, 1, LONGEST_SECONDS)
-    check_range("--memory", memory, 0.01, 100_000)
-    training: dict[str, Any] = {"time_limit": time_limit, "model": model, "learners": learners, "metric": metric}
-    training |= {"epsilon": epsilon, "llm": llm, "llm_url": llm_url, "guideline": guideline}
+    _check_range("--timeout", timeout, 1, LONGEST_SECONDS)
+    _check_range("--memory", memory, 0.01, 100_000)
     memory_bytes = round((memory or PLATFORM_GIB) * GIB)
 
-    algorithm: Algorithm
+    algorithm: Image | InstalledKit
     if image is not None:
-        _only_with("the installed kit", False, settings=settings, plan=plan, llm_url=llm_url, guideline=guideline)
-        check_range("--time-limit", time_limit, 1, LONGEST_SECONDS)
+        time_limit, llm_url, guideline = map(flags.values.get, ("time_limit", "llm_url", "guideline"))
+        _only_with("the installed kit", False, settings=flags.file, plan=plan, llm_url=llm_url, guideline=guideline)
+        _check_range("--time-limit", time_limit, 1, LONGEST_SECONDS)
         check_mountable(output)
         if model_folder:
             check_model_folder(model_folder, folder / "input", folder / "ground-truth", output)
-        limits = Limits(float(timeout or time_limit or PLATFORM_SECONDS), memory_bytes, processes or PLATFORM_PROCESSES)
+        seconds = float(timeout or time_limit or PLATFORM_SECONDS)
+        limits = ContainerLimits(seconds, memory_bytes, processes or PLATFORM_PROCESSES)
         engine = choose_engine(container_command or ("podman" if slurm else None), with_gpus=bool(gpus))
-        algorithm = Image.named(image, engine, limits, _as_variables(training), model_folder)
-        seconds = limits.timeout
+        algorithm = Image(image, engine, limits, _as_variables(flags.values), model_folder)
     else:
-        chosen = load_settings(settings, **training)
-        check_learners(chosen)  # a wrong setting should not fail every job in turn
-        flags = _as_flags({**training, "settings": settings, "plan": plan})
-        algorithm, seconds = InstalledKit.configured(flags, chosen, plan, timeout), timeout or chosen.time_limit
+        chosen = flags.load()
+        check_learners(chosen)  # A wrong setting should not fail every job in turn.
+        passed_on = _as_flags({**flags.values, "settings": flags.file, "plan": plan})
+        algorithm, seconds = InstalledKit.configured(passed_on, chosen, plan, timeout), timeout or chosen.time_limit
 
     suite = Suite(folder)
     names = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
+    where: Cluster | list[WorkerSlot]
+    if slurm:
+        minutes = slurm_time or math.ceil(seconds / 60) + SLURM_SPARE_MINUTES
+        mib = math.ceil(memory_bytes / 2**20) + (SLURM_SPARE_MIB if image else 0)
+        asked = slurm_parameters(
+            minutes, cpus or SLURM_CPUS, mib, slurm_gpus, slurm_partition, jobs, slurm_option or []
+        )
+        where = Cluster(output, asked)
+    else:
+        where = make_slots(jobs, options.listed(gpus), cpus)
     with show_messages():
-        if slurm:
-            minutes = slurm_time or math.ceil(seconds / 60) + SLURM_SPARE_MINUTES
-            mib = math.ceil(memory_bytes / 2**20) + (SLURM_SPARE_MIB if image else 0)
-            request = Request(minutes, cpus or SLURM_CPUS, mib, slurm_gpus, slurm_partition, jobs, slurm_option or [])
-            cluster = Cluster(output, request)
-        else:
-            seats = make_seats(jobs, options.listed(gpus), cpus)
-        for warning in algorithm.warnings:
+        for warning in algorithm.warnings if isinstance(algorithm, Image) else []:
             logger.warning(warning)
-        inputs = audit_suite(suite, names)
-        orders = [Order(suite, name, inputs[name], algorithm, output) for name in names]
-        prepare_output(output)
         try:
-            with on_termination(signal.default_int_handler), claim(output) as janitor:
-                (output / METRICS_FILE).unlink(missing_ok=True)
-                if slurm:
-                    cluster.run(orders, again=again)
-                else:
-                    refuse_if_queued(output)
-                    algorithm.sweep(output)
-                    run_here(orders, seats, janitor, again=again)
+            records = run_suite(suite, names, algorithm, output, where, again=again)
         except KeyboardInterrupt:
             logger.info(f"Stopped. The same command{' without --again' if again else ''} resumes this run.")
             raise Exit(INTERRUPTED) from None
-    records = {order.job: record for order in orders if (record := order.record())}
     report(score_jobs(suite, output, names), output / METRICS_FILE, records)
 
 
-def refuse_on_windows() -> None:
+@commands.command()
+def check_image(
+    image: Annotated[str, Argument(metavar="IMAGE_OR_ARCHIVE", help="An image's name, or a file from docker save.")],
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="For the short run.")] = 120,
+    gpu: Annotated[str | None, Option(metavar="ID", help="Give the short run this GPU.")] = None,
+    no_run: Annotated[bool, Option("--no-run", help="Skip the run. An archive then needs no engine.")] = False,
+    keep_as: Annotated[
+        str | None, Option(metavar="NAME", help="Leave an archive's image loaded, by this name.")
+    ] = None,
+    model_folder: ModelFolder = None,
+    container_command: ContainerCommand = None,
+) -> None:
+    """Tell whether Grand Challenge would accept an image and run it."""
+    _refuse_on_windows()
+    _check_range("--time-limit", time_limit, 5, LONGEST_SECONDS)
+    seconds, failed = None if no_run else time_limit, []
+    for check in checks.check_image(
+        image, seconds=seconds, gpu=gpu, keep_as=keep_as, model_folder=model_folder, command=container_command
+    ):
+        print(f"{check.name:<14}{check.status:<9}{check.finding}", flush=True)
+        if check.remedy:
+            print(f"{'':<23}{check.remedy}.")
+        for line in check.log:
+            print(f"{'':<23}| {line}")
+        if check.status == "failed":
+            failed.append(check.name)
+    if failed:
+        print(f"\nThe platform would refuse this image or fail its jobs. Mend: {', '.join(failed)}.")
+        raise Exit(1)
+    print("\nThe platform should accept this image, but it has not been run." if no_run else "\nThe image is ready.")
+
+
+def _refuse_on_windows() -> None:
     if os.name == "nt":
         raise InputError("This needs Linux or macOS; on Windows, use WSL")
 
 
-def check_range(flag: str, value: float | None, least: float, most: float) -> None:
+def _check_range(flag: str, value: float | None, least: float, most: float) -> None:
     if value is not None and not least <= value <= most:  # unlike typer's check, this one refuses NaN
         raise InputError(f"{flag} must be between {least:g} and {most:,}")
 

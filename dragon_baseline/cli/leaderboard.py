@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from dragon_baseline.benchmark import comparison
-from dragon_baseline.benchmark.comparison import Entry, Leaderboard
-from dragon_baseline.benchmark.untrusted import printable
+from dragon_baseline.benchmark.scoring import leaderboard
+from dragon_baseline.benchmark.scoring.leaderboard import Leaderboard, LeaderboardEntry
+from dragon_baseline.benchmark.untrusted import one_line
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table, show_messages
 from dragon_baseline.errors import InputError
@@ -40,7 +40,7 @@ def compare(
     seed: Annotated[int, Option(min=0, metavar="N")] = 0,
 ) -> None:
     """Rank sets of predictions, with intervals and a paired test against the leader."""
-    names = [printable(own, 200) for own in name or _names(predictions)]
+    names = [one_line(own, 200) for own in name or _names(predictions)]
     if len(names) != len(predictions) or len(set(names)) < len(names):
         raise InputError("Each entry needs a name of its own; give --name once for each folder")
     for file in filter(None, (html, json_file)):
@@ -49,9 +49,10 @@ def compare(
         prepare_output(file.parent)
     suite, entries = Suite(folder), dict(zip(names, predictions, strict=True))
     with show_messages():
-        chosen = options.listed(tasks), options.listed_folds(folds)
-        jobs = comparison.jobs_to_compare(suite, predictions, tasks=chosen[0], folds=chosen[1])
-        board = comparison.compare(suite, entries, jobs, resamples=resamples, seed=seed)
+        jobs = leaderboard.jobs_to_compare(
+            suite, predictions, tasks=options.listed(tasks), folds=options.listed_folds(folds)
+        )
+        board = leaderboard.compare(suite, entries, jobs, resamples=resamples, seed=seed)
     _print(board)
     if json_file:
         write_json(json_file, {"format_version": FORMAT_VERSION, **asdict(board)}, indent=1)
@@ -74,14 +75,10 @@ def _names(folders: list[Path]) -> list[str]:
 
 def _print(board: Leaderboard) -> None:
     shown = board.entries[:MOST_COLUMNS]
-    rows = [
-        [
-            task.name,
-            task.metric,
-            *(f"{e.tasks[task.name].value:.3f}" if task.name in e.tasks else "failed" for e in shown),
-        ]
-        for task in board.tasks
-    ]
+    rows = []
+    for task in board.tasks:
+        scores = (f"{entry.tasks[task.name].value:.3f}" if task.name in entry.tasks else "failed" for entry in shown)
+        rows.append([task.name, task.metric, *scores])
     print_table(["Task", "Metric", *(entry.name for entry in shown)], rows)
     if len(shown) < len(board.entries):
         print(f"These are the first {len(shown)} entries; --html and --json have all.")
@@ -98,7 +95,7 @@ def _print(board: Leaderboard) -> None:
     print(f"\n{conclusion(board)}")
 
 
-def _row(entry: Entry, board: Leaderboard) -> list[str]:
+def _row(entry: LeaderboardEntry, board: Leaderboard) -> list[str]:
     if entry.overall is None:
         return ["-", entry.name, "failed", f"{len(entry.failures)} of {board.job_count} jobs"]
     gap = [f"{entry.gap.value:+.3f} ({interval(entry.gap, '+')})", p_value(entry.gap)] if entry.gap else []

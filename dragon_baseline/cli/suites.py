@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from dragon_baseline.benchmark.records import JobRecord
-from dragon_baseline.benchmark.scoring import JobScore, jobs_to_score, official_metrics, score_jobs
+from dragon_baseline.benchmark.scoring.scores import JobScore, jobs_to_score, official_metrics, score_jobs
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table
 from dragon_baseline.files import prepare_output, write_json

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from dragon_baseline.benchmark.comparison import Leaderboard
-from dragon_baseline.benchmark.statistics import Gap
+from dragon_baseline.benchmark.scoring.leaderboard import Gap, Leaderboard
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.pages.page import write_page
 
@@ -18,7 +17,7 @@ class Axis:
 
     @classmethod
     def covering(cls, estimates: Iterable[Estimate | None], *also: float) -> Self:
-        """With at most six round steps."""
+        """An axis of at most six round steps that holds every interval."""
         values = [*also, *(v for own in estimates if own for v in (own.low, own.value, own.high))] or [0, 1]
         low, high = min(values), max(values)
         sizes = (factor * 10.0**power for power in range(-3, 3) for factor in (1, 2, 5))

@@ -1,7 +1,6 @@
 """A task of each label type, and one of sentence pairs, in any language that has templates."""
 
-from dragon_baseline.synthetic.writer import Language, Sample, SyntheticTask, Writer, tag_words
-from dragon_baseline.task.labels import LabelType, Metric, Scoring
+from dragon_baseline.synthetic.writer import Sample, Writer, tag_words
 from dragon_baseline.text.anchors import ROMAN
 
 NUMERALS = list(ROMAN)
@@ -22,10 +21,8 @@ def _sized(w: Writer, kind: str, size: str) -> str:
 
 def effusion(w: Writer) -> Sample:
     label = [w.chance(0.35) for _ in w.phrases["findings"][:2]]
-    said = [
-        s for thing, there in zip(w.phrases["findings"], label, strict=False) for s in mention(w, thing, present=there)
-    ]
-    return w.scatter(said, w.filler(FILLER)), label[0]
+    said = [mention(w, thing, present=there) for thing, there in zip(w.phrases["findings"], label, strict=False)]
+    return w.scatter([*said[0], *said[1]], w.filler(FILLER)), label[0]
 
 
 def worst_finding(w: Writer) -> Sample:
@@ -56,7 +53,7 @@ def findings(w: Writer) -> Sample:
 
 def knees(w: Writer) -> Sample:
     states = w.phrases["joint_states"]
-    label = [w.weighted(dict(zip(states, (40, 35, 19, 6), strict=True))) for _ in w.phrases["sides"]]
+    label = [w.pick(states, 40, 35, 19, 6) for _ in w.phrases["sides"]]
     said = [
         w.phrase("joint", side=side, state=w.say(states[state]))
         for side, state in zip(w.phrases["sides"], label, strict=True)
@@ -105,21 +102,3 @@ def numbered_ner(w: Writer) -> Sample:
         said.append(f"{heading}: {_sized(w, 'lesion', marked) if w.chance(0.7) else _sized(w, 'harmless', size)}")
         first = numbers.stop
     return tag_words(w.scatter(said, w.filler(FILLER)), multi=True)
-
-
-def general_tasks(language: Language) -> list[SyntheticTask]:
-    rows = [
-        (effusion, LabelType.BINARY, Scoring(Metric.AUC)),
-        (worst_finding, LabelType.CLASS, Scoring(Metric.KAPPA)),
-        (entailment, LabelType.CLASS, Scoring(Metric.LINEAR_KAPPA)),
-        (findings, LabelType.MULTI_BINARY, Scoring(Metric.MEAN_AUC)),
-        (knees, LabelType.MULTI_CLASS, Scoring(Metric.KAPPA)),
-        (largest_lesion, LabelType.NUMBER, Scoring(Metric.RSMAPE, 4.0)),
-        (lesion_sizes, LabelType.MULTI_NUMBER, Scoring(Metric.RSMAPE, 4.0)),
-        (findings_ner, LabelType.TAGS, Scoring(Metric.MACRO_F1)),
-        (numbered_ner, LabelType.MULTI_TAGS, Scoring(Metric.WEIGHTED_F1)),
-    ]
-    return [
-        SyntheticTask(f"Task{number}_{make.__name__}_{language}", number, label_type, make, language, scoring)
-        for number, (make, label_type, scoring) in enumerate(rows, start=901)
-    ]

@@ -6,7 +6,7 @@ In a template `(a|b)` is a random choice, `{name}` a value, and `[words=TYPE]` a
 import random
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -54,6 +54,9 @@ class Writer(random.Random):
 
     def weighted(self, weights: dict[Item, float]) -> Item:
         return self.choices(list(weights), list(weights.values()))[0]
+
+    def pick(self, items: Iterable[Item], *weights: float) -> Item:
+        return self.choices(list(items), weights)[0]
 
     def shuffled(self, items: Sequence[Item]) -> list[Item]:
         return self.sample(items, len(items))

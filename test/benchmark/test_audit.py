@@ -1,7 +1,7 @@
 import pytest
 from suites import KEY, SECRET, command, edit, read, small_suite
 
-from dragon_baseline.benchmark.audit import audit_suite
+from dragon_baseline.benchmark.run.audit import audit_suite
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.task.files import TEST_FILE, TRAIN_FILE, VALIDATION_FILE
 from dragon_baseline.task.suite import JobName

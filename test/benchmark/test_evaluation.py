@@ -10,7 +10,7 @@ import pytest
 from suites import SECRET, command, edit, platform_input, read, small_suite, write_entry
 
 from dragon_baseline.benchmark.evaluation import evaluate, find_truth
-from dragon_baseline.benchmark.scoring import official_metrics
+from dragon_baseline.benchmark.scoring.scores import official_metrics
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
@@ -38,6 +38,7 @@ def run(suite, folder, **variables):
     return subprocess.run([*program, *arguments], capture_output=True, text=True, env=environment)
 
 
+@pytest.mark.slow
 def test_the_platforms_layout_scores_as_the_plain_one_with_only_the_containers_libraries(
     suite, entry, expected, tmp_path
 ):
@@ -88,6 +89,7 @@ def test_a_job_that_is_listed_twice_is_refused(suite, entry, tmp_path):
         evaluate(suite, folder)
 
 
+@pytest.mark.slow
 def test_a_failure_ends_with_one_line_and_no_metrics(suite, entry, tmp_path):
     edit(entry / "b-fold1" / PREDICTIONS_FILE, lambda records: records[2].update(uid=SECRET))
     folder = platform_input(entry, tmp_path / "input")

@@ -5,9 +5,9 @@ import tarfile
 import pytest
 from suites import command
 
-from dragon_baseline.benchmark.archive import read_archive
-from dragon_baseline.benchmark.engines.base import GIB, ImageFacts
-from dragon_baseline.benchmark.image_checks import check_facts
+from dragon_baseline.benchmark.containers.archive import read_archive
+from dragon_baseline.benchmark.containers.checks import check_facts
+from dragon_baseline.benchmark.containers.engine import GIB, ImageFacts
 
 IMAGE = {"Config": "blobs/config", "Layers": ["layer.tar"], "RepoTags": ["someone-elses:latest"]}
 
@@ -75,7 +75,7 @@ def test_an_archive_that_is_cut_short_fails(tmp_path, kept):
 
 @pytest.mark.parametrize(("packed", "unpacked", "status"), [(9, 10, "passed"), (9, 11, "warning"), (11, 11, "failed")])
 def test_the_size_limit(packed, unpacked, status):
-    assert check_facts(ImageFacts("", "", unpacked * GIB), packed * GIB)[-1].status == status
+    assert list(check_facts(ImageFacts("", "", unpacked * GIB), packed * GIB))[-1].status == status
 
 
 def test_the_copy_that_is_loaded_cannot_take_another_images_name(tmp_path):

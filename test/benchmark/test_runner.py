@@ -9,13 +9,12 @@ import psutil
 import pytest
 from suites import command, edit, read, records_in, small_suite, started, wait_until, write_entry
 
-from dragon_baseline.benchmark.algorithm import Ending
-from dragon_baseline.benchmark.audit import audit_suite
-from dragon_baseline.benchmark.digests import file_digest
-from dragon_baseline.benchmark.kit import InstalledKit
-from dragon_baseline.benchmark.orders import Order
-from dragon_baseline.benchmark.runner import claim
-from dragon_baseline.benchmark.seats import make_seats
+from dragon_baseline.benchmark.records import file_digest
+from dragon_baseline.benchmark.run.audit import audit_suite
+from dragon_baseline.benchmark.run.job import JobEnding, JobRequest
+from dragon_baseline.benchmark.run.kit import InstalledKit
+from dragon_baseline.benchmark.run.runner import claim
+from dragon_baseline.benchmark.run.worker import make_slots
 from dragon_baseline.errors import InputError
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.files import TRAIN_FILE
@@ -45,6 +44,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     out = tmp_path / "out"
     arguments = ("benchmark", suite.folder, out, "--learners", "sparse")
@@ -64,6 +64,7 @@ def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     assert (first["exit_code"], first["inputs"][TRAIN_FILE]) == (0, hashlib.sha256(train).hexdigest())
 
 
+@pytest.mark.slow
 def test_parallel_jobs_get_a_gpu_each_and_end_at_ctrl_c(suite, tmp_path):
     with started("benchmark", suite.folder, tmp_path / "out", "--gpus", "2,5", "--learners", "sparse") as process:
         jobs = [wait_until(lambda name=name: jobs_of(process, name))[0] for name in "ab"]
@@ -75,6 +76,7 @@ def test_parallel_jobs_get_a_gpu_each_and_end_at_ctrl_c(suite, tmp_path):
     assert records_in(tmp_path / "out") == {}
 
 
+@pytest.mark.slow
 def test_a_job_over_its_timeout_fails_and_its_earlier_results_are_gone(suite, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import time; time.sleep(600)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -92,29 +94,31 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
     model.mkdir()
     (model / "config.json").write_text("{}")
 
-    def order(**settings):
+    def request(**settings):
         kit = InstalledKit.configured([], Settings(model=[str(model)], **settings), None, None)
-        return Order(replace(suite), job, audit_suite(suite, [job])[job], kit, tmp_path / "out")
+        return JobRequest(replace(suite), job, audit_suite(suite, [job])[job], kit, tmp_path / "out")
 
     def finish():
         write_entry(suite, tmp_path / "out", lambda number, job: 0.5)
-        order().conclude(Ending(0), datetime.now(UTC), predictions=file_digest(order().folder / PREDICTIONS_FILE))
-        assert order().is_finished()
+        request().write_record(
+            JobEnding(0), datetime.now(UTC), predictions=file_digest(request().folder / PREDICTIONS_FILE)
+        )
+        assert request().is_finished()
 
     finish()
-    recoded = replace(order(), algorithm=replace(order().algorithm, code_digest="other"))
-    assert (order(epochs=2).is_finished(), order(epochs=2).what_changed()) == (False, "a setting")
+    recoded = replace(request(), algorithm=replace(request().algorithm, code_digest="other"))
+    assert (request(epochs=2).is_finished(), request(epochs=2).what_changed()) == (False, "a setting")
     assert (recoded.is_finished(), recoded.what_changed()) == (False, "the image or the kit's code")
     for change, reason in (
         (lambda: edit(suite.job_folder(job) / TRAIN_FILE, list.pop), "their input"),
         (lambda: (model / "config.json").write_text("[]"), "a setting"),
         (lambda: suite.scoring_file.write_text('{"a": {"metric": "mean_auc"}}'), "a setting"),
-        (lambda: edit(order().folder / PREDICTIONS_FILE, list.reverse), "their predictions"),
-        (lambda: (order().folder / "job.json").write_text("{"), None),
+        (lambda: edit(request().folder / PREDICTIONS_FILE, list.reverse), "their predictions"),
+        (lambda: (request().folder / "job.json").write_text("{"), None),
     ):
         finish()
         change()
-        assert (order().is_finished(), order().what_changed()) == (False, reason)
+        assert (request().is_finished(), request().what_changed()) == (False, reason)
 
 
 def test_two_benchmarks_cannot_share_a_folder(tmp_path):
@@ -124,12 +128,12 @@ def test_two_benchmarks_cannot_share_a_folder(tmp_path):
         pass
 
 
-def test_seats_share_no_core_unless_there_are_too_few(monkeypatch):
+def test_slots_share_no_core_unless_there_are_too_few(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {4, 5, 6, 7, 8}, raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 16)
-    assert [seat.cores for seat in make_seats(2, [], None)] == [(4, 5), (6, 7)]
-    assert [seat.cores for seat in make_seats(2, [], 1)] == [(4,), (5,)]
-    assert {seat.cores for seat in make_seats(6, [], None)} == {(4, 5, 6, 7, 8)}
+    assert [slot.cores for slot in make_slots(2, [], None)] == [(4, 5), (6, 7)]
+    assert [slot.cores for slot in make_slots(2, [], 1)] == [(4,), (5,)]
+    assert {slot.cores for slot in make_slots(6, [], None)} == {(4, 5, 6, 7, 8)}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from dragon_baseline.benchmark.scoring import official_metrics, score_jobs
+from dragon_baseline.benchmark.scoring.scores import official_metrics, score_jobs
 from dragon_baseline.files import write_json
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.suite import JobName, Suite

@@ -10,7 +10,7 @@ import sys
 import pytest
 from suites import SECRET, build, command, containers_of, podman, read, records_in, small_suite, started, wait_until
 
-from dragon_baseline.benchmark.audit import INPUT_FILES
+from dragon_baseline.benchmark.run.audit import INPUT_FILES
 from dragon_baseline.task.files import TEST_FILE
 
 pytestmark = pytest.mark.container

@@ -9,7 +9,7 @@ from dragon_eval import DragonEval
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from dragon_baseline.benchmark.scoring import official_metrics, score_jobs
+from dragon_baseline.benchmark.scoring.scores import official_metrics, score_jobs
 from dragon_baseline.files import write_json
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.task.suite import JobName, Suite

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from dragon_baseline import metrics
-from dragon_baseline.benchmark.statistics import gaps_to_first
+from dragon_baseline.benchmark.scoring.leaderboard import gaps_to_first
 from dragon_baseline.metrics.intervals import bootstrap, percentile_interval, resample_scores, score_interval, wilson
 from dragon_baseline.metrics.resampled import resampled_scorer
 from dragon_baseline.task.labels import Metric, Scoring

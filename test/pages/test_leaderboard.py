@@ -1,3 +1,4 @@
+import pytest
 from suites import SECRET, command, edit, small_suite, write_entry
 
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
@@ -5,6 +6,7 @@ from dragon_baseline.task.predictions import PREDICTIONS_FILE
 NAME, TASK = "<script>document.title = 'ran'</script>", '"><img src=x onerror=alert(1)>'
 
 
+@pytest.mark.slow
 def test_the_page_stands_alone_and_names_stay_text(tmp_path, browser_page):
     suite, page = small_suite(tmp_path / "<b>suite", [TASK, "plain"]), tmp_path / "board.html"
     rules = [lambda number, job: number % 2, lambda number, job: number % 3, lambda number, job: 0.5]

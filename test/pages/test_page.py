@@ -4,6 +4,7 @@ import pytest
 from dragon_baseline.pages.page import write_page
 
 
+@pytest.mark.slow
 def test_the_shell_lets_no_script_run(tmp_path, browser_page):
     path = tmp_path / "page.html"
     write_page(path, "base.html")

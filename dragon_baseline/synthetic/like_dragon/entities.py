@@ -46,7 +46,7 @@ def biopsy_needles(w: Writer) -> Sample:
     said, first = [], 1
     for _ in range(w.randint(1, 3)):
         numbers = range(first, first + w.randint(1, 2))
-        quality = w.weighted(dict(zip(QUALITIES, (75, 17, 8), strict=True)))
+        quality = w.pick(QUALITIES, 75, 17, 8)
         place = f"[(apex|basis|perifere zone) (links|rechts)={_each(numbers, 'locatie naald')}]"
         said.append(
             w.say(f"naald {' en '.join(map(str, numbers))}: {place}, [{QUALITIES[quality]}={_each(numbers, quality)}].")
@@ -55,7 +55,7 @@ def biopsy_needles(w: Writer) -> Sample:
     return tag_words(report(w, said), multi=True)
 
 
-def skin_specimens(w: Writer) -> Sample:
+def skin_samples(w: Writer) -> Sample:
     said = []
     for number in range(1, w.weighted({1: 45, 2: 28, 3: 15, 5: 9, 12: 2, 20: 1}) + 1):
         method, subtype = w.choice(["biopt", "excisie"]), w.choice(list(SUBTYPES))

@@ -3,6 +3,7 @@
 from dragon_baseline.synthetic.general import NUMERALS
 from dragon_baseline.synthetic.like_dragon.reports import pathology_report
 from dragon_baseline.synthetic.writer import Sample, Writer
+from dragon_baseline.task.labels import Label
 
 METHODS = {
     "Biopsy": "(biopt|naaldbiopt|hapje)",
@@ -32,45 +33,26 @@ COLON_FINDINGS = [
 def skin_exclusion(w: Writer) -> Sample:
     label = w.chance(0.2)
     unfinished = "(de conclusie volgt in een aanvullend verslag|revisie van elders, zie het eerdere verslag)."
-    return pathology_report(
-        w, [w.say(unfinished if label else "conclusie: (basaalcelcarcinoom|naevus|keratose) van de huid.")]
-    ), label
+    conclusion = unfinished if label else "conclusie: (basaalcelcarcinoom|naevus|keratose) van de huid."
+    return pathology_report(w, [w.say(conclusion)]), label
 
 
-def _thorax(w: Writer) -> tuple[str, str, str, bool]:
-    method = w.weighted(dict(zip(METHODS, (6, 3, 1), strict=True)))
-    origin = w.weighted(dict(zip(ORIGINS, (40, 22, 15, 8, 4, 3, 8), strict=True)))
+def thorax_tissue(w: Writer) -> tuple[str, dict[str, Label]]:
+    method = w.pick(METHODS, 6, 3, 1)
+    origin = w.pick(ORIGINS, 40, 22, 15, 8, 4, 3, 8)
     primary = w.chance(0.6)
-    source = (
-        "(primair longcarcinoom|een tumor uitgaande van de long)"
-        if primary
-        else "een metastase van (colon|mamma|nier)carcinoom"
-    )
-    said = [
-        w.say(f"in de voorgeschiedenis een {w.choice(list(METHODS.values()))} van {w.choice(list(ORIGINS.values()))}.")
-    ] * w.chance(0.3)
-    said.append(w.say(f"het beeld past bij {source}."))
-    return (pathology_report(w, said, opening=w.say(f"{METHODS[method]} {ORIGINS[origin]}.")), method, origin, primary)
-
-
-def lung_origin(w: Writer) -> Sample:
-    text, _, _, primary = _thorax(w)
-    return text, primary
-
-
-def tissue_type(w: Writer) -> Sample:
-    text, method, _, _ = _thorax(w)
-    return text, method
-
-
-def tissue_origin(w: Writer) -> Sample:
-    text, _, origin, _ = _thorax(w)
-    return text, origin
+    source = "(primair longcarcinoom|een tumor uitgaande van de long)"
+    if not primary:
+        source = "een metastase van (colon|mamma|nier)carcinoom"
+    history = f"in de voorgeschiedenis een {w.choice(list(METHODS.values()))} van {w.choice(list(ORIGINS.values()))}."
+    said = [w.say(history)] * w.chance(0.3) + [w.say(f"het beeld past bij {source}.")]
+    text = pathology_report(w, said, opening=w.say(f"{METHODS[method]} {ORIGINS[origin]}."))
+    return text, {"method": method, "origin": origin, "is_from_lung": primary}
 
 
 def colon_block(w: Writer) -> Sample:
     count = w.weighted({1: 25, 2: 30, 3: 20, 4: 14, 6: 10, 15: 1})
-    blocks = [(w.chance(0.5), w.weighted(dict(enumerate((8, 8, 20, 42, 8, 14))))) for _ in range(count)]
+    blocks = [(w.chance(0.5), w.pick(range(len(COLON_FINDINGS)), 8, 8, 20, 42, 8, 14)) for _ in range(count)]
     said = [
         w.say(f"{'biopt' if biopsy else 'poliepectomie'} (coecum|sigmoïd|rectum): {COLON_FINDINGS[finding]}.")
         for biopsy, finding in blocks

@@ -1,24 +1,16 @@
 """Prostate MRI and biopsy reports, with values that must be counted or derived."""
 
 import math
-from typing import NamedTuple
 
 from dragon_baseline.synthetic.general import NUMERALS
 from dragon_baseline.synthetic.like_dragon.reports import pathology_report, report
 from dragon_baseline.synthetic.writer import Sample, Writer
+from dragon_baseline.task.labels import Label
 
 ZONE = "(perifere zone|transitiezone) (links|rechts)"
 
 
-class Scan(NamedTuple):
-    text: str
-    volume: float
-    psa: float
-    density: float
-    suspect_lesions: int
-
-
-def _scan(w: Writer) -> Scan:
+def scan(w: Writer) -> tuple[str, dict[str, Label]]:
     axes = [w.randint(32, 62) for _ in range(3)]
     volume, psa = float(round(math.pi / 6 * math.prod(axes) / 1000)), round(w.lognormvariate(2, 0.5) + 1, 1)
     density = round(psa / volume, 2)
@@ -42,27 +34,8 @@ def _scan(w: Writer) -> Scan:
         w.say(f"laesie {number}: {ZONE}, {w.randint(4, 25)} mm, PI-RADS {score}.")
         for number, score in enumerate(scores, start=1)
     ]
-    return Scan(report(w, said, opening=opening), volume, psa, density, sum(score >= 3 for score in scores))
-
-
-def suspect_lesions(w: Writer) -> Sample:
-    scan = _scan(w)
-    return scan.text, str(scan.suspect_lesions)
-
-
-def volume(w: Writer) -> Sample:
-    scan = _scan(w)
-    return scan.text, scan.volume
-
-
-def psa(w: Writer) -> Sample:
-    scan = _scan(w)
-    return scan.text, scan.psa
-
-
-def psa_density(w: Writer) -> Sample:
-    scan = _scan(w)
-    return scan.text, scan.density
+    facts = {"volume": volume, "psa": psa, "density": density, "suspect_lesions": str(sum(s >= 3 for s in scores))}
+    return report(w, said, opening=opening), facts
 
 
 def significant_cancers(w: Writer) -> Sample:

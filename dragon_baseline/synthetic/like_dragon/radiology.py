@@ -64,14 +64,11 @@ def nodule_size(w: Writer) -> Sample:
 
 
 def _pancreas(w: Writer, size: int | None) -> tuple[str, list[str]]:
-    attributes = [
-        w.weighted(dict(zip(ATTENUATIONS, (55, 10, 3, 32), strict=True))),
-        w.weighted(dict(zip(LOCATIONS, (55, 15, 20, 10), strict=True))),
-    ]
-    tumour = f"{ATTENUATIONS[attributes[0]]}(tumor|massa) in {LOCATIONS[attributes[1]]}"
+    attenuation, location = w.pick(ATTENUATIONS, 55, 10, 3, 32), w.pick(LOCATIONS, 55, 15, 20, 10)
+    tumour = f"{ATTENUATIONS[attenuation]}(tumor|massa) in {LOCATIONS[location]}"
     said = [w.say(f"{tumour}{f' van {w.size(size)}' if size else ''}, (passend bij|verdacht voor) adenocarcinoom.")]
     said += [w.say(f"(hypodense|hyperdense) leverlaesie van {w.size(w.randint(4, 50))}.")] * w.chance(0.5)
-    return report(w, w.shuffled(said)), attributes
+    return report(w, w.shuffled(said)), [attenuation, location]
 
 
 def pancreas_size_presence(w: Writer) -> Sample:
@@ -106,15 +103,13 @@ def _targets(w: Writer, *, baseline: bool) -> tuple[str, list[float | None]]:
         place = "lymfeklier (para-aortaal|axillair)" if node else w.phrase("organs")
         said.append(w.say(f"laesie {number}: {place}, {measure if measured else 'niet meetbaar'}{earlier}."))
         sizes.append(float(size) if measured else None)
-    opening = w.say(
+    opening = (
         "(uitgangsscan|meting voor start van de therapie|RECIST)."
         if baseline
         else "(respons na kuur 3|evaluatie|RECIST)."
     )
-    return report(w, ["targetlaesies:\n" + "\n".join(said) + "\n"], opening=opening), [
-        *sizes,
-        *[None] * (5 - len(sizes)),
-    ]
+    text = report(w, ["targetlaesies:\n" + "\n".join(said) + "\n"], opening=w.say(opening))
+    return text, sizes + [None] * (5 - len(sizes))
 
 
 def baseline_scan(w: Writer) -> Sample:
@@ -132,7 +127,7 @@ def target_size_presence(w: Writer) -> Sample:
 
 
 def hip_grades(w: Writer) -> Sample:
-    label = [w.weighted(dict(zip(HIP_GRADES, (30, 15, 20, 12, 8, 12, 3), strict=True))) for _ in range(2)]
+    label = [w.pick(HIP_GRADES, 30, 15, 20, 12, 8, 12, 3) for _ in range(2)]
     if label[0] == label[1]:
         return report(w, [w.say(f"beiderzijds {HIP_GRADES[label[0]]}.")]), label
     said = [

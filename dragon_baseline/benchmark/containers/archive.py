@@ -1,5 +1,6 @@
 """An image archive, as `docker save` writes it. It is read as a stream, and never unpacked onto this machine."""
 
+import bz2
 import contextlib
 import gzip
 import hashlib
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.benchmark.engines.base import GIB, ImageFacts
+from dragon_baseline.benchmark.containers.engine import GIB, ImageFacts
 from dragon_baseline.benchmark.untrusted import MIB, parse_untrusted
 from dragon_baseline.errors import InputError
 
@@ -34,7 +35,7 @@ class BadArchive(InputError):
 
 
 @dataclass(frozen=True)
-class Archive:
+class ImageArchive:
     path: Path
     manifest: dict[str, Any]  # of its one image
     facts: ImageFacts
@@ -51,7 +52,7 @@ class Archive:
             copy.addfile(header, io.BytesIO(manifest))
 
 
-def read_archive(path: Path) -> Archive:
+def read_archive(path: Path) -> ImageArchive:
     names, documents, size = _survey(path)
     if MANIFEST not in documents:
         if "oci-layout" in names:
@@ -73,7 +74,7 @@ def read_archive(path: Path) -> Archive:
         raise
     except (AttributeError, KeyError, TypeError, ValueError):
         raise BadArchive("its manifest.json or the image's configuration is broken") from None
-    return Archive(path, manifest, facts)
+    return ImageArchive(path, manifest, facts)
 
 
 def _survey(path: Path) -> tuple[set[str], dict[str, bytes], int]:
@@ -98,18 +99,12 @@ def _survey(path: Path) -> tuple[set[str], dict[str, bytes], int]:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[tarfile.TarFile]:
-    with path.open("rb") as file:
-        start = file.peek(6)
-        if start.startswith(b"BZh"):
-            raise BadArchive("it is compressed with bzip2, and not with gzip or xz")
-        unpack: Any = (
-            gzip.open if start.startswith(b"\x1f\x8b") else lzma.open if start.startswith(b"\xfd7zXZ") else None
-        )
-        try:
-            stream = unpack(file) if unpack else file
-            with tarfile.open(fileobj=stream, mode="r:") as archive:
-                yield archive
-            while stream.read(MIB):  # the checksum comes last
+    try:
+        with tarfile.open(path) as archive:
+            if isinstance(archive.fileobj, bz2.BZ2File):
+                raise BadArchive("it is compressed with bzip2, and not with gzip or xz")
+            yield archive
+            while archive.fileobj.read(MIB):  # The checksum comes last.
                 pass
-        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
-            raise BadArchive("it is cut short or damaged, or not a tar archive, plain or in gzip or xz") from None
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
+        raise BadArchive("it is cut short or damaged, or not a tar archive, plain or in gzip or xz") from None

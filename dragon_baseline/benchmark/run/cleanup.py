@@ -1,7 +1,7 @@
 """Clean up after a benchmark that is killed, and so cannot do that itself.
 
-The janitor is a small process in a session of its own. It is told which commands would undo what is now running, and
-runs them when its standard input closes.
+This file also runs as a small process in a session of its own. It is told which commands would undo what is now
+running, and runs them when its standard input closes. It imports nothing from the kit, so that it starts at once.
 """
 
 import contextlib
@@ -13,11 +13,12 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-CHORE_SECONDS = 60
+COMMAND_SECONDS = 60
 
 
-class Janitor:
+class Cleanup:
     def __init__(self, *, holding: Sequence[int] = ()) -> None:
         """It keeps the file descriptors in `holding` open, so that a lock lasts until all is clean."""
         self._process = subprocess.Popen(
@@ -39,26 +40,31 @@ class Janitor:
             self._process.communicate()
 
     def _send(self, key: str, command: list[str] | None) -> None:
-        with self._lock, contextlib.suppress(BrokenPipeError, ValueError):  # the jobs can go on without a janitor
+        with self._lock, contextlib.suppress(BrokenPipeError, ValueError):  # The jobs can go on without it.
             print(json.dumps([key, command]), file=self._process.stdin, flush=True)
+
+
+def removal(folder: Path) -> list[str]:
+    """The command that removes a folder. Unlike `shutil.rmtree`, it copes with any depth and any permissions."""
+    return ["sh", "-c", 'rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }', "sh", str(folder.absolute())]
 
 
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):  # Slurm and systemd signal every process
         signal.signal(number, lambda *_: None)
-    chores = {}
+    commands = {}
     for line in sys.stdin:
         with contextlib.suppress(ValueError):  # the last line may be cut short
             key, command = json.loads(line)
-            chores[key] = command
+            commands[key] = command
             if command is None:
-                del chores[key]
+                del commands[key]
     # Twice, as an engine may still have been making a container when it was first told to remove it.
-    for pause in (0, 1) if chores else ():
+    for pause in (0, 1) if commands else ():
         time.sleep(pause)
-        for command in reversed(chores.values()):
+        for command in reversed(commands.values()):
             with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                subprocess.run(command, capture_output=True, timeout=CHORE_SECONDS)
+                subprocess.run(command, capture_output=True, timeout=COMMAND_SECONDS)
 
 
 if __name__ == "__main__":

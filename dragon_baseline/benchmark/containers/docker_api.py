@@ -10,21 +10,14 @@ import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 
-from dragon_baseline.benchmark.algorithm import Seat, Turn
-from dragon_baseline.benchmark.engines.base import (
-    SECURITY_OPTIONS,
-    Container,
-    Engine,
-    EngineError,
-    ImageFacts,
-    tmp_options,
-    variables,
-)
+from dragon_baseline.benchmark.containers import engine
+from dragon_baseline.benchmark.containers.engine import Container, ContainerEngine, EngineError, ImageFacts
+from dragon_baseline.benchmark.run.worker import BenchmarkWorker, WorkerSlot
 
 REQUEST_SECONDS = 600  # loading an image takes minutes
 
 
-class DockerApi(Engine):
+class DockerApi(ContainerEngine):
     def __init__(self, *, with_gpus: bool) -> None:
         with _connect("auto") as api:
             self._version = api.api_version  # asking takes Podman up to a second, so that is done once
@@ -42,29 +35,26 @@ class DockerApi(Engine):
             return ImageFacts.from_inspection(api.inspect_image(image))
         return None
 
-    def run(self, container: Container, turn: Turn) -> int:
-        name = container.name
+    def run(self, container: Container, worker: BenchmarkWorker) -> int:
+        name = container.folder.name
 
         def poll() -> int | None:
-            container.check()
             state = api.inspect_container(name)["State"]
             return state["ExitCode"] if state["Status"] in ("exited", "stopped", "dead") else None
 
-        with (
-            turn.janitor.if_killed([sys.executable, "-m", __name__, name, self._version]),
-            _connect(self._version) as api,
-        ):
+        removal = [sys.executable, "-m", __name__, name, self._version]
+        with worker.cleanup.if_killed(removal), _connect(self._version) as api:
             try:
                 api.create_container(
                     container.image.reference,
                     name=name,
                     entrypoint=list(container.entrypoint) or None,
-                    environment=variables(container, turn),
+                    environment=container.variables(worker.slot),
                     use_config_proxy=False,
-                    host_config=api.create_host_config(**self.host_options(container, turn.seat)),
+                    host_config=api.create_host_config(**self._host_options(container, worker.slot)),
                 )
                 api.start(name)
-                return turn.wait(poll, container.limits.timeout)
+                return worker.wait(poll, container.limits.timeout, container.watch)
             finally:
                 with contextlib.suppress(APIError):  # it has ended already, or never began
                     api.kill(name)
@@ -73,15 +63,15 @@ class DockerApi(Engine):
                     container.stderr.take(api.logs(name, stdout=False, stream=True, follow=False))
                 remove_container(name, self._version)
 
-    def host_options(self, container: Container, seat: Seat) -> dict[str, Any]:
+    def _host_options(self, container: Container, slot: WorkerSlot) -> dict[str, Any]:
         limits = container.limits
         options = {
             "mounts": [Mount(target, str(source), "bind", read_only) for source, target, read_only in container.mounts],
-            "tmpfs": {"/tmp": tmp_options(is_podman=self._is_podman)},
+            "tmpfs": {"/tmp": engine.tmp_options(is_podman=self._is_podman)},
             "network_mode": "none",
             "ipc_mode": "private",
             "cap_drop": ["ALL"],
-            "security_opt": list(SECURITY_OPTIONS),
+            "security_opt": list(engine.SECURITY_OPTIONS),
             "mem_limit": limits.memory_bytes,
             "memswap_limit": limits.memory_bytes,
             "shm_size": limits.memory_bytes // 2,
@@ -89,10 +79,10 @@ class DockerApi(Engine):
             "ulimits": [Ulimit(name=name, soft=most, hard=most) for name, most in limits.ulimits.items()],
             "log_config": LogConfig(type="json-file", config={"max-size": "8m"}),
         }
-        if seat.cores and self._can_pin:
-            options["cpuset_cpus"] = ",".join(map(str, seat.cores))
-        if seat.gpu:
-            options["device_requests"] = [DeviceRequest(device_ids=[seat.gpu], capabilities=[["gpu"]])]
+        if slot.cores and self._can_pin:
+            options["cpuset_cpus"] = ",".join(map(str, slot.cores))
+        if slot.gpu:
+            options["device_requests"] = [DeviceRequest(device_ids=[slot.gpu], capabilities=[["gpu"]])]
         return options
 
     def remove(self, name: str) -> None:
@@ -118,7 +108,7 @@ def remove_container(name: str, version: str) -> None:
 
 @contextlib.contextmanager
 def _connect(version: str) -> Iterator[Any]:
-    """A connection for each use, as jobs run in threads."""
+    """Each use gets a connection of its own, because jobs run in threads."""
     try:
         with contextlib.closing(docker.from_env(version=version, timeout=REQUEST_SECONDS)) as client:
             yield client.api
@@ -131,5 +121,5 @@ def _connect(version: str) -> Iterator[Any]:
         ) from None
 
 
-if __name__ == "__main__":  # the janitor's way in
+if __name__ == "__main__":  # The cleanup process removes a container this way.
     remove_container(*sys.argv[1:])

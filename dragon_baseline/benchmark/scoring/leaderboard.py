@@ -10,18 +10,30 @@ from pathlib import Path
 import numpy as np
 
 from dragon_baseline.benchmark.records import JobRecord, read_record
-from dragon_baseline.benchmark.scoring import read_job_predictions, score_job
-from dragon_baseline.benchmark.statistics import Gap, gaps_to_first
-from dragon_baseline.benchmark.truth import Truth, read_truth, tasks_with_truth
+from dragon_baseline.benchmark.scoring.predictions import read_predictions
+from dragon_baseline.benchmark.scoring.scores import score_job
+from dragon_baseline.benchmark.scoring.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
-from dragon_baseline.metrics.intervals import Estimate, bootstrap, percentile_interval
+from dragon_baseline.metrics.intervals import LEVEL, Estimate, bootstrap, percentile_interval
 from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
 from dragon_baseline.task.labels import Metric
 from dragon_baseline.task.suite import JobName, Suite, jobs_in, select_jobs
 
 FEW_CASES = 30
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Gap(Estimate):
+    """An entry's score less the leader's."""
+
+    p_value: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value < 1 - LEVEL
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class TaskFacts:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardEntry:
     name: str
     ran: list[str]  # each image or kit that its records name, with the digest
     tasks: dict[str, Estimate] = field(default_factory=dict)  # the mean of the folds, if all have a score
@@ -48,13 +60,13 @@ class Entry:
 @dataclass(frozen=True)
 class Leaderboard:
     tasks: list[TaskFacts]
-    entries: list[Entry]  # the best first, and those with a failed job last
+    entries: list[LeaderboardEntry]  # the best first, and those with a failed job last
     resamples: int
     seed: int
     warnings: list[str]
 
     @property
-    def ranked(self) -> list[Entry]:
+    def ranked(self) -> list[LeaderboardEntry]:
         return [entry for entry in self.entries if entry.rank]
 
     @property
@@ -65,10 +77,8 @@ class Leaderboard:
 def jobs_to_compare(
     suite: Suite, folders: Sequence[Path], *, tasks: Sequence[str], folds: Sequence[int]
 ) -> list[JobName]:
-    """Those that were asked for, or else those that any entry has run."""
+    """The jobs that were asked for, or else those that any entry has run."""
     names = tasks_with_truth(suite)
-    if not names:
-        raise InputError(f"{suite.folder}: not a suite, as it has no files ground-truth/<task>.json")
     run: set[JobName] = set()
     for folder in folders:
         if not (own := {job for job in jobs_in(folder) if job.task in names}):
@@ -93,7 +103,10 @@ def compare(
 ) -> Leaderboard:
     records = {name: [r for job in jobs if (r := read_record(folder / str(job)))] for name, folder in folders.items()}
     _warn_of_unlike_runs(records)
-    entries = [Entry(name, sorted({_describe(record) for record in records[name]})) for name in folders]
+    entries = [
+        LeaderboardEntry(name, sorted({f"{r.algorithm.name} {r.algorithm.digest}" for r in records[name]}))
+        for name in folders
+    ]
     totals = {name: np.zeros(resamples) for name in folders}  # each resample's sum over tasks
     tasks: list[TaskFacts] = []
     for task, grouped in groupby(jobs, key=lambda job: job.task):
@@ -115,12 +128,12 @@ def compare(
     return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, collected_warnings())
 
 
-def _score_folds(entry: Entry, folder: Path, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
+def _score_folds(entry: LeaderboardEntry, folder: Path, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
     """Note each job's score or failure in the entry, and give a scorer for each job with a score."""
     scorers = []
     for job in jobs:
         try:
-            predictions = read_job_predictions(folder / str(job), truth)
+            predictions = read_predictions(folder / str(job), truth)
         except BadOutput as error:
             entry.failures[str(job)] = error.cause
             continue
@@ -132,7 +145,9 @@ def _score_folds(entry: Entry, folder: Path, jobs: Sequence[JobName], truth: Tru
     return scorers
 
 
-def _rank(entries: list[Entry], tasks: list[TaskFacts], resampled: dict[str, np.ndarray]) -> list[Entry]:
+def _rank(
+    entries: list[LeaderboardEntry], tasks: list[TaskFacts], resampled: dict[str, np.ndarray]
+) -> list[LeaderboardEntry]:
     means = {e.name: float(np.mean([task.value for task in e.tasks.values()])) for e in entries if not e.failures}
     best_first = sorted((entry for entry in entries if entry.name in means), key=lambda entry: -means[entry.name])
     ranked = []
@@ -148,12 +163,31 @@ def _rank(entries: list[Entry], tasks: list[TaskFacts], resampled: dict[str, np.
     return ranked + sorted((entry for entry in entries if entry.failures), key=lambda entry: len(entry.failures))
 
 
-def _describe(record: JobRecord) -> str:
-    return f"{record.algorithm.name} {record.algorithm.digest}"
+def gaps_to_first(values: np.ndarray, resampled: np.ndarray) -> list[Gap]:
+    """The gap of each later entry to the first. `resampled` is shaped [entries, resamples].
+
+    The leader is picked after the fact, so a gap is held against the largest one that chance makes between any two
+    entries, each in units of its own standard error. This is Westfall and Young's max-T method.
+    """
+    noise = resampled - resampled.mean(axis=1, keepdims=True)
+    largest = np.zeros(resampled.shape[1])
+    for index in range(len(values) - 1):
+        differences = noise[index + 1 :] - noise[index]
+        largest = np.maximum(largest, (np.abs(differences) / _spread(differences)[:, None]).max(axis=0))
+    gaps = []
+    for gap, spread in zip(values[1:] - values[0], _spread(noise[1:] - noise[0]), strict=True):
+        as_large = np.sum(largest >= abs(gap) / spread) if abs(gap) > ROUNDING else len(largest)
+        margin = np.quantile(largest, LEVEL) * spread
+        gaps.append(Gap(*map(float, (gap, gap - margin, gap + margin, (as_large + 1) / (len(largest) + 1)))))
+    return gaps
+
+
+def _spread(differences: np.ndarray) -> np.ndarray:
+    return np.maximum(differences.std(axis=1), ROUNDING)
 
 
 def _warn_of_unlike_runs(records: Mapping[str, list[JobRecord]]) -> None:
-    """What would make a ranking unfair, as far as the records show it."""
+    """Warn of what would make a ranking unfair, as far as the records show it."""
     inputs: dict[str, dict[str, str]] = {}
     limits = set()
     for name, own in records.items():

@@ -1,14 +1,16 @@
-"""Check a job's predictions against the form of the ground truth."""
+"""Read a job's predictions, and check them against the form of the ground truth."""
 
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.benchmark.truth import Truth, names_in
+from dragon_baseline.benchmark.records import read_record
+from dragon_baseline.benchmark.scoring.truth import Truth, names_in
 from dragon_baseline.benchmark.untrusted import MIB, BadOutput, parse_untrusted, read_untrusted
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.checks import check_label, check_nesting, check_uid
 from dragon_baseline.task.classes import as_numbers
 from dragon_baseline.task.labels import Label, LabelType
+from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
 # Parsing takes up to 25 times a file's size in memory, and kappa takes the square of the number of classes.
 MOST_BYTES, MOST_TIMES_THE_TRUTH = 64 * MIB, 10
@@ -19,8 +21,17 @@ def size_limit(truth: Truth | None) -> int:
     return max(MOST_BYTES, MOST_TIMES_THE_TRUTH * truth.file_bytes if truth else 0)
 
 
-def read_predictions(path: Path, truth: Truth) -> list[Label]:
-    return check_predictions(parse_untrusted(read_untrusted(path, size_limit(truth))), truth)
+def read_predictions(folder: Path, truth: Truth) -> list[Label]:
+    """Read them from a job's folder. If a benchmark left none there, its record says why."""
+    path = folder / PREDICTIONS_FILE
+    try:
+        return check_predictions(parse_untrusted(read_untrusted(path, size_limit(truth))), truth)
+    except BadOutput as error:
+        if not folder.exists():
+            raise BadOutput("it has not run", f"{folder}: no such folder, so that job has no predictions") from None
+        if not path.exists() and (record := read_record(folder)) and record.problem:
+            raise BadOutput(record.problem, f"{folder} {record.outcome}") from None
+        raise BadOutput(f"bad predictions: {error.cause}", f"{path}: {error}") from None
 
 
 def check_predictions(content: Any, truth: Truth) -> list[Label]:

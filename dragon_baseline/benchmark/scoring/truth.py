@@ -35,12 +35,16 @@ def names_in(labels: list[Label]) -> set[str]:
 def tasks_with_truth(suite: Suite) -> list[str]:
     # An archive made on macOS holds a hidden twin of each file.
     files = suite.truth_file("*").parent.glob("[!.]*.json")
-    return sorted(path.stem for path in files if path != suite.scoring_file)
+    if not (tasks := sorted(path.stem for path in files if path != suite.scoring_file)):
+        raise InputError(f"{suite.folder}: not a suite, as it has no files ground-truth/<task>.json")
+    return tasks
 
 
 def read_truth(suite: Suite, task: str) -> Truth:
     path = suite.truth_file(task)
-    records = _by_uid(path)
+    listed = read_records(path)
+    if len(records := dict(listed)) < len(listed):
+        raise InputError(f"{path}: a uid is repeated")
     label_type = next((LABEL_TYPES_BY_NAME[k] for r in records.values() for k in r if k in LABEL_TYPES_BY_NAME), None)
     if label_type is None:
         raise InputError(f"{path}: holds no labels")
@@ -55,14 +59,16 @@ def read_truth(suite: Suite, task: str) -> Truth:
     return Truth(label_type, scoring, labels, path.stat().st_size)
 
 
-def _by_uid(path: Path) -> dict[str, dict[str, Any]]:
+def read_records(path: Path, *, skip_bad: bool = False) -> list[tuple[str, dict[str, Any]]]:
+    """The cases of one of a suite's files, each with its uid. `skip_bad` leaves out those that have none."""
     records = read_json(path)
     if not isinstance(records, list):
         raise InputError(f"{path}: expected a list of cases")
-    try:
-        by_uid = {check_uid(record): record for record in records}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    if len(by_uid) < len(records):
-        raise InputError(f"{path}: a uid is repeated")
-    return by_uid
+    with_uids = []
+    for number, record in enumerate(records, start=1):
+        try:
+            with_uids.append((check_uid(record), record))
+        except InputError as error:
+            if not skip_bad:
+                raise InputError(f"{path}: case {number}: {error}") from None
+    return with_uids

@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline import metrics
-from dragon_baseline.benchmark.outputs import read_predictions
-from dragon_baseline.benchmark.records import read_record
-from dragon_baseline.benchmark.truth import Truth, read_truth, tasks_with_truth
+from dragon_baseline.benchmark.scoring.predictions import read_predictions
+from dragon_baseline.benchmark.scoring.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.labels import Label, Scoring
-from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite, jobs_in, select_jobs
 
 SCORER_VERSION = "0.2.11"  # of dragon-eval, whose figures and layout these are
@@ -34,8 +32,6 @@ class JobScore:
 def jobs_to_score(suite: Suite, predictions: Path, *, tasks: Sequence[str], folds: Sequence[int]) -> list[JobName]:
     """Every task with ground truth, in each fold that was asked for or that has predictions."""
     names = tasks_with_truth(suite)
-    if not names:
-        raise InputError(f"{suite.folder}: not a suite, as it has no files ground-truth/<task>.json")
     found = sorted({*folds} or {job.fold for job in jobs_in(predictions) if job.task in names})
     if not found:
         raise InputError(f"{predictions}: holds no folder <task>-fold<k> for a task of the suite")
@@ -48,7 +44,7 @@ def score_jobs(suite: Suite, predictions: Path, jobs: Sequence[JobName]) -> list
         truth = read_truth(suite, task)
         for job in own:
             try:
-                scores.append(score_job(job, truth, read_job_predictions(predictions / str(job), truth)))
+                scores.append(score_job(job, truth, read_predictions(predictions / str(job), truth)))
             except BadOutput as error:
                 scores.append(JobScore(job, truth.scoring, math.nan, str(error)))
     return scores
@@ -56,19 +52,6 @@ def score_jobs(suite: Suite, predictions: Path, jobs: Sequence[JobName]) -> list
 
 def score_job(job: JobName, truth: Truth, predictions: Sequence[Label]) -> JobScore:
     return JobScore(job, truth.scoring, metrics.score(truth.scoring, list(truth.labels.values()), predictions))
-
-
-def read_job_predictions(folder: Path, truth: Truth) -> list[Label]:
-    """If a benchmark left no predictions there, its record says why."""
-    path = folder / PREDICTIONS_FILE
-    try:
-        return read_predictions(path, truth)
-    except BadOutput as error:
-        if not folder.exists():
-            raise BadOutput("it has not run", f"{folder}: no such folder, so that job has no predictions") from None
-        if not path.exists() and (record := read_record(folder)) and record.problem:
-            raise BadOutput(record.problem, f"{folder} {record.outcome}") from None
-        raise BadOutput(f"bad predictions: {error.cause}", f"{path}: {error}") from None
 
 
 def official_metrics(scores: Sequence[JobScore]) -> dict[str, Any]:

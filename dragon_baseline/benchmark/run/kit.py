@@ -1,5 +1,6 @@
 """Run a job with the installed kit, in a process of its own."""
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -10,10 +11,9 @@ from typing import Any, Self
 
 import psutil
 
-from dragon_baseline.benchmark.algorithm import LOG_FILE, Algorithm, Ending, OverLimit, Turn
-from dragon_baseline.benchmark.digests import file_digest, path_stamp, value_digest
-from dragon_baseline.benchmark.processes import process_group
-from dragon_baseline.benchmark.records import Identity
+from dragon_baseline.benchmark.records import AlgorithmIdentity, file_digest, path_stamp, value_digest
+from dragon_baseline.benchmark.run.job import LOG_FILE, Algorithm, JobEnding, JobRequest
+from dragon_baseline.benchmark.run.worker import BenchmarkWorker, OverLimit
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.suite import JobName, Suite
 
@@ -37,44 +37,39 @@ class InstalledKit(Algorithm):
         files = {str(path): stamp for path in [*paths, *filter(None, [plan])] if (stamp := path_stamp(path))}
         return cls(list(flags), timeout, _code_digest(), {**given, "files": files, "timeout": timeout})
 
-    def identity(self, suite: Suite, job: JobName) -> Identity:
+    def identity(self, suite: Suite, job: JobName) -> AlgorithmIdentity:
         scoring = suite.scoring(job.task).model_dump(mode="json", exclude_none=True)
-        return Identity(name="dragon-kit", digest=self.code_digest, settings={**self.settings, "scoring": scoring})
+        return AlgorithmIdentity(
+            name="dragon-kit", digest=self.code_digest, settings={**self.settings, "scoring": scoring}
+        )
 
-    def run(self, turn: Turn) -> Ending:
-        scoring = [f"--{name}={value}" for name, value in turn.suite.scoring(turn.job.task) if value is not None]
-        paths = [str(turn.suite.job_folder(turn.job)), str(turn.folder)]
+    def run(self, request: JobRequest, worker: BenchmarkWorker) -> JobEnding:
+        scoring = [f"--{name}={value}" for name, value in request.suite.scoring(request.job.task) if value is not None]
+        paths = [str(request.suite.job_folder(request.job)), str(request.folder)]
         command = [sys.executable, "-m", "dragon_baseline", "run", *scoring, *self.flags, "--", *paths]
-        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": turn.seat.gpu} if turn.seat.gpu else None
+        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": worker.slot.gpu} if worker.slot.gpu else None
         peak = 0  # of all its processes together
 
-        def poll() -> int | None:
+        def measure_memory() -> None:
             nonlocal peak
-            peak = max(peak, _memory(process.pid))
-            return process.poll()
+            with contextlib.suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                peak = max(peak, sum(own.memory_info().rss for own in [parent, *parent.children(recursive=True)]))
 
-        with (turn.folder / LOG_FILE).open("w") as log, tempfile.TemporaryFile("w+", errors="replace") as errors:
+        with (request.folder / LOG_FILE).open("w") as log, tempfile.TemporaryFile("w+", errors="replace") as errors:
             try:
-                with process_group(command, turn, stdout=log, stderr=errors, env=environment) as process:
-                    code = turn.wait(poll, self.timeout)
+                with worker.start(command, stdout=log, stderr=errors, env=environment) as process:
+                    code = worker.wait(process.poll, self.timeout, measure_memory)
             except OverLimit as error:
-                return Ending(None, str(error), peak_bytes=peak)
+                return JobEnding(None, str(error), peak_bytes=peak)
             if code == 0:
-                return Ending(0, peak_bytes=peak)
+                return JobEnding(0, peak_bytes=peak)
             errors.seek(0)
             problem = f"it was killed by signal {-code}" if code < 0 else f"it ended with exit code {code}"
-            return Ending(code, problem, errors.read().strip().rpartition("\n")[2] or None, peak)
+            return JobEnding(code, problem, errors.read().strip().rpartition("\n")[2] or None, peak)
 
 
 def _code_digest() -> str:
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     files = [path for pattern in ("*.py", "*.toml", "*.txt") for path in package.rglob(pattern)]
     return f"sha256:{value_digest({str(path.relative_to(package)): file_digest(path) for path in files})}"
-
-
-def _memory(pid: int) -> int:
-    try:
-        parent = psutil.Process(pid)
-        return sum(process.memory_info().rss for process in [parent, *parent.children(recursive=True)])
-    except psutil.Error:
-        return 0

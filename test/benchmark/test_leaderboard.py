@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from suites import SECRET, command, edit, read, small_suite, write_entry
 
-from dragon_baseline.benchmark.records import Identity, JobRecord
+from dragon_baseline.benchmark.records import AlgorithmIdentity, JobRecord
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
 
@@ -72,7 +72,7 @@ def test_jobs_that_nobody_ran_are_left_out_with_a_warning(suite, tmp_path):
 
 def test_records_of_unlike_runs_give_warnings(suite, tmp_path):
     def record(folder, digest, train, timeout):
-        ran = Identity(name="image", digest=digest, settings={"timeout": timeout, "memory_bytes": 1})
+        ran = AlgorithmIdentity(name="image", digest=digest, settings={"timeout": timeout, "memory_bytes": 1})
         times = {"started": datetime.now(UTC), "ended": datetime.now(UTC), "seconds": 0}
         JobRecord(
             job=folder.name, status="finished", algorithm=ran, inputs={"t": train}, fingerprint="", **times

@@ -4,8 +4,8 @@ import os
 import pytest
 from suites import KEY, SECRET, command, edit, small_suite, write_entry
 
-from dragon_baseline.benchmark.outputs import check_fresh_output, check_predictions
-from dragon_baseline.benchmark.truth import Truth
+from dragon_baseline.benchmark.scoring.predictions import check_fresh_output, check_predictions
+from dragon_baseline.benchmark.scoring.truth import Truth
 from dragon_baseline.benchmark.untrusted import BadOutput
 from dragon_baseline.task.labels import LabelType, Scoring
 from dragon_baseline.task.predictions import PREDICTIONS_FILE

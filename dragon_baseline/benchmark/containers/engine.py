@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from dragon_baseline.benchmark.algorithm import Turn
+from dragon_baseline.benchmark.run.worker import BenchmarkWorker, WorkerSlot
 from dragon_baseline.errors import InputError
 
 GIB = 2**30
 LOG_BYTES = 2**20  # the end of each stream is kept
 PLATFORM_SECONDS, PLATFORM_GIB, PLATFORM_PROCESSES = 1200, 15, 256
-LARGEST_ULIMIT = 32768  # Podman lowers its own limit on processes to the number of pids, which can be this
+LARGEST_ULIMIT = 32768  # Podman lowers its own limit on processes to the number of pids, which can be this low.
 SECURITY_OPTIONS = ("no-new-privileges", "label=disable")  # SELinux would bar the mounts
 
 
@@ -21,7 +21,7 @@ class EngineError(InputError):
 
 
 @dataclass(frozen=True)
-class Limits:
+class ContainerLimits:
     timeout: float = PLATFORM_SECONDS
     memory_bytes: int = PLATFORM_GIB * GIB
     processes: int = PLATFORM_PROCESSES
@@ -29,7 +29,7 @@ class Limits:
     @property
     def ulimits(self) -> dict[str, int]:
         """The platform limits `data`. Podman forgets its own values of the others as soon as one is given."""
-        import resource  # not at the top, or no command would start on Windows
+        import resource  # Windows lacks this module, and the other commands must still start there.
 
         kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
         ours = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
@@ -59,7 +59,7 @@ class ImageFacts:
         return name is not None and (name == "root" or not name.strip("+0"))
 
 
-class Tail:
+class LogTail:
     """The end of a stream, however long that is."""
 
     def __init__(self) -> None:
@@ -77,32 +77,28 @@ class Tail:
 
 @dataclass(frozen=True)
 class Container:
-    name: str
+    folder: Path  # holds `input` and `output`, and gives the container its name
     image: ImageFacts
-    stage: Path  # holds `input` and `output`
     model_folder: Path | None
-    limits: Limits
+    limits: ContainerLimits
     environment: dict[str, str]
-    check: Callable[[], None]  # called while it runs; raises to end it
+    watch: Callable[[], None]  # is called while it runs, and raises to end it
     entrypoint: tuple[str, ...] = ()  # in place of the image's own command
-    stdout: Tail = field(default_factory=Tail)
-    stderr: Tail = field(default_factory=Tail)
+    stdout: LogTail = field(default_factory=LogTail)
+    stderr: LogTail = field(default_factory=LogTail)
 
     @property
     def mounts(self) -> list[tuple[Path, str, bool]]:
-        """Each with its source, its target, and whether it is read-only."""
+        """For each mount, its source, its target, and whether it is read-only."""
         model = [(self.model_folder, "/opt/ml/model", True)] if self.model_folder else []
-        return [(self.stage / "input", "/input", True), (self.stage / "output", "/output", False), *model]
+        return [(self.folder / "input", "/input", True), (self.folder / "output", "/output", False), *model]
 
-    @property
-    def mount_options(self) -> list[str]:
-        return [
-            f"--mount=type=bind,source={source},destination={target}{',readonly' if read_only else ''}"
-            for source, target, read_only in self.mounts
-        ]
+    def variables(self, slot: WorkerSlot) -> dict[str, str]:
+        # Where NVIDIA's runtime is the default, an image could otherwise ask for every GPU.
+        return {**self.environment, "NVIDIA_VISIBLE_DEVICES": slot.host_gpu or "void"}
 
 
-class Engine(ABC):
+class ContainerEngine(ABC):
     caveat: ClassVar[str | None] = None  # where it falls short of the limits
 
     @abstractmethod
@@ -110,7 +106,7 @@ class Engine(ABC):
         """None if there is no such image. Nothing is ever pulled."""
 
     @abstractmethod
-    def run(self, container: Container, turn: Turn) -> int:
+    def run(self, container: Container, worker: BenchmarkWorker) -> int:
         """Give the exit code. However this ends, the container is gone and its streams are filled."""
 
     @abstractmethod
@@ -129,8 +125,3 @@ class Engine(ABC):
 def tmp_options(*, is_podman: bool) -> str:
     """On the platform `/tmp` starts empty, but Podman would copy in what the image has there."""
     return "rw,exec,mode=1777" + (",notmpcopyup" if is_podman else "")
-
-
-def variables(container: Container, turn: Turn) -> dict[str, str]:
-    # Where NVIDIA's runtime is the default, an image could otherwise ask for every GPU.
-    return {**container.environment, "NVIDIA_VISIBLE_DEVICES": turn.seat.gpu_of_machine or "void"}
