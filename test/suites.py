@@ -80,7 +80,7 @@ def command(*arguments):
     with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
         try:
             with exit_on_error():
-                app(list(map(str, arguments)))
+                app(list(map(str, arguments)), prog_name="dragon")
         except SystemExit as ending:
             return SimpleNamespace(returncode=ending.code, stdout=stdout.getvalue(), stderr=stderr.getvalue())
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
-from dragon_baseline.benchmark.scoring.predictions import check_predictions, size_limit
+from dragon_baseline.benchmark.scoring.predictions import check_predictions
 from dragon_baseline.benchmark.scoring.scores import JobScore, jobs_to_score, official_metrics, score_job, score_jobs
 from dragon_baseline.benchmark.scoring.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput, parse_untrusted, read_untrusted
@@ -78,7 +78,7 @@ class PlatformJob(BaseModel):
 
     def task_by_uids(self, folder: Path, truths: dict[str, Truth]) -> str:
         try:
-            records = self.read_output(folder, max(map(size_limit, truths.values())))
+            records = self.read_output(folder, max(truth.form.most_bytes for truth in truths.values()))
         except BadOutput as error:
             raise BadOutput(f"job {self.pk}: {error}") from None
         records = [record for record in records if isinstance(record, dict)] if isinstance(records, list) else []
@@ -138,9 +138,8 @@ def evaluate(suite: Suite, folder: Path, *, tasks: Sequence[str] = (), folds: Se
         try:
             if job not in outputs:
                 raise BadOutput(f"it is not in {LIST_FILE}")
-            scores.append(
-                score_job(job, truth, check_predictions(outputs[job].read_output(folder, size_limit(truth)), truth))
-            )
+            content = outputs[job].read_output(folder, truth.form.most_bytes)
+            scores.append(score_job(job, truth, check_predictions(content, truth.form)))
         except BadOutput as error:  # Only the cause is given, because the participant may get to see it.
             scores.append(JobScore(job, truth.scoring, math.nan, error.cause))
     return scores
@@ -165,6 +164,8 @@ def main() -> None:
         scores = evaluate(suite, given.predictions_path, tasks=tasks, folds=list(map(int, folds)))
         for result in scores:
             print(f"{result.job}: {f'failed: {result.problem}' if result.problem else f'{result.score:.4f}'}")
+        for warning in dict.fromkeys(warning for result in scores for warning in result.warnings):
+            print(f"Warning: {warning}")
         if failed := [result for result in scores if result.problem]:
             # The platform shows the last line on stderr.
             sys.exit(f"{len(failed)} of {len(scores)} jobs failed. The first is {failed[0].job}: {failed[0].problem}")

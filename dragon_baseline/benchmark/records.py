@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from dragon_baseline.benchmark.untrusted import MIB, one_line, read_untrusted
+from dragon_baseline.benchmark.untrusted import MIB, one_line, parse_untrusted
 from dragon_baseline.files import write_json
+from dragon_baseline.learners import LEARNERS
 
 RECORD_FILE = "job.json"
+RUN_FILE, MOST_RUN_BYTES = "run.json", 16 * MIB  # The kit writes this one itself, also inside an image.
 LARGEST_HASHED_FILE = 16 * MIB  # Larger files, such as weights, are stamped by their size and date.
 Line = Annotated[str, AfterValidator(one_line)]
 
@@ -30,6 +33,7 @@ class JobRecord(BaseModel, frozen=True):
     status: Literal["finished", "failed"]
     problem: Line | None = None  # fit to be published
     detail: Line | None = None  # may name a path or a uid
+    lost_learners: list[str] = []  # of a job that finished, but not with all that it was meant to train
     exit_code: int | None = None  # None if the job was ended from outside, or never began
     attempt: int = 1
     algorithm: AlgorithmIdentity
@@ -47,7 +51,7 @@ class JobRecord(BaseModel, frozen=True):
     @property
     def outcome(self) -> str:
         if self.status == "finished":
-            return "finished"
+            return f"finished but {describe_loss(self.lost_learners)}" if self.lost_learners else "finished"
         code = f" with exit code {self.exit_code}" if self.exit_code else ""
         return f"failed{code}: {self.detail or self.problem}"
 
@@ -55,12 +59,16 @@ class JobRecord(BaseModel, frozen=True):
         write_json(folder / RECORD_FILE, self.model_dump(mode="json"), indent=1)
 
 
-def read_record(folder: Path) -> JobRecord | None:
-    """None if there is no record, or none that this version can read."""
-    try:
-        return JobRecord.model_validate_json(read_untrusted(folder / RECORD_FILE, MIB))
-    except ValueError:
-        return None
+def lost_learners_in(run_file: bytes) -> list[str]:
+    """Names that are not the kit's own are not passed on, because an image could have put a report there."""
+    run = parse_untrusted(run_file)
+    lost = run.get("lost_learners") if isinstance(run, dict) else None
+    names = lost if isinstance(lost, list) else []
+    return sorted({name if isinstance(name, str) and name in LEARNERS else "other" for name in names})
+
+
+def describe_loss(lost_learners: Sequence[str]) -> str:
+    return f"lost the learner{'s' * (len(lost_learners) > 1)} {' and '.join(lost_learners)}"
 
 
 def file_digest(path: Path) -> str:

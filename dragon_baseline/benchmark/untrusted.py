@@ -28,14 +28,18 @@ def read_untrusted(path: Path, most_bytes: int) -> bytes:
             raise BadOutput("the file is a symbolic link")
         if not stat.S_ISREG(status.st_mode):
             raise BadOutput("it is not a regular file")
-        if status.st_size > most_bytes:
-            raise BadOutput(f"the file is larger than the limit of {most_bytes / MIB:,.0f} MiB")
+        check_size(status.st_size, most_bytes)
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             return file.read(status.st_size)
     except FileNotFoundError:
         raise BadOutput("the file is missing") from None
     except OSError as error:
         raise BadOutput(f"the file cannot be read: {error.strerror}") from None
+
+
+def check_size(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise BadOutput(f"the file is larger than the limit of {most_bytes / MIB:,.0f} MiB")
 
 
 def parse_untrusted(content: bytes, *, allow_nan: bool = True) -> Any:
@@ -46,7 +50,8 @@ def parse_untrusted(content: bytes, *, allow_nan: bool = True) -> Any:
     except UnicodeDecodeError as error:
         raise BadOutput(f"byte {error.start} is not UTF-8") from None
     except json.JSONDecodeError as error:
-        raise BadOutput(f"broken JSON at line {error.lineno}, column {error.colno}") from None
+        advice = "; write all cases as one list, and not one to a line" if error.msg == "Extra data" else ""
+        raise BadOutput(f"broken JSON at line {error.lineno}, column {error.colno}{advice}") from None
     except RecursionError:
         raise BadOutput(f"lists and objects are nested deeper than the limit of {MAX_NESTING}") from None
     except ValueError:

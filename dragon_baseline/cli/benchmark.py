@@ -23,11 +23,12 @@ from dragon_baseline.benchmark.run.slurm import Cluster, slurm_parameters
 from dragon_baseline.benchmark.run.worker import WorkerSlot, make_slots
 from dragon_baseline.benchmark.scoring.scores import score_jobs
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import show_messages
+from dragon_baseline.cli.display import print_lines, show_messages
 from dragon_baseline.cli.suites import report
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
 from dragon_baseline.pipeline.preparation import check_learners
+from dragon_baseline.settings import load_settings
 from dragon_baseline.task.suite import Suite
 
 SLURM_CPUS, SLURM_SPARE_MINUTES, SLURM_SPARE_MIB = 4, 5, 1024
@@ -40,10 +41,14 @@ ContainerCommand = Annotated[
 ModelFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="The image's unpacked model archive, to mount at /opt/ml/model.")
 ]
-Gpus = Annotated[list[str] | None, Option(metavar="IDS", help="Such as 0,1, or all. Each parallel job gets its own.")]
+Gpus = Annotated[
+    list[str] | None, Option(metavar="IDS", help="The GPUs to use, such as 0,1 or all. Each parallel job gets its own.")
+]
 Timeout = Annotated[
     float | None,
-    Option(metavar="SECONDS", help="End a job then, unannounced.  [default for an image: --time-limit, else 1200]"),
+    Option(
+        metavar="SECONDS", help="End and fail a job after this long.  [default for an image: --time-limit, else 1200]"
+    ),
 ]
 
 commands = Typer()
@@ -53,13 +58,14 @@ commands = Typer()
 @options.trains
 def benchmark(
     folder: options.SuiteFolder,
-    output: Annotated[Path, Argument(help="Gets a folder for each job.")],
+    output: Annotated[Path, Argument(help="Folder for the results, with a folder for each job.")],
     flags: options.SettingFlags,
     tasks: options.Tasks = None,
     folds: options.Folds = None,
     plan: options.PlanFile = None,
     jobs: Annotated[
-        int | None, Option(min=1, max=10_000, metavar="N", help="How many at once.  [default: 1, or one for each GPU]")
+        int | None,
+        Option(min=1, max=10_000, metavar="N", help="How many jobs run at once.  [default: 1, or one for each GPU]"),
     ] = None,
     gpus: Gpus = None,
     cpus: Annotated[
@@ -67,9 +73,9 @@ def benchmark(
     ] = None,
     timeout: Timeout = None,
     again: Annotated[bool, Option("--again", help="Repeat finished jobs too.")] = False,
-    image: Annotated[str | None, Option(metavar="NAME", help="Run this image, blind, and not the kit.")] = None,
+    image: Annotated[str | None, Option(metavar="NAME", help="Run this image, and not the installed kit.")] = None,
     memory: Annotated[
-        float | None, Option(metavar="GIB", help="For each job of an image or on Slurm.  [default: 15]")
+        float | None, Option(metavar="GIB", help="Memory for each job of an image or on Slurm.  [default: 15]")
     ] = None,
     processes: Annotated[
         int | None, Option(min=1, metavar="N", help="Processes and threads for each job of an image.  [default: 256]")
@@ -77,10 +83,12 @@ def benchmark(
     model_folder: ModelFolder = None,
     container_command: ContainerCommand = None,
     slurm: Annotated[bool, Option("--slurm", help="Send the jobs to a Slurm cluster, as an array.")] = False,
-    slurm_partition: Annotated[str | None, Option(metavar="NAME", help="[default: the cluster's]")] = None,
-    slurm_gpus: Annotated[int | None, Option(min=0, metavar="N", help="For each job.  [default: 0]")] = None,
+    slurm_partition: Annotated[
+        str | None, Option(metavar="NAME", help="The partition to use.  [default: the cluster's]")
+    ] = None,
+    slurm_gpus: Annotated[int | None, Option(min=0, metavar="N", help="GPUs for each job.  [default: 0]")] = None,
     slurm_time: Annotated[
-        int | None, Option(min=1, metavar="MINUTES", help="For each job.  [default: its limit and 5 more]")
+        int | None, Option(min=1, metavar="MINUTES", help="Time for each job.  [default: its limit and 5 more]")
     ] = None,
     slurm_option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Any other option of sbatch. Can repeat.")
@@ -100,8 +108,12 @@ def benchmark(
 
     algorithm: Image | InstalledKit
     if image is not None:
-        time_limit, llm_url, guideline = map(flags.values.get, ("time_limit", "llm_url", "guideline"))
-        _only_with("the installed kit", False, settings=flags.file, plan=plan, llm_url=llm_url, guideline=guideline)
+        on_this_machine = {name: flags.values.get(name) for name in ("llm_url", "guideline", "guideline_folder")}
+        _only_with("the installed kit", False, settings=flags.file, plan=plan, **on_this_machine)
+        # A wrong setting is refused now. The time limit is left out, as an image may be given less than the kit needs.
+        load_settings(**{name: value for name, value in flags.values.items() if name != "time_limit"})
+        time_limit = flags.values.get("time_limit")
+        time_limit = flags.load().time_limit if isinstance(time_limit, str) else time_limit
         _check_range("--time-limit", time_limit, 1, LONGEST_SECONDS)
         check_mountable(output)
         if model_folder:
@@ -113,8 +125,8 @@ def benchmark(
     else:
         chosen = flags.load()
         check_learners(chosen)  # A wrong setting should not fail every job in turn.
-        passed_on = _as_flags({**flags.values, "settings": flags.file, "plan": plan})
-        algorithm, seconds = InstalledKit.configured(passed_on, chosen, plan, timeout), timeout or chosen.time_limit
+        algorithm = InstalledKit.configured(flags.values, chosen, flags.file, plan, timeout)
+        seconds = timeout or chosen.time_limit
 
     suite = Suite(folder)
     names = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
@@ -142,7 +154,7 @@ def benchmark(
 @commands.command()
 def check_image(
     image: Annotated[str, Argument(metavar="IMAGE_OR_ARCHIVE", help="An image's name, or a file from docker save.")],
-    time_limit: Annotated[float, Option(metavar="SECONDS", help="For the short run.")] = 120,
+    time_limit: Annotated[float, Option(metavar="SECONDS", help="The time for the short run.")] = 120,
     gpu: Annotated[str | None, Option(metavar="ID", help="Give the short run this GPU.")] = None,
     no_run: Annotated[bool, Option("--no-run", help="Skip the run. An archive then needs no engine.")] = False,
     keep_as: Annotated[
@@ -158,7 +170,7 @@ def check_image(
     for check in checks.check_image(
         image, seconds=seconds, gpu=gpu, keep_as=keep_as, model_folder=model_folder, command=container_command
     ):
-        print(f"{check.name:<14}{check.status:<9}{check.finding}", flush=True)
+        print_lines(f"{check.name:<14}{check.status:<9}{check.finding}")
         if check.remedy:
             print(f"{'':<23}{check.remedy}.")
         for line in check.log:
@@ -184,11 +196,6 @@ def _check_range(flag: str, value: float | None, least: float, most: float) -> N
 def _only_with(what: str, is_given: object, **flags: object) -> None:
     if not is_given and (name := next((name for name, value in flags.items() if value is not None), None)):
         raise InputError(f"--{name.replace('_', '-')} works only with {what}")
-
-
-def _as_flags(values: dict[str, Any]) -> list[str]:
-    lists = {name: value if isinstance(value, list) else [value] for name, value in values.items() if value is not None}
-    return [f"--{name.replace('_', '-')}={item}" for name, items in lists.items() for item in items]
 
 
 def _as_variables(values: dict[str, Any]) -> dict[str, str]:

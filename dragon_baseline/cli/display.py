@@ -1,4 +1,4 @@
-"""Progress bars on a terminal, and plain lines elsewhere. Names from files are never read as markup."""
+"""Progress bars on a terminal, and plain lines elsewhere. Names from files are never read as markup or escape codes."""
 
 import logging
 import sys
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from dragon_baseline.errors import printable
 from dragon_baseline.log import Printer, handled_by, print_messages
 
 
@@ -22,7 +23,7 @@ class TerminalPrinter(Printer):
         if progress := getattr(record, "progress", None):
             name, fraction = progress
             # A bar that reaches its total stops its clock.
-            self._bars.update(self._bar, description=name, total=1, completed=min(fraction, 0.999))
+            self._bars.update(self._bar, description=printable(name), total=1, completed=min(fraction, 0.999))
         else:
             super().emit(record)
 
@@ -42,12 +43,17 @@ def show_messages() -> Iterator[None]:
         yield
 
 
+def print_lines(*lines: object) -> None:
+    """Commands print with this, because a label, a column's name or a file's name can hold escape codes."""
+    print(*(printable(str(line)) for line in lines), sep="\n", flush=True)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(printable(name), overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     _console().print(table)
 
 

@@ -3,13 +3,13 @@
 import statistics
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import print_table, show_messages
-from dragon_baseline.errors import InputError
+from dragon_baseline.cli.display import print_lines, print_table, show_messages
+from dragon_baseline.errors import InputError, printable
 from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.pipeline.preparation import prepare
@@ -30,22 +30,29 @@ def check(folder: options.JobFolder) -> None:
     setup, _ = prepare(job, load_settings(), None)
     target, layout = setup.target, setup.layout
     epsilon = f", epsilon {target.scoring.epsilon:g}" if target.scoring.epsilon else ""
-    print(f"{job.task.name}: {job.task.label_type}, scored by {target.scoring.metric}{epsilon}\n")
+    print_lines(f"{job.task.name}: {job.task.label_type}, scored by {target.scoring.metric}{epsilon}\n")
     splits = {"training": job.train, "validation": job.validation, "test": job.test}
     print_table(["Split", "Cases", "Median words", "Most words"], ([n, *_sizes(c)] for n, c in splits.items()))
-    print("", *target.describe(), sep="\n")
+    print_lines("", *target.describe())
     if layout.header or layout.repeated:
         print(f"Boilerplate: a header of {len(layout.header)} words, and {len(layout.repeated)} other passages")
     for warning in collected_warnings():
-        print(f"Warning: {warning}")
+        print_lines(f"Warning: {warning}")
     print("The job is valid.")
 
 
 @commands.command()
 @options.trains
-def plan(folder: options.JobFolder, flags: options.SettingFlags) -> None:
+def plan(
+    folder: options.JobFolder,
+    flags: options.SettingFlags,
+    hardware: Annotated[
+        Literal["T4", "A10G"] | None,
+        Option(case_sensitive=False, help="Plan for a T4 or an A10G, and not for this machine."),
+    ] = None,
+) -> None:
     """Print the plan as JSON, with reasons and expected times."""
-    chosen = flags.load()
+    chosen = flags.load(described_hardware=hardware)
     job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
     print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
 
@@ -55,8 +62,12 @@ def plan(folder: options.JobFolder, flags: options.SettingFlags) -> None:
 def prompt(
     folder: options.JobFolder,
     flags: options.SettingFlags,
-    case: Annotated[str | None, Option(metavar="UID", help="Of any split.  [default: the first test case]")] = None,
-    examples: Annotated[int | None, Option(metavar="N", help="How many to show.  [default: 4]")] = None,
+    case: Annotated[
+        str | None, Option(metavar="UID", help="The case, from any split.  [default: the first test case]")
+    ] = None,
+    examples: Annotated[
+        int | None, Option(metavar="N", help="How many examples the prompt holds.  [default: 4]")
+    ] = None,
     plan: Annotated[Path | None, Option(metavar="FILE", help="A run.json, to see that run's prompt.")] = None,
 ) -> None:
     """Print the exact prompt for one case. It holds report text."""
@@ -72,7 +83,8 @@ def prompt(
     show_prompts = resolve_name("dragon_baseline.learners.prompt.preview:show_prompts")  # other commands start faster
     prompts = list(show_prompts(setup, shown, prompted))
     for number, text in enumerate(prompts, start=1):
-        print(f"----- Prompt {number} of {len(prompts)} -----\n" * (len(prompts) > 1) + text)
+        heading = f"----- Prompt {number} of {len(prompts)} -----\n" if len(prompts) > 1 else ""
+        print(heading + "\r\n".join(map(printable, text.split("\r\n"))))  # Windows line breaks are harmless.
 
 
 @commands.command()

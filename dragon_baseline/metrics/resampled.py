@@ -20,15 +20,18 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 MOST_CELLS = 2**21  # of a matrix with a row for each resample
 
 
-def resampled_scorer(scoring: Scoring, truth: Sequence[Label], predictions: Sequence[Label]) -> Scorer:
+def resampled_scorer(
+    scoring: Scoring, truth: Sequence[Label], predictions: Sequence[Label], *, official: bool = False
+) -> Scorer:
     """Where a resample leaves a score undefined, such as an AUC with one class, that of all cases stands in."""
+    undefined = 0.0 if official else np.nan
     match scoring.metric:
         case Metric.AUC:
-            return _auc(_table(truth), _table(predictions))
+            return _auc(_table(truth), _table(predictions), undefined)
         case Metric.MEAN_AUC:
             columns = zip(_table(truth).T, _table(predictions).T, strict=True)
-            slots = [_auc(true[:, None], predicted[:, None]) for true, predicted in columns]
-            return lambda draws: np.mean([slot(draws) for slot in slots], axis=0)
+            slots = [_auc(true[:, None], predicted[:, None], undefined) for true, predicted in columns]
+            return lambda draws: np.nanmean([slot(draws) for slot in slots], axis=0)
         case Metric.KAPPA | Metric.LINEAR_KAPPA:
             return _kappa(truth, predictions, linear=scoring.metric is Metric.LINEAR_KAPPA)
         case Metric.RSMAPE:
@@ -53,16 +56,15 @@ def _scorer(formula: Callable[..., np.ndarray], *tallies: sparse.csr_array, unde
     return lambda draws: score(draws, of_all_cases)
 
 
-def _auc(truth: np.ndarray, predictions: np.ndarray) -> Scorer:
+def _auc(truth: np.ndarray, predictions: np.ndarray, undefined: float) -> Scorer:
     levels, ranks = np.unique(predictions.ravel(), return_inverse=True)
 
     def formula(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
         beaten = negatives.cumsum(axis=1) - negatives / 2
         return (positives * beaten).sum(axis=1) / (positives.sum(axis=1) * negatives.sum(axis=1))
 
-    return _scorer(
-        formula, *(_tally_slots(len(truth), ranks, len(levels), own) for own in (truth, 1 - truth)), undefined=0
-    )
+    tallies = (_tally_slots(len(truth), ranks, len(levels), own) for own in (truth, 1 - truth))
+    return _scorer(formula, *tallies, undefined=undefined)
 
 
 def _kappa(truth: Sequence[Label], predictions: Sequence[Label], *, linear: bool) -> Scorer:

@@ -11,17 +11,20 @@ from dragon_baseline.task.labels import Label
 from dragon_baseline.task.numbers import relative_error
 
 
-def auc(truth: Sequence[Label], predictions: Sequence[Label]) -> float:
+def auc(truth: Sequence[Label], predictions: Sequence[Label], undefined: float) -> float:
+    """`undefined` is given if the truth has only one class."""
     positive = np.array(_pool(truth), dtype=bool)
     if positive.all() or not positive.any():
-        return 0.0
+        return undefined
     return float(roc_auc_score(positive, np.array(_pool(predictions), dtype=float)))
 
 
-def mean_auc(truth: Sequence[Label], predictions: Sequence[Label]) -> float:
-    """AUC per slot, then the plain mean."""
+def mean_auc(truth: Sequence[Label], predictions: Sequence[Label], undefined: float) -> float:
+    """The plain mean of each slot's AUC. If `undefined` is NaN, the slots that have only one class are left out."""
     columns = (np.reshape(side, (len(side), -1)).T.tolist() for side in (truth, predictions))
-    return float(np.mean([auc(*slot) for slot in zip(*columns, strict=True)]))
+    scores = [auc(true, predicted, undefined) for true, predicted in zip(*columns, strict=True)]
+    defined = [score for score in scores if not math.isnan(score)]
+    return float(np.mean(defined)) if defined else math.nan
 
 
 def kappa(truth: Sequence[Label], predictions: Sequence[Label], *, linear: bool) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from dragon_baseline.benchmark.scoring.leaderboard import Gap, Leaderboard
+from dragon_baseline.benchmark.scoring.leaderboard import Gap, Leaderboard, LeaderboardEntry
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.pages.page import write_page
 
@@ -44,6 +44,7 @@ def write_leaderboard(path: Path, board: Leaderboard, suite_name: str) -> None:
         best={task: max((own.value for own in estimates), default=None) for task, estimates in by_task.items()},
         interval=interval,
         p_value=p_value,
+        loss_note=loss_note,
     )
 
 
@@ -56,6 +57,10 @@ def conclusion(board: Leaderboard) -> str:
     if close := [entry.name for entry in others if entry.gap and not entry.gap.is_clear]:
         return f"These test cases cannot tell {leader.name} from {' or '.join(close)} (p is 0.05 or more)."
     return f"{leader.name} is ahead of every other ranked entry by more than chance explains (p is below 0.05)."
+
+
+def loss_note(entry: LeaderboardEntry, board: Leaderboard) -> str:
+    return f"lost a learner in {len(entry.lost_learners)} of {board.job_count} jobs" if entry.lost_learners else ""
 
 
 def interval(estimate: Estimate, sign: str = "") -> str:

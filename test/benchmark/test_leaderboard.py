@@ -1,3 +1,4 @@
+import json
 import shutil
 from datetime import UTC, datetime
 
@@ -85,3 +86,27 @@ def test_records_of_unlike_runs_give_warnings(suite, tmp_path):
     shown, entries = compare(suite, x, y)
     assert entries["x"]["ran"] == ["image 1", "image 2"]
     assert all(text in shown for text in ("x did not all run the same code", "y ran on other input", "the same limits"))
+
+
+def test_a_job_that_lost_a_learner_is_marked_in_the_tables_the_json_and_the_page(suite, tmp_path):
+    whole, weakened = (write_entry(suite, tmp_path / name, erring(5)) for name in ("whole", "weakened"))
+    (weakened / "a-fold1/run.json").write_text(json.dumps({"lost_learners": ["encoder", SECRET]}))
+    (whole / "a-fold0/run.json").write_text('{"format_version": 1}')  # as older versions wrote it
+    (whole / "a-fold1/run.json").write_text("[")
+    shown, entries = compare(suite, whole, weakened, "--html", tmp_path / "board.html")
+    page, scored = (tmp_path / "board.html").read_text(), command("score", suite.folder, weakened).stdout
+    assert entries["weakened"]["lost_learners"] == {"a-fold1": ["encoder", "other"]}
+    assert entries["whole"]["lost_learners"] == {}
+    assert [line.split()[1] for line in shown.splitlines() if "lost a learner in 1 of 4 jobs" in line] == ["weakened"]
+    assert [line.split()[0] for line in shown.splitlines() if line.rstrip().endswith("*")] == ["a"]
+    assert page.count("lost a learner in 1 of 4 jobs") == 1
+    assert [line.split()[0] for line in scored.splitlines() if "lost" in line] == ["a-fold1", "Mean"]
+    assert SECRET not in shown + page + scored
+
+
+def test_the_interval_of_a_gap_stays_within_what_the_metric_allows(tmp_path):
+    suite = small_suite(tmp_path / "suite", ["a"])
+    best = write_entry(suite, tmp_path / "best", lambda number, job: number % 2)
+    worst = write_entry(suite, tmp_path / "worst", lambda number, job: (number + (number > 0)) % 2)
+    gap = compare(suite, best, worst)[1]["worst"]["gap"]
+    assert gap["low"] == -1 < gap["value"] < gap["high"]

@@ -47,7 +47,7 @@ def is_gone(process):
 @pytest.mark.slow
 def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     out = tmp_path / "out"
-    arguments = ("benchmark", suite.folder, out, "--learners", "sparse")
+    arguments = ("benchmark", suite.folder, out, "--learners", "sparse", "--strict", "--set", "seed=41")
     with started(*arguments) as process:
         (second,) = wait_until(lambda: jobs_of(process, "b"))
         second.suspend()  # so that it cannot end by itself
@@ -60,6 +60,8 @@ def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     assert "1 of 2 jobs finished in an earlier run" in result.stdout
     assert records_in(out)["a"] == first
     assert read(out / "metrics.json")["aggregates"]["overall"]["mean"] == 1
+    used = read(out / "b-fold0/run.json")["plan"]["settings"]
+    assert (used["seed"], used["strict"]) == (41, True)
     train = (suite.folder / "input/a-fold0" / TRAIN_FILE).read_bytes()
     assert (first["exit_code"], first["inputs"][TRAIN_FILE]) == (0, hashlib.sha256(train).hexdigest())
 
@@ -95,7 +97,7 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
     (model / "config.json").write_text("{}")
 
     def request(**settings):
-        kit = InstalledKit.configured([], Settings(model=[str(model)], **settings), None, None)
+        kit = InstalledKit.configured({}, Settings(model=[str(model)], **settings), None, None, None)
         return JobRequest(replace(suite), job, audit_suite(suite, [job])[job], kit, tmp_path / "out")
 
     def finish():
@@ -119,6 +121,15 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
         finish()
         change()
         assert (request().is_finished(), request().what_changed()) == (False, reason)
+
+
+def test_a_job_that_lost_a_learner_is_not_called_plainly_finished(suite, tmp_path):
+    job, out = suite.jobs()[0], write_entry(suite, tmp_path / "out", lambda number, job: 0.5)
+    kit = InstalledKit.configured({}, Settings(), None, None, None)
+    request = JobRequest(suite, job, audit_suite(suite, [job])[job], kit, out)
+    (request.folder / "run.json").write_text('{"lost_learners": ["encoder"]}')
+    assert request.write_record(JobEnding(0), datetime.now(UTC)).outcome == "finished but lost the learner encoder"
+    assert records_in(out)["a"]["lost_learners"] == ["encoder"]
 
 
 def test_two_benchmarks_cannot_share_a_folder(tmp_path):
@@ -147,6 +158,7 @@ def test_slots_share_no_core_unless_there_are_too_few(monkeypatch):
         ("--slurm-partition gpu", "only with --slurm"),
         ("--slurm --gpus 0", "--slurm-gpus"),
         ("--image x --settings x.toml", "only with the installed kit"),
+        ("--image x --set epochs=many", "setting 'epochs'"),
         ("--image x --container-command runc", "must name podman"),
         ("--image x --container-command /no/such/podman", "check --container-command"),
         ("--image x --model-folder {tmp}", "a job could read it"),

@@ -52,9 +52,10 @@ def test_a_resample_scores_as_the_drawn_cases_do(metric, case, data):
             return np.mean([expected(*slot) for slot in slots])
         one_class = "auc" in metric and len(np.unique(sample[0])) == 1
         score = math.nan if one_class else metrics.score(scoring, *sample)
-        return metrics.score(scoring, *everything) if math.isnan(score) else score
+        return metrics.score(scoring, *everything, official=True) if math.isnan(score) else score
 
-    (score,) = resampled_scorer(scoring, *everything)(np.bincount(drawn, minlength=len(pairs))[None].astype(float))
+    scorer = resampled_scorer(scoring, *everything, official=True)
+    (score,) = scorer(np.bincount(drawn, minlength=len(pairs))[None].astype(float))
     assert score == pytest.approx(expected(sample, everything), nan_ok=True)
 
 

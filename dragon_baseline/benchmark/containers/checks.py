@@ -13,10 +13,11 @@ from typing import Literal
 from dragon_baseline.benchmark.containers.archive import SAVE_AGAIN, SUFFIXES, BadArchive, ImageArchive, read_archive
 from dragon_baseline.benchmark.containers.commands import Apptainer, choose_engine
 from dragon_baseline.benchmark.containers.engine import GIB, ContainerEngine, ContainerLimits, EngineError, ImageFacts
-from dragon_baseline.benchmark.containers.image import STDERR_HEADING, Image, check_model_folder
+from dragon_baseline.benchmark.containers.image import Image, check_model_folder
+from dragon_baseline.benchmark.records import describe_loss
 from dragon_baseline.benchmark.run.audit import audit_suite
 from dragon_baseline.benchmark.run.cleanup import Cleanup, removal
-from dragon_baseline.benchmark.run.job import LOG_FILE, JobRequest
+from dragon_baseline.benchmark.run.job import LOG_FILE, STDERR_HEADING, JobRequest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, WorkerSlot, make_slots, on_termination
 from dragon_baseline.benchmark.untrusted import one_line
 from dragon_baseline.errors import InputError
@@ -177,7 +178,10 @@ def _check_run(
         remedy = next(own for known, text in sources for pattern, own in known.items() if re.search(pattern, text))
         return ImageCheck("run", "failed", finding, remedy, lines)
     finding = f"valid predictions for {job} in {record.seconds:.0f} s, offline"
-    if STDERR_HEADING.decode() in log:
+    if record.lost_learners:
+        remedy = "Run dragon doctor in the image. If the learner only ran out of time, check with a longer --time-limit"
+        return ImageCheck("run", "warning", f"{finding}, but it {describe_loss(record.lost_learners)}", remedy, lines)
+    if STDERR_HEADING in log:
         remedy = "The platform marks such a job with a warning; log to stdout, without progress bars"
         return ImageCheck("run", "warning", f"{finding}, but it wrote to stderr", remedy, lines)
     return ImageCheck("run", "passed", finding)

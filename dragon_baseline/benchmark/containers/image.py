@@ -18,16 +18,21 @@ from dragon_baseline.benchmark.containers.engine import (
     EngineError,
     LogTail,
 )
-from dragon_baseline.benchmark.records import AlgorithmIdentity, file_digest, path_stamp, value_digest
+from dragon_baseline.benchmark.records import (
+    MOST_RUN_BYTES,
+    RUN_FILE,
+    AlgorithmIdentity,
+    file_digest,
+    path_stamp,
+    value_digest,
+)
 from dragon_baseline.benchmark.run.audit import INPUT_FILES
 from dragon_baseline.benchmark.run.cleanup import removal
-from dragon_baseline.benchmark.run.job import LOG_FILE, Algorithm, JobEnding, JobRequest
+from dragon_baseline.benchmark.run.job import LOG_FILE, STDERR_HEADING, Algorithm, JobEnding, JobRequest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, OverLimit
-from dragon_baseline.benchmark.scoring.predictions import size_limit
-from dragon_baseline.benchmark.untrusted import MIB, BadOutput, read_untrusted
+from dragon_baseline.benchmark.untrusted import BadOutput, read_untrusted
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import replacing
-from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite
 
@@ -36,7 +41,6 @@ MOST_OUTPUT_GIB, MOST_OUTPUT_FILES = 10, 10_000
 SECONDS_BETWEEN_CHECKS = 1
 KILLED = 137  # the platform reads this exit code as out of memory
 NO_MEMORY = re.compile(r"MemoryError|bad_alloc|(can't|cannot) allocate memory", re.IGNORECASE)
-STDERR_HEADING = b"\n----- stderr -----\n"
 UNLOCK_COMMAND, UNLOCK_SECONDS = ("chmod", "-R", "a+rwX", "/output"), 10
 
 
@@ -136,7 +140,7 @@ class OutputFolder:
 
     def collect(self, request: JobRequest) -> JobEnding:
         """Of all that the image wrote, only two plain files are kept."""
-        for name, most_bytes in ((RUN_FILE, 16 * MIB), (PREDICTIONS_FILE, size_limit(request.truth))):
+        for name, most_bytes in ((RUN_FILE, MOST_RUN_BYTES), (PREDICTIONS_FILE, request.most_bytes)):
             try:
                 with replacing(request.folder / name) as draft:
                     draft.write_bytes(read_untrusted(self.path / name, most_bytes))
@@ -207,4 +211,4 @@ def _write_log(path: Path, container: Container) -> None:
     errors = container.stderr.content
     # Only its owner may read the log, as it may hold reports.
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as log:
-        log.write(container.stdout.content + (STDERR_HEADING + errors if errors else b""))
+        log.write(container.stdout.content + (STDERR_HEADING.encode() + errors if errors else b""))

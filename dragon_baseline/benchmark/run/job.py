@@ -13,24 +13,25 @@ from typing import Any, Self
 
 from dragon_baseline.benchmark.records import (
     RECORD_FILE,
+    RUN_FILE,
     AlgorithmIdentity,
     JobRecord,
     file_digest,
-    read_record,
     value_digest,
 )
 from dragon_baseline.benchmark.run.audit import JobInputs
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker
-from dragon_baseline.benchmark.scoring.predictions import check_fresh_output, size_limit
-from dragon_baseline.benchmark.scoring.truth import Truth, read_truth
-from dragon_baseline.benchmark.untrusted import BadOutput, read_untrusted
+from dragon_baseline.benchmark.scoring.predictions import parse_predictions
+from dragon_baseline.benchmark.scoring.results import Results
+from dragon_baseline.benchmark.scoring.truth import MOST_BYTES, PredictionForm, read_truth
+from dragon_baseline.benchmark.untrusted import BadOutput, parse_untrusted, read_untrusted
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
-from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite
 
 LOG_FILE, REJECTED_FILE = "log.txt", "rejected-predictions.json"
+STDERR_HEADING = "\n----- stderr -----\n"  # In the log, it follows all that went to stdout.
 
 
 @dataclass(frozen=True)
@@ -79,15 +80,19 @@ class JobRequest:
         return value_digest([self.identity.digest, self.identity.settings, self.inputs.digests])
 
     @cached_property
-    def truth(self) -> Truth | None:
+    def form(self) -> PredictionForm | None:
         try:
-            return read_truth(self.suite, self.job.task)
+            return read_truth(self.suite, self.job.task).form
         except InputError:  # The audit has warned of this, and scoring will say so again.
             return None
 
+    @property
+    def most_bytes(self) -> int:
+        return self.form.most_bytes if self.form else MOST_BYTES
+
     def record(self) -> JobRecord | None:
         """The record of an earlier run, but only if that had the same algorithm, settings and input."""
-        record = read_record(self.folder)
+        record = Results(self.output).record(self.job)
         return record if record and record.fingerprint == self.fingerprint else None
 
     def is_finished(self) -> bool:
@@ -96,7 +101,7 @@ class JobRequest:
 
     def what_changed(self) -> str | None:
         """Why a job that finished before has to run again."""
-        record = read_record(self.folder)
+        record = Results(self.output).record(self.job)
         if record is None or record.problem:
             return None
         if record.algorithm.digest != self.identity.digest:
@@ -114,13 +119,16 @@ class JobRequest:
         return replace(self, attempt=earlier.attempt + 1 if earlier else 1)
 
     def run(self, worker: BenchmarkWorker, slurm_job: str | None = None) -> JobRecord:
-        truth, started = self.truth, datetime.now(UTC)
+        most_bytes, started = self.most_bytes, datetime.now(UTC)
         ending, digest = self.algorithm.run(self, worker), None
         path = self.folder / PREDICTIONS_FILE
         if ending.problem is None:
             try:
-                content = read_untrusted(path, size_limit(truth))
-                check_fresh_output(content, truth)
+                content = read_untrusted(path, most_bytes)
+                if self.form:
+                    parse_predictions(content, self.form, strict=True)
+                else:
+                    parse_untrusted(content, allow_nan=False)
                 digest = hashlib.sha256(content).hexdigest()
             except BadOutput as error:
                 ending = replace(ending, problem=f"bad predictions: {error.cause}", detail=f"bad predictions: {error}")
@@ -134,6 +142,7 @@ class JobRequest:
         record = JobRecord(
             job=str(self.job),
             status="failed" if ending.problem else "finished",
+            lost_learners=[] if ending.problem else Results(self.output).lost_learners(self.job),
             attempt=self.attempt,
             algorithm=self.identity,
             inputs=self.inputs.digests,

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dragon_baseline.benchmark.records import JobRecord, read_record
-from dragon_baseline.benchmark.scoring.predictions import read_predictions
+from dragon_baseline.benchmark.records import JobRecord, describe_loss
+from dragon_baseline.benchmark.scoring.predictions import doubts_about, read_predictions
+from dragon_baseline.benchmark.scoring.results import Results, open_results
 from dragon_baseline.benchmark.scoring.scores import score_job
 from dragon_baseline.benchmark.scoring.truth import Truth, read_truth, tasks_with_truth
 from dragon_baseline.benchmark.untrusted import BadOutput
@@ -42,6 +43,7 @@ class TaskFacts:
     metric: Metric
     cases: int
     folds: list[int]
+    is_undefined: bool  # An AUC is undefined if the ground truth has only one class, and then counts as 0.
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,14 @@ class LeaderboardEntry:
     tasks: dict[str, Estimate] = field(default_factory=dict)  # the mean of the folds, if all have a score
     jobs: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)  # the cause, by job
+    lost_learners: dict[str, list[str]] = field(default_factory=dict)  # by job, of those that answered without one
     rank: int | None = None  # only with a score for every job, as are the three below
     overall: Estimate | None = None
     fold_deviation: float | None = None
     gap: Gap | None = None
+
+    def lost_a_learner_in(self, task: TaskFacts) -> bool:
+        return any(str(JobName(task.name, fold)) in self.lost_learners for fold in task.folds)
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def jobs_to_compare(
     names = tasks_with_truth(suite)
     run: set[JobName] = set()
     for folder in folders:
-        if not (own := {job for job in jobs_in(folder) if job.task in names}):
+        if not (own := {job for job in open_results(folder).jobs() if job.task in names}):
             raise InputError(f"{folder}: holds no folder <task>-fold<k> for a task of the suite")
         run |= own
     run_tasks, run_folds = {job.task for job in run}, {job.fold for job in run}
@@ -101,7 +107,8 @@ def jobs_to_compare(
 def compare(
     suite: Suite, folders: Mapping[str, Path], jobs: Sequence[JobName], *, resamples: int, seed: int
 ) -> Leaderboard:
-    records = {name: [r for job in jobs if (r := read_record(folder / str(job)))] for name, folder in folders.items()}
+    results = {name: open_results(folder) for name, folder in folders.items()}
+    records = {name: [record for job in jobs if (record := own.record(job))] for name, own in results.items()}
     _warn_of_unlike_runs(records)
     entries = [
         LeaderboardEntry(name, sorted({f"{r.algorithm.name} {r.algorithm.digest}" for r in records[name]}))
@@ -113,27 +120,33 @@ def compare(
         own = list(grouped)
         log_progress(task, jobs.index(own[0]) / len(jobs))
         truth = read_truth(suite, task)
-        tasks.append(TaskFacts(task, truth.scoring.metric, len(truth.labels), [job.fold for job in own]))
-        scorers = [(entry, _score_folds(entry, folders[entry.name], own, truth)) for entry in entries]
-        complete = [(entry, folds) for entry, folds in scorers if len(folds) == len(own)]
-        flat = [scorer for _, folds in complete for scorer in folds]
+        folds = [job.fold for job in own]
+        tasks.append(TaskFacts(task, truth.scoring.metric, len(truth.labels), folds, truth.undefined_share == 1))
+        if truth.caveat:
+            logger.warning(f"{task}: {truth.caveat}")
+        scorers = [(entry, _score_folds(entry, results[entry.name], own, truth)) for entry in entries]
+        complete = [(entry, scored) for entry, scored in scorers if len(scored) == len(own)]
+        flat = [scorer for _, scored in complete for scorer in scored]
         task_seed = [seed, zlib.crc32(task.encode(errors="replace"))]
         scores = bootstrap(flat, len(truth.labels), resamples=resamples, seed=task_seed)
         for (entry, _), resampled in zip(complete, scores.reshape(-1, len(own), resamples).mean(axis=1), strict=True):
             entry.tasks[task] = percentile_interval(float(np.mean([entry.jobs[str(job)] for job in own])), resampled)
             totals[entry.name] += resampled
+    for entry in entries:
+        if lost := sorted({name for names in entry.lost_learners.values() for name in names}):
+            logger.warning(f"{entry.name} {describe_loss(lost)} in {len(entry.lost_learners)} of {len(jobs)} jobs.")
     if small := sum(task.cases < FEW_CASES for task in tasks):
         logger.warning(f"Intervals tend to be too narrow below {FEW_CASES} test cases, as in {small} of the tasks.")
     means = {name: total / len(tasks) for name, total in totals.items()}
     return Leaderboard(tasks, _rank(entries, tasks, means), resamples, seed, collected_warnings())
 
 
-def _score_folds(entry: LeaderboardEntry, folder: Path, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
+def _score_folds(entry: LeaderboardEntry, results: Results, jobs: Sequence[JobName], truth: Truth) -> list[Scorer]:
     """Note each job's score or failure in the entry, and give a scorer for each job with a score."""
-    scorers = []
+    scorers, doubts = [], []
     for job in jobs:
         try:
-            predictions = read_predictions(folder / str(job), truth)
+            predictions = read_predictions(results, job, truth.form)
         except BadOutput as error:
             entry.failures[str(job)] = error.cause
             continue
@@ -141,7 +154,14 @@ def _score_folds(entry: LeaderboardEntry, folder: Path, jobs: Sequence[JobName],
             entry.failures[str(job)] = f"{truth.scoring.metric} is undefined for these labels and predictions"
             continue
         entry.jobs[str(job)] = score
-        scorers.append(resampled_scorer(truth.scoring, list(truth.labels.values()), predictions))
+        if lost := results.lost_learners(job):
+            entry.lost_learners[str(job)] = lost
+        doubts += [f"{entry.name}, {job}: {doubt}" for doubt in doubts_about(predictions, truth.form)]
+        scorers.append(resampled_scorer(truth.scoring, list(truth.labels.values()), predictions, official=True))
+    if doubts:  # The folds of a task tend to share a mistake.
+        logger.warning(
+            doubts[0] + (f" Its other folds have {len(doubts) - 1} more such warnings." if doubts[1:] else "")
+        )
     return scorers
 
 
@@ -153,7 +173,9 @@ def _rank(
     ranked = []
     if best_first:
         values = np.array([means[entry.name] for entry in best_first])
-        gaps = gaps_to_first(values, np.array([resampled[entry.name] for entry in best_first]))
+        # AUC and F1 run from 0 to 1, and kappa and RSMAPE from -1 to 1.
+        widest = float(np.mean([1 if task.metric.endswith(("auc", "f1")) else 2 for task in tasks]))
+        gaps = gaps_to_first(values, np.array([resampled[entry.name] for entry in best_first]), widest)
         for entry, gap in zip(best_first, [None, *gaps], strict=True):
             folds = [[entry.jobs[str(JobName(task.name, fold))] for fold in task.folds] for task in tasks]
             rank = 1 + int(np.sum(values > means[entry.name]))
@@ -163,8 +185,10 @@ def _rank(
     return ranked + sorted((entry for entry in entries if entry.failures), key=lambda entry: len(entry.failures))
 
 
-def gaps_to_first(values: np.ndarray, resampled: np.ndarray) -> list[Gap]:
+def gaps_to_first(values: np.ndarray, resampled: np.ndarray, widest: float = math.inf) -> list[Gap]:
     """The gap of each later entry to the first. `resampled` is shaped [entries, resamples].
+
+    No interval goes beyond `widest`, the largest gap that the metrics allow.
 
     The leader is picked after the fact, so a gap is held against the largest one that chance makes between any two
     entries, each in units of its own standard error. This is Westfall and Young's max-T method.
@@ -178,7 +202,8 @@ def gaps_to_first(values: np.ndarray, resampled: np.ndarray) -> list[Gap]:
     for gap, spread in zip(values[1:] - values[0], _spread(noise[1:] - noise[0]), strict=True):
         as_large = np.sum(largest >= abs(gap) / spread) if abs(gap) > ROUNDING else len(largest)
         margin = np.quantile(largest, LEVEL) * spread
-        gaps.append(Gap(*map(float, (gap, gap - margin, gap + margin, (as_large + 1) / (len(largest) + 1)))))
+        low, high = np.clip([gap - margin, gap + margin], -widest, widest)
+        gaps.append(Gap(*map(float, (gap, low, high, (as_large + 1) / (len(largest) + 1)))))
     return gaps
 
 
