@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint test-container test-slurm gpu-check
+.PHONY: install demo check test lint test-image-packages test-container test-slurm gpu-check
 
 install: $(INSTALLED)
 
@@ -23,10 +23,25 @@ lint: $(INSTALLED)
 	$(BIN)/shellcheck --external-sources *.sh scripts/*.sh evaluation/*.sh .ci/run
 	$(BIN)/hadolint Dockerfile evaluation/Dockerfile
 
+# The fast tier: lint, types, and the tests that start no process and load no model.
+check: lint
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m 'not slow and not container and not slurm'
+
 test: lint
 	scripts/install_chromium.sh
 	scripts/install_llama_server.sh $(CURDIR)/$(VENV)/llama
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# The tests of all that the image runs, with the image's own torch and requirements. It downloads about 4 GB.
+IMAGE_VENV := .venv-image
+$(IMAGE_VENV)/.installed: pyproject.toml requirements.txt
+	python3 -m venv $(IMAGE_VENV)
+	$(IMAGE_VENV)/bin/python -m pip install --quiet torch==2.9.1 --requirement requirements.txt --editable '.[server,test]'
+	touch $@
+
+test-image-packages: $(IMAGE_VENV)/.installed
+	$(IMAGE_VENV)/bin/pytest --numprocesses=2 --dist=loadfile \
+		test/gpu test/learners test/llm test/pipeline test/task test/text test/test_image_steps.py test/test_upstream_api.py
 
 # Builds and runs the images with Podman, on a stand-in base and model. Needs root on Debian, as does test-slurm.
 test-container test-slurm: export CONTAINERS_CONF := $(CURDIR)/test/container/containers.conf
@@ -40,4 +55,4 @@ test-slurm: $(INSTALLED)
 
 # With PYTHON=/path/to/python, that interpreter's packages are used and no .venv is made.
 gpu-check: $(if $(PYTHON),,$(INSTALLED))
-	PYTHONPATH=$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH} $(or $(PYTHON),$(BIN)/python) scripts/gpu_check.py
+	PYTHONPATH=$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH} USE_HUB_KERNELS=0 $(or $(PYTHON),$(BIN)/python) scripts/gpu_check.py

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 set -euo pipefail
-usage="Run the image on synthetic jobs of every label type, under the platform's limits, and score them.
+usage="Check the image with dragon doctor, then run and score synthetic jobs of every label type under the platform's limits.
 
 usage: test.sh [--no-build] [--like-dragon] [--tasks NAMES] [--cases N] [--time-limit SECONDS|image] [--model FOLDER]
 
@@ -39,6 +39,11 @@ else
     job_options+=(--gpus all)
 fi
 
+# A submitted job survives a broken encoder or GPU, and then scores low with no sign of why. Here that is an error.
+job_options+=(--env DRAGON_STRICT=true)
+"$ENGINE" run "${limits[@]}" "${job_options[@]}" --entrypoint python "$IMAGE" -m dragon_baseline doctor ||
+    fail "dragon doctor found a fault in the image"
+
 scratch=$(mktemp -d)
 work=$scratch/work
 mkdir -m 777 "$work" "$work/output"
@@ -57,15 +62,10 @@ for input in "$work"/suite/input/*; do
     SECONDS=0 status=0
     "$ENGINE" run "${limits[@]}" "${job_options[@]}" --volume "$input:/input:ro" --volume "$output:/output" "$IMAGE" \
         >"$scratch/stdout" 2>"$scratch/stderr" || status=$?
-    # A job survives a broken encoder or GPU by design, but then it scores low on the platform with no sign of why.
     if [ "$status" -ne 0 ]; then
         problem="exit code $status"
     elif [ -s "$scratch/stderr" ]; then
         problem="it wrote to stderr"
-    elif grep -qE '"status": "(failed|timed out)"|GPU CANNOT BE USED|No encoder is trained' "$output"/*.json; then
-        problem="a learner failed"
-    elif grep -q '^Warning: encoder-1 did not finish' "$scratch/stdout"; then
-        problem="no encoder finished; try a longer --time-limit"
     else
         echo "$job: passed in $SECONDS s"
         continue

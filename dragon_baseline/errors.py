@@ -1,12 +1,17 @@
 """Errors, worded so that they never hold report text."""
 
+import os
 import re
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
+# These libraries see only numbers and model files, so their messages cannot quote a report.
+LIBRARIES_WITHOUT_TEXT = {"torch", "huggingface_hub", "kernels", "safetensors", "bitsandbytes"}
+FRAMES_AT_EACH_END, LONGEST_MESSAGE = 6, 300
 # Control characters but the tab and the line break, and the marks that turn the direction of writing.
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -20,12 +25,25 @@ class InputError(ValueError):
     """A file or setting that the user has to mend. The message is one line."""
 
 
+class LearnerLost(RuntimeError):
+    """In strict mode, a learner failed. The message is one line."""
+
+
 def describe_crash(error: BaseException) -> str:
-    """Name an unexpected error and its place, but not its message, which may quote a report."""
+    """Name an unexpected error and the files that it passed, with its message only if that cannot quote a report."""
     frames = traceback.extract_tb(error.__traceback__)
-    ours = [frame for frame in frames if "dragon_baseline" in Path(frame.filename).parts] or frames
-    place = f" at {Path(ours[-1].filename).name}:{ours[-1].lineno}" if ours else ""
-    return f"{type(error).__name__}{place}"
+    places = [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]
+    chain = [place for place, _ in groupby(places)]
+    if len(chain) > 2 * FRAMES_AT_EACH_END:
+        chain[FRAMES_AT_EACH_END:-FRAMES_AT_EACH_END] = ["..."]
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    origins = {module.partition(".")[0] for module in [type(error).__module__, *modules[-1:]]}
+    message = ""
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename or 'a file'}: {error.strerror}"
+    elif isinstance(error, ImportError | MemoryError) or origins & LIBRARIES_WITHOUT_TEXT:
+        message = " ".join(str(error).split())[:LONGEST_MESSAGE]
+    return type(error).__name__ + (f" ({message})" if message else "") + (f" at {' > '.join(chain)}" if chain else "")
 
 
 @contextmanager
@@ -46,6 +64,8 @@ def exit_on_error() -> Iterator[None]:
         print(f"Error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         sys.exit(2)
     except Exception as error:
-        cause = f": {error.filename or 'a file'}: {error.strerror}" if isinstance(error, OSError) else ""
-        print(f"Error: {describe_crash(error)}{cause}", file=sys.stderr)
+        if "--debug" in sys.argv or os.environ.get("DRAGON_DEBUG", "").lower() in ("1", "true", "yes", "on"):
+            traceback.print_exc()
+        cause = str(error) if isinstance(error, LearnerLost) else describe_crash(error)
+        print(f"Error: {printable(cause)}", file=sys.stderr)
         sys.exit(1)

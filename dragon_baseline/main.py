@@ -18,7 +18,7 @@ from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.models.ensemble import Ensemble, keep_selected
 from dragon_baseline.nlp_algorithm import NLPAlgorithm, to_records
 from dragon_baseline.pipeline.outcome import RUN_FILE
-from dragon_baseline.pipeline.run import solve
+from dragon_baseline.pipeline.run import train_and_select
 from dragon_baseline.settings import Settings, load_settings
 from dragon_baseline.task.cases import Task
 from dragon_baseline.task.files import SPLIT_FILES, CaseReader, build_job
@@ -136,10 +136,11 @@ class DragonBaseline(NLPAlgorithm):
         run_file = Path(self.test_predictions_path).with_name(RUN_FILE)
         prepare_output(run_file.parent)
         folder = self._empty_models_folder()
-        outcome = solve(job, settings, started=started, models_folder=folder)
+        outcome = train_and_select(job, settings, started=started, models_folder=folder)
         keep_selected(folder, outcome)
         write_json(run_file, outcome.record(collected_warnings(), time.monotonic() - started), indent=1)
         self._answers = {tuple(c.parts): answer for c, answer in zip(job.test, outcome.predictions, strict=True)}
+        outcome.report_losses()
 
     def predict(self, *, df: pd.DataFrame) -> pd.DataFrame:
         label_type = self._task().label_type

@@ -80,7 +80,7 @@ class Settings(BaseSettings):
     window: int | None = Field(default=None, ge=16)
     """Tokens that the encoder reads at a time. By default 512 on a GPU, 256 on a CPU, and more for a Longformer."""
     overlap: bool = True
-    """Windows share an eighth of their tokens."""
+    """Windows share an eighth of their tokens, up to 64."""
     layers: int | None = Field(default=None, ge=1)
     """Use only this many of the lower layers. By default all on a GPU, and what time allows on a CPU."""
     frozen_layers: int | None = Field(default=None, ge=0)

@@ -2,6 +2,11 @@
 # Shared by build.sh, test.sh and export.sh. ENGINE and IMAGE can be set in the environment.
 
 IMAGE=${IMAGE:-dragon-kit}
+# Given a name without a tag, `docker save` saves every tag, and the platform takes only one image.
+case ${IMAGE##*/} in
+*:* | *@*) ;;
+*) IMAGE=$IMAGE:latest ;;
+esac
 
 fail() {
     echo "Error: $*" >&2

@@ -7,7 +7,6 @@ memory, not learning. With no GPU, a tiny model goes through the same steps on t
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +61,8 @@ def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
 @collect_warnings()
 def run_kit(job: Job, folder: Path, precision: Precision | None) -> tuple[str, float]:
     """One epoch through the real learner. Gives the precision, and tokens a second."""
-    settings = Settings(model=[str(folder)], precision=precision, epochs=1, max_encoders=1)
+    settings = Settings(model=[str(folder)], precision=precision, epochs=1, max_encoders=1, strict=True)
     learner = EncoderLearner(prepare(job, settings, None)[0])
-    learner.hardware = replace(learner.hardware, free_bytes=min(learner.hardware.free_bytes, T4_BYTES))
     trained = next(learner.attempts(Clock.starting_now(600))).train()
     outcome = trained.plan["outcome"]
     if outcome["repairs"] or not learner.setup.target.is_finite(trained.model.predict_proba(job.test[:20])):

@@ -5,9 +5,12 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 from dragon_baseline.learners.base import Attempt, Skipped
 from dragon_baseline.learners.sparse.learner import SparseLearner
+from dragon_baseline.log import logger
+from dragon_baseline.runtime.clock import Clock
 
 
 class Faulty(SparseLearner):
@@ -54,3 +57,25 @@ class TellsItsTime(SparseLearner):
             raise Skipped(round(clock.left))
 
         yield Attempt("timed", give_up)
+
+
+def signal_file(name):
+    return Path(os.environ["SIGNALS"], name)
+
+
+class WaitsForTheEncoder(SparseLearner):
+    def attempts(self, clock):
+        while not signal_file("trained").exists():
+            time.sleep(0.1)
+        yield from super().attempts(clock)
+
+
+def end_when_told(supervisor):
+    """Bring the deadline forward to when a learner says that it hangs, so that a test need not wait for it."""
+    wait_for_news, hangs = supervisor._wait_for_news, []
+    logger.addFilter(lambda record: record.getMessage() != "Hanging" or hangs.append(True))
+
+    def impatiently(active, inbox, clock):
+        wait_for_news(active, inbox, Clock.starting_now(0) if hangs and len(active) == 1 else clock)
+
+    supervisor._wait_for_news = impatiently

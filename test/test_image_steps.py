@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from dragon_baseline.pipeline.submission import settings_with_archive, uploaded_models
+from dragon_baseline.pipeline.submission import uploaded_models, with_archive
+from dragon_baseline.settings import load_settings
 
 ROOT = Path(__file__).parents[1]
 check_torch = runpy.run_path(str(ROOT / "scripts/image/check_torch.py"))
@@ -70,6 +71,6 @@ def test_an_archive_can_hold_an_encoder_and_a_language_model(tmp_path, small_mod
     (tmp_path / "model/t5").mkdir()
     (tmp_path / "model/t5/config.json").write_text('{"is_encoder_decoder": true}')
     (tmp_path / "settings.toml").write_text('model = "org/name"')
-    settings = settings_with_archive(tmp_path / "settings.toml", tmp_path / "model")
+    settings = with_archive(load_settings(tmp_path / "settings.toml"), tmp_path / "model")
     assert (settings.model, settings.llm) == ([str(tmp_path / "model/mine"), "org/name"], str(tmp_path / "model/t5"))
     assert settings.taking_part == ["sparse", "encoder", "prompt"]

@@ -11,7 +11,18 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option, Typer
 from typer.core import TyperGroup, TyperOption
 
-from dragon_baseline.cli import benchmark, demo, evaluation, extraction, jobs, leaderboard, models, suites, tables
+from dragon_baseline.cli import (
+    benchmark,
+    demo,
+    doctor,
+    evaluation,
+    extraction,
+    jobs,
+    leaderboard,
+    models,
+    suites,
+    tables,
+)
 from dragon_baseline.errors import InputError, exit_on_error, printable
 from dragon_baseline.settings import misspelt_variables
 
@@ -80,7 +91,7 @@ app = Typer(
     pretty_exceptions_enable=False,  # They would show local variables, and so reports.
     rich_markup_mode=None,
 )
-for module in (demo, jobs, suites, benchmark, leaderboard, tables, models, extraction, evaluation):
+for module in (demo, doctor, jobs, suites, benchmark, leaderboard, tables, models, extraction, evaluation):
     app.add_typer(module.commands)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typer import Typer
 
 from dragon_baseline import metrics
-from dragon_baseline.benchmark.scoring import read_truth
+from dragon_baseline.benchmark.scoring.truth import read_truth
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table, show_messages
 from dragon_baseline.log import logger
@@ -28,7 +28,7 @@ commands = Typer()
 @commands.command()
 def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) -> None:
     """Train on three small synthetic tasks and print the scores."""
-    settings = load_settings(time_limit=time_limit, model=model, max_encoders=1)
+    settings = load_settings(time_limit=time_limit, model=model, max_encoders=1, strict=True)
     rows = []
     with tempfile.TemporaryDirectory() as scratch, show_messages():
         suite = Suite(Path(scratch))
@@ -40,7 +40,7 @@ def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) 
         for job in jobs:
             outcome = run_job(job, suite.folder / job.task.name, settings, started=time.monotonic())
             target, truth = outcome.setup.target, read_truth(suite, job.task.name)
-            probabilities = {c.learner: c.test_probabilities for c in outcome.candidates if c.status == "finished"}
+            probabilities = {c.learner: c.test_probabilities for c in outcome.candidates if c.has_answers}
             probabilities["constant"] = target.prior(job.test)
             answers = {name: target.decide(own, job.test) for name, own in probabilities.items()}
             answers["selected"] = outcome.predictions

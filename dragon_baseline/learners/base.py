@@ -29,6 +29,7 @@ class TrainingSetup:
     settings: Settings
     seed: int
     slot_names: tuple[str, ...] = ()  # where the user's table gives them
+    checkpoint_folder: Path | None = None  # outlives the learner's process, which is started again if it dies
 
 
 class Predictor(Protocol):
@@ -64,6 +65,8 @@ class TooSlow(Skipped):
 
 
 class Learner(ABC):
+    uses_gpu = False  # if so, it need not wait for the sparse learner
+
     def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
         """Runs while earlier learners work: the place to load things, and to raise InputError on a setting.
 

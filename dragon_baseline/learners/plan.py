@@ -25,6 +25,7 @@ class Plan(BaseModel):
     scoring: Scoring
     seed: int
     data: dict[str, Size]
+    text_version: int = 1  # of the word lists and features
     validation_cases: int  # how many of them are used
     settings: dict[str, Any]  # those that the user set
     learners: dict[str, dict[str, CandidatePlan]] = {}  # learner, then candidate

@@ -14,11 +14,14 @@ from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.sampling import Size, sample, shuffle
 from dragon_baseline.task.table import choose_scoring
 from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.report import TEXT_VERSION
 
 PROMPT_SHARE = 0.35  # of the time that the encoder would have had
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
 # A larger validation split would cost more training time than its surer choices win back.
 VALIDATION_CHARACTERS_PER_SECOND, MOST_VALIDATION_CASES, FEWEST_VALIDATION_CASES = 2_500, 3_000, 50
+# A run that follows the plan must ask for these anew.
+NOT_REPEATED = {"strict", "debug", "described_hardware"}
 
 
 def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[TrainingSetup, Plan]:
@@ -29,6 +32,8 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
         settings = recorded.settings_with(settings)
     check_learners(settings)
     seed = recorded.seed if recorded else task.jobid % 2**31 if settings.seed is None else settings.seed
+    if settings.debug:
+        logger.warning("Debugging is on: tracebacks and the learners' output are shown, and MAY HOLD REPORT TEXT.")
     for warning in job.warnings:
         logger.warning(warning)
     train, validation = _with_validation(job, seed)
@@ -45,15 +50,16 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
     if used < len(validation):
         logger.info(f"Choosing on {used} of the {len(validation)} validation cases, to save time")
         validation = shuffle(validation, seed)[:used]
-    layout = Layout.from_cases(task.label_type, train)
+    layout = Layout.from_cases(task.label_type, train, recorded.text_version if recorded else TEXT_VERSION)
     plan = Plan(
         task=task.name,
         label_type=task.label_type,
         scoring=scoring,
         seed=seed,
         data={"train": Size.of(job.train), "validation": Size.of(job.validation), "test": Size.of(job.test)},
+        text_version=layout.version,
         validation_cases=len(validation),
-        settings=settings.model_dump(mode="json", exclude_unset=True),
+        settings=settings.model_dump(mode="json", exclude_unset=True, exclude=NOT_REPEATED),
     )
     logger.info(f"{task.name}: {len(train)} training cases, scored by {scoring.metric}, in {settings.time_limit:g} s")
     if settings.has_language_model and "prompt" not in settings.taking_part:

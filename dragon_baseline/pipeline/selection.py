@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.pipeline.candidate import Candidate
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label
 from dragon_baseline.task.target import Probabilities, Target
@@ -42,6 +44,22 @@ def choose_blend(validator: Validator, probabilities: Mapping[str, Probabilities
     score = validator.score(blended, expected_score=expected)
     interval = validator.interval(blended, expected_score=expected)
     return Blend(weights, expected, None if math.isnan(score) else score, interval)
+
+
+def select(validator: Validator, candidates: Sequence[Candidate], test: Sequence[Case]) -> tuple[Blend, list[Label]]:
+    """The blend of all candidates, and the predictions. Each test case goes to those candidates that answered it."""
+    target = validator.target
+    blends: list[Blend] = []
+    predictions: list[Label] = []
+    for start, stop in pairwise([0, *sorted({len(test), *(candidate.answered for candidate in candidates)})]):
+        answering = [candidate for candidate in candidates if candidate.answered >= stop]
+        blends.append(choose_blend(validator, {c.name: c.validation_probabilities for c in answering}))
+        # Tags have a row for each word, and the other targets one for each case.
+        rows = slice(*(target.prior(test[:end]).shape[0] for end in (start, stop)))
+        predictions += blends[-1].predict(
+            target, {c.name: c.test_probabilities[rows] for c in answering}, test[start:stop]
+        )
+    return blends[0], predictions
 
 
 def _weigh(validator: Validator, probabilities: Mapping[str, Probabilities]) -> dict[str, float]:

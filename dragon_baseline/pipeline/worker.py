@@ -1,7 +1,7 @@
 """The child process, in which one learner trains and predicts.
 
-It reads a request from stdin, prepares, waits there for its turn, and writes messages to stdout. Both ends are
-this package, so the messages are pickles.
+It reads a request from stdin, prepares, waits there for its turn, and writes messages to stdout. Both ends are this
+package, so the messages are pickles. `child.py` is the parent's end.
 """
 
 import logging
@@ -9,66 +9,27 @@ import math
 import os
 import pickle
 import queue
+import shutil
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Literal
 
 from dragon_baseline.errors import InputError, describe_crash
-from dragon_baseline.learners.base import Attempt, Learner, Predictor, Skipped, Trained, TrainingSetup
+from dragon_baseline.learners.base import Attempt, Learner, Skipped, Trained, TrainingSetup
 from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.log import log_progress, logger
+from dragon_baseline.pipeline.candidate import Status
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.task.cases import Case, in_chunks
-from dragon_baseline.task.target import Probabilities, Target
+from dragon_baseline.task.target import Probabilities
 
 SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
-
-Status = Literal["finished", "partial", "failed", "skipped", "timed out"]
-
-
-@dataclass
-class Candidate:
-    name: str
-    learner: str
-    status: Status
-    seconds: float = 0.0
-    problem: str | None = None
-    training_seconds: float | None = None  # the rest went to predicting the test split
-    plan: CandidatePlan = field(default_factory=dict)
-    validation_probabilities: Probabilities = None
-    test_probabilities: Probabilities = None
-
-
-class Outbox(logging.Handler):
-    """Hands messages to the parent: a kind, and what goes with it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        # The pipe gets a descriptor of its own, so that nothing that a library prints ends up in it.
-        self._pipe = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-
-    def send(self, kind: str, content: object = None) -> None:
-        with self.lock:  # type: ignore[union-attr]
-            pickle.dump((kind, content), self._pipe)
-            self._pipe.flush()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if progress := getattr(record, "progress", None):
-            self.send("progress", progress)
-        else:
-            self.send("log", (record.levelno, record.getMessage()))
-
-
-@dataclass(frozen=True)
-class Turn:
-    clock: Clock
-    earlier: list[Probabilities]  # for the validation split, from the candidates that have finished
+NOT_FINITE = "its predictions are not finite"
 
 
 @dataclass(frozen=True)
@@ -82,77 +43,94 @@ class TrainRequest:
     plan_only: bool = False
     time_share: float = 1.0  # of the time that is left when its turn comes
 
-    def carry_out(self, outbox: Outbox, wait_for_turn: Callable[[], Turn]) -> None:
-        learner: Learner = resolve_name(self.implementation)(self.setup, self.recorded)
+
+@dataclass(frozen=True)
+class Turn:
+    clock: Clock
+    earlier: list[Probabilities]  # for the validation split, from the candidates that have finished
+
+
+class Outbox(logging.Handler):
+    """Hands messages and log records to the parent."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The pipe gets a descriptor of its own, so that nothing that a library prints ends up in it.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        self._sending = threading.Lock()
+        os.dup2(2, 1)
+
+    def send(self, kind: str, *content: object) -> None:
+        with self._sending:
+            pickle.dump((kind, content), self._pipe)
+            self._pipe.flush()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress := getattr(record, "progress", None):
+            self.send("progress", *progress)
+        else:
+            self.send("log", record.levelno, record.getMessage())
+
+
+@dataclass(frozen=True)
+class Worker:
+    request: TrainRequest
+    outbox: Outbox
+
+    def work(self, wait_for_turn: Callable[[], Turn]) -> None:
+        request = self.request
+        learner: Learner = resolve_name(request.implementation)(request.setup, request.recorded)
+        self.outbox.send("ready", learner.uses_gpu)
         turn = wait_for_turn()
         learner.earlier, clock = turn.earlier, turn.clock
-        if self.plan_only:
-            outbox.send("result", (self.learner, learner.plan(clock)))
+        if request.plan_only:
+            self.outbox.send("planned", learner.plan(clock))
             return
-        if self.models_folder:
+        if request.models_folder:
             clock = clock.minus(min(SAVING_SHARE * clock.left, LONGEST_SAVING))
         for attempt in learner.attempts(clock):
-            outbox.send("started", attempt.name)
-            self._try(attempt, clock, outbox)
+            self._try(attempt, clock)
 
-    def _try(self, attempt: Attempt, clock: Clock, outbox: Outbox) -> None:
-        candidate, started = Candidate(attempt.name, self.learner, "failed"), time.monotonic()
+    def _try(self, attempt: Attempt, clock: Clock) -> None:
+        self.outbox.send("started", attempt.name)
         try:
             trained = attempt.train()
-            candidate.training_seconds = round(time.monotonic() - started, 1)
-            self._fill_in(candidate, trained, clock)
+            status, problem = self._predict(attempt.name, trained, clock)
         except Skipped as reason:
-            candidate.status, candidate.problem = "skipped", str(reason)
+            status, problem = "skipped", str(reason)
         except Exception as error:
-            candidate.problem = str(error) if isinstance(error, InputError) else describe_crash(error)
-        candidate.seconds = time.monotonic() - started
-        outbox.send("result", candidate)
+            traceback.print_exc()  # the parent shows this only with --debug
+            status, problem = "failed", str(error) if isinstance(error, InputError) else describe_crash(error)
+        self.outbox.send("stopped", status, problem)
         # Saving comes last, so that a slow disk cannot cost the predictions.
-        if self.models_folder and candidate.status in ("finished", "partial"):
-            draft = self.models_folder / f"{attempt.name}.draft"
+        if (folder := self.request.models_folder) and status in ("finished", "partial"):
+            draft = folder / f"{attempt.name}.draft"
+            for leftover in (draft, folder / attempt.name):  # of a process that died
+                shutil.rmtree(leftover, ignore_errors=True)
             draft.mkdir()
             trained.model.save(draft)
-            draft.rename(self.models_folder / attempt.name)
+            draft.rename(folder / attempt.name)
 
-    def _fill_in(self, candidate: Candidate, trained: Trained, clock: Clock) -> None:
-        target = self.setup.target
-        chunks = list(in_chunks(self.test, trained.chunk_characters))
-        probabilities, covered = _predict_proba(candidate.name, trained.model, target, chunks, clock)
+    def _predict(self, name: str, trained: Trained, clock: Clock) -> tuple[Status, str | None]:
+        """Each chunk is sent when it is done, so the parent keeps it even if this process is killed."""
+        target, test = self.request.setup.target, self.request.test
+        if not target.is_finite(trained.validation_probabilities):
+            return "failed", NOT_FINITE
+        self.outbox.send("trained", trained.plan, trained.validation_probabilities)
+        started, answered = time.monotonic(), 0
+        for done, chunk in enumerate(in_chunks(test, trained.chunk_characters)):
+            # A batch of replies takes as long as its longest, so a small last chunk is slower than its size suggests.
+            if done and clock.left + 1 < (time.monotonic() - started) * math.sqrt(len(chunk) / (done * answered)):
+                break
+            probabilities = trained.model.predict_proba(chunk)
+            if not target.is_finite(probabilities):
+                return "failed", NOT_FINITE
+            self.outbox.send("predicted", len(chunk), probabilities)
+            answered += len(chunk)
+            log_progress(f"{name}, predicting", answered / len(test))
         for remark in trained.remarks():
-            logger.warning(f"{candidate.name}: {remark}")
-        if not (target.is_finite(probabilities) and target.is_finite(trained.validation_probabilities)):
-            candidate.problem = "its predictions are not finite"
-            return
-        candidate.status, candidate.plan = "finished", trained.plan
-        candidate.validation_probabilities, candidate.test_probabilities = (
-            trained.validation_probabilities,
-            probabilities,
-        )
-        if covered < len(self.test):
-            candidate.status = "partial"
-            candidate.problem = f"time ran out after {covered} of {len(self.test)} test cases"
-
-
-def _predict_proba(
-    name: str, model: Predictor, target: Target, chunks: list[list[Case]], clock: Clock
-) -> tuple[Probabilities, int]:
-    """Probabilities about all cases, and for how many of them there was time. The rest get the prior."""
-    cases = [case for chunk in chunks for case in chunk]
-    probabilities: list[Probabilities] = []
-    covered, seconds = 0, 0.0
-    for chunk in chunks:
-        # A batch of replies takes as long as its longest, so a small last chunk is slower than its size suggests.
-        if (
-            probabilities
-            and clock.left < seconds / len(probabilities) * math.sqrt(len(chunk) * len(probabilities) / covered) - 1
-        ):
-            break
-        started = time.monotonic()
-        probabilities.append(model.predict_proba(chunk))
-        seconds += time.monotonic() - started
-        covered += len(chunk)
-        log_progress(f"{name}, predicting", covered / len(cases))
-    return target.concatenate([*probabilities, target.prior(cases[covered:])]), covered
+            logger.warning(f"{name}: {remark}")
+        return "finished" if answered == len(test) else "partial", None
 
 
 def main() -> None:
@@ -167,15 +145,22 @@ def main() -> None:
             while True:
                 turns.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(1)  # stdin closes when the parent is gone, however it went
+            # Stdin closes when the parent is gone, however it went. The checkpoints were learned from patient data.
+            if request.setup.checkpoint_folder:
+                shutil.rmtree(request.setup.checkpoint_folder, ignore_errors=True)
+            os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
     try:
-        request.carry_out(outbox, turns.get)
+        Worker(request, outbox).work(turns.get)
     except InputError as error:
+        traceback.print_exc()
         outbox.send("refused", str(error))
     except Exception as error:
+        traceback.print_exc()
         outbox.send("ended", f"it crashed with {describe_crash(error)}")
+    except SystemExit:
+        os._exit(1)
     else:
-        outbox.send("ended")
+        outbox.send("ended", None)
     os._exit(0)  # tearing torch down takes time that the job may not have

@@ -6,17 +6,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.hardware import Hardware, free_memory, usable_cores
+from dragon_baseline.runtime.hardware import Hardware, free_memory, has_nvidia_card, usable_cores
 from dragon_baseline.settings import Precision, Settings
 
 Result = TypeVar("Result")
@@ -28,9 +25,13 @@ def detect_hardware(settings: Settings) -> Hardware:
         problem = _cuda_problem()
         if problem is None:
             name, capability = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
-            return Hardware("cuda", name, threads, torch.cuda.mem_get_info()[0], capability)
+            free, total = torch.cuda.mem_get_info()
+            allowed = int(total * torch.cuda.get_per_process_memory_fraction())
+            return Hardware("cuda", name, threads, min(free, allowed), capability)
         if settings.device == "cuda":
             raise InputError(f"The device is set to cuda, but {problem}")
+        if has_nvidia_card() and settings.strict:
+            raise InputError(f"THE GPU CANNOT BE USED: {problem}. Set the device to cpu to do without it.")
         if has_nvidia_card():
             logger.warning(f"THE GPU CANNOT BE USED: {problem}. Using the CPU, which scores lower.")
     if settings.device in (None, "mps") and torch.backends.mps.is_available():
@@ -38,10 +39,6 @@ def detect_hardware(settings: Settings) -> Hardware:
     if settings.device == "mps":
         raise InputError("The device is set to mps, but PyTorch finds no Apple GPU")
     return Hardware("cpu", f"A CPU with {threads} threads", threads, free_memory())
-
-
-def has_nvidia_card() -> bool:
-    return any(Path("/dev").glob("nvidia[0-9]*"))
 
 
 def _cuda_problem() -> str | None:
@@ -56,14 +53,12 @@ def _cuda_problem() -> str | None:
 
 class Device:
     def __init__(self, hardware: Hardware, precision: Precision) -> None:
-        # Accelerate keeps one precision per process unless it is reset, and it has no public way to do that.
-        AcceleratorState._reset_state(reset_partial_state=True)
+        self.torch = torch.device("cuda", 0) if hardware.device == "cuda" else torch.device(hardware.device)
         self.mixed = precision != "fp32" and hardware.device == "cuda"
-        self.accelerator = Accelerator(cpu=hardware.device == "cpu", mixed_precision=precision if self.mixed else "no")
-        self.torch: torch.device = self.accelerator.device
+        self.half = torch.float16 if precision == "fp16" else torch.bfloat16
 
     def autocast(self) -> AbstractContextManager:
-        return self.accelerator.autocast() if self.mixed else nullcontext()
+        return torch.autocast("cuda", self.half) if self.mixed else nullcontext()
 
     def put(self, array: np.ndarray) -> torch.Tensor:
         """Pinned memory lets a copy to the GPU go without waiting for the work before it."""

@@ -30,6 +30,18 @@ class Hardware:
         return "bf16" if self.capability >= (8, 0) else "fp16"
 
 
+# What `dragon plan` assumes of Grand Challenge's cards: each one, and the operations a second that it trains at.
+# The speeds are cautious guesses, and have not been measured.
+DESCRIBED_CARDS = {
+    "T4": (Hardware("cuda", "A described T4", 4, int(14.5 * 2**30), (7, 5)), 13e12),
+    "A10G": (Hardware("cuda", "A described A10G", 8, 22 * 2**30, (8, 6)), 26e12),
+}
+
+
+def has_nvidia_card() -> bool:
+    return any(Path("/dev").glob("nvidia[0-9]*"))
+
+
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """A container sees all of its host's cores, but stalls when it runs more threads than its quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -24,7 +24,7 @@ def locate_model(name: str, folders: Sequence[str] = ()) -> str:
 def explain_loading(fault: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ImportError) as error:
+    except Exception as error:  # each file format has errors of its own, and none of them has seen a report
         raise InputError(f"{fault}: {' '.join(str(error).split())[:300]}") from None
 
 

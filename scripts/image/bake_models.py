@@ -5,6 +5,7 @@ usage: bake_models.py fetch|load LIST FOLDER
 It does not import the kit, so that a change to the kit does not fetch the models again.
 """
 
+import os
 import shutil
 import sys
 import tempfile
@@ -61,6 +62,8 @@ def load_encoder(name: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Otherwise a model with .bin weights starts a conversion on the Hub, and loading may fetch native code.
+    os.environ.update(DISABLE_SAFETENSORS_CONVERSION="1", USE_HUB_KERNELS="0")
     steps = {"fetch": {"encoder": fetch_encoder, "llm": fetch_llm}, "load": {"encoder": load_encoder, "llm": load_llm}}
     for line in Path(sys.argv[2]).read_text().splitlines():
         kind, model_name = line.split(" ", 1)

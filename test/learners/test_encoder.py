@@ -1,5 +1,7 @@
 import gc
 import weakref
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,14 +9,15 @@ import torch
 from helpers import answers, make_job, synthetic_job, train
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.encoder import training
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
+from dragon_baseline.learners.encoder.optimizer import Optimizer
 from dragon_baseline.learners.encoder.pretrained import SMALL_MODEL
-from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.learners.encoder.windows import Windower, split_evenly
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.pipeline.preparation import prepare
@@ -24,6 +27,8 @@ from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report
+
+pytestmark = pytest.mark.slow
 
 TOKENIZERS = {
     "wordpiece": "sentence-transformers/all-MiniLM-L6-v2",
@@ -64,6 +69,14 @@ def test_an_invisible_word_shifts_nothing(tokenizer):
     assert pieces == ["cyste", "_", "12", "mm"] * 30
 
 
+def test_every_kind_of_tokenizer_shows_the_encoder_a_line_break(tokenizer):
+    _, one_line = read(tokenizer, Report.from_text("left: cyst right: none"))
+    reading, two_lines = read(tokenizer, Report.from_text("left: cyst\r\nright: none"))
+    assert len(two_lines) > len(one_line)
+    assert tokenizer.unk_token_id not in two_lines
+    assert tokenizer.decode(two_lines[reading.word_states[3]]).strip() == "right"
+
+
 def test_each_window_repeats_the_question_in_the_tokenizers_own_frame(tokenizer):
     report = Report.from_text("a small polyp . " * 40)
     report.question = ["which", "block"]
@@ -95,6 +108,51 @@ def test_other_architectures_train_and_ignore_padding(kind, small_model, tmp_pat
     _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1, layers=2)
     alone = np.concatenate([trained.model.predict_proba([case]) for case in job.test])
     assert trained.model.predict_proba(job.test) == pytest.approx(alone, abs=1e-5)
+
+
+def test_a_longformer_has_its_own_window_and_global_tokens_and_is_timed_on_them(small_model, tmp_path, monkeypatch):
+    tokenizer = AutoTokenizer.from_pretrained(small_model)
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = AutoConfig.for_model(
+        "longformer", vocab_size=len(tokenizer), attention_window=64, max_position_embeddings=4098, **sizes
+    )
+    model = AutoModel.from_config(config)
+    model.save_pretrained(tmp_path)
+    calls, forward = [], type(model).forward
+    monkeypatch.setattr(type(model), "forward", lambda self, **inputs: calls.append(inputs) or forward(self, **inputs))
+    job = make_job(L.BINARY, [(["which cyst", f"a cyst of {i} mm " * 140], i % 2 == 0) for i in range(4)])
+    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1)
+    assert trained.plan["recipe"]["window"] > 700
+    assert all(call["inputs_embeds"].shape[1] > 700 for call in calls)
+    assert calls[-1]["global_attention_mask"][0].nonzero().flatten().tolist() == [0, 1, 2, 3]
+
+
+def test_an_encoder_that_fails_is_followed_by_plain_fine_tuning(small_model, monkeypatch):
+    learner = EncoderLearner(prepare(EASY, Settings(model=[small_model], epochs=1), None)[0])
+    attempts = learner.attempts(Clock.starting_now(600))
+    with monkeypatch.context() as patch, pytest.raises(training.Diverged):
+        patch.setattr(training.Training, "run", Mock(side_effect=training.Diverged))
+        next(attempts).train()
+    assert not next(attempts).train().plan["recipe"]["hints"]
+
+
+def test_a_saved_head_with_a_renamed_weight_is_refused(fit, tmp_path):
+    learner, trained = fit(epochs=0.2)
+    trained.model.save(tmp_path)
+    weights = load_file(tmp_path / "head.safetensors")
+    save_file({name.replace("counter", "tally"): weight.clone() for name, weight in weights.items()}, tmp_path / "new")
+    (tmp_path / "new").replace(tmp_path / "head.safetensors")
+    with pytest.raises(InputError, match=r"do not fit.*head\.counter"):
+        learner.load(tmp_path, learner.setup.target, learner.setup.layout, learner.setup.settings)
+
+
+def test_in_the_image_a_model_that_cannot_be_loaded_leaves_the_next_its_turn(fit, small_model, logged_warnings):
+    models = [str(Path(small_model, "missing")), small_model]
+    assert fit(model=models, epochs=0.2, drop_bad_models=True)[1].plan["recipe"]["model"] == small_model
+    assert "An encoder is left out" in logged_warnings()[0]
+    with pytest.raises(InputError, match="missing"):
+        fit(model=models, drop_bad_models=True, strict=True)
 
 
 @pytest.mark.parametrize("settings", [{"lora": True}, {"frozen_layers": 1}, {"gradient_checkpointing": True}], ids=str)
@@ -184,14 +242,14 @@ def test_a_model_without_weights_or_tokenizer_is_refused(fit, small_model, tmp_p
 
 @pytest.mark.parametrize(("at_step", "remedy"), [(2, "starting again"), (30, "going on from step")])
 def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy, logged_warnings):
-    steps, step = iter(range(10_000)), Stepper.step
+    steps, step = iter(range(10_000)), Optimizer.step
 
     def poisoned(self, *arguments):
         if next(steps) == at_step:
             self.parameters[0].data.fill_(float("nan"))
         return step(self, *arguments)
 
-    monkeypatch.setattr(Stepper, "step", poisoned)
+    monkeypatch.setattr(Optimizer, "step", poisoned)
     learner, trained = fit(epochs=4)
     assert "NaN" in trained.plan["outcome"]["repairs"][0]
     assert remedy in logged_warnings()[0]
@@ -199,7 +257,7 @@ def test_weights_that_turn_nan_are_repaired(fit, monkeypatch, at_step, remedy, l
 
 
 def test_a_collapsed_model_starts_again(fit, monkeypatch, logged_warnings):
-    step = Stepper.step
+    step = Optimizer.step
 
     def collapsing(self, *arguments):
         loss = step(self, *arguments)
@@ -207,12 +265,12 @@ def test_a_collapsed_model_starts_again(fit, monkeypatch, logged_warnings):
             self.model.network.backbone.encoder.layer[-1].output.LayerNorm.weight.data.zero_()
         return loss
 
-    monkeypatch.setattr(Stepper, "step", collapsing)
-    monkeypatch.setattr(training, "COLLAPSE_STEPS", 10)
-    learner, trained = fit(
-        make_job(L.CLASS, [(f"{a} {b}", a) for a in ("yes", "no") for b in "abcdefghijklmnopqrst"]), epochs=5
-    )
-    assert "the same answer; starting again" in trained.plan["outcome"]["repairs"][0]
+    monkeypatch.setattr(Optimizer, "step", collapsing)
+    # The reports differ in length, so the head's counting gives each its own answer even after the collapse.
+    job = make_job(L.BINARY, [(f"{a} " + "b " * n, a == "yes") for a in ("yes", "no") for n in range(20)])
+    learner, trained = fit(job, epochs=5)
+    assert not trained.model.network.hints.weight.any()
+    assert "every token the same state; starting again" in trained.plan["outcome"]["repairs"][0]
     assert learner.validator.score(trained.validation_probabilities) == 1
 
 
@@ -256,6 +314,8 @@ def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monk
     assert (trained.plan["hardware"]["device"], trained.plan["recipe"]["precision"]) == ("cpu", "fp32")
     with pytest.raises(InputError, match="device is set to cuda"):
         fit(device="cuda")
+    with pytest.raises(InputError, match="THE GPU CANNOT BE USED"):
+        fit(strict=True)
 
 
 def test_five_runs_in_one_process_leave_no_tensor_behind(fit):

@@ -45,7 +45,15 @@ def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
 def test_a_hurried_gpu_reads_less_but_keeps_its_layers():
     recipe = plan(LARGE, LONG_REPORTS, T4, 400)
     assert recipe.layers == 24
-    assert recipe.focus_words >= 300
+    assert recipe.focus_words >= 100
+    assert recipe.expected_epochs >= 2
+
+
+@pytest.mark.parametrize("cases", [200, 2_000, 5_000])
+@pytest.mark.parametrize("workload", [SENTENCES, replace(LONG_REPORTS, words=np.linspace(100, 500, 50))])
+def test_an_hour_on_a_t4_gives_at_least_the_baselines_updates(workload, cases):
+    recipe = plan(LARGE, replace(workload, train_cases=cases), T4, 3500)
+    assert recipe.expected_updates >= max(5 * cases / 8, 1250)
 
 
 def test_memory_is_saved_only_as_far_as_needed():

@@ -1,9 +1,11 @@
 import numpy as np
-from helpers import make_job
+import pytest
+from helpers import make_job, synthetic_job, train
 from scipy.special import softmax
 
 from dragon_baseline.metrics.validation import Validator
-from dragon_baseline.pipeline.selection import choose_blend
+from dragon_baseline.pipeline.candidate import Candidate
+from dragon_baseline.pipeline.selection import choose_blend, select
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.labels import LabelType, Metric, Scoring
 
@@ -35,3 +37,20 @@ def test_a_small_split_gives_a_wide_interval_and_near_equal_weights():
 def test_without_candidates_the_prior_answers():
     validator, _ = judge_and_models(10, {})
     assert set(choose_blend(validator, {}).predict(validator.target, {}, validator.cases)) == {"a"}
+
+
+@pytest.mark.parametrize("task", ["worst_finding", "lesion_sizes", "findings_ner"])
+def test_a_candidate_that_ran_out_of_time_answers_the_cases_that_it_finished(task):
+    job = synthetic_job(task, cases=100)
+    learner, trained = train(job)
+    target, test = learner.setup.target, job.test
+    sound = target.concatenate([trained.model.predict_proba(test[:12]), target.prior(test[12:])])
+    late = Candidate("late", "encoder", "partial", validation_probabilities=trained.validation_probabilities)
+    blind = Candidate("blind", "sparse", "finished", validation_probabilities=target.prior(job.validation))
+    late.answered, late.test_probabilities = 12, sound
+    blind.answered, blind.test_probabilities = len(test), target.prior(test)
+    blend, predictions = select(learner.validator, [blind, late], test)
+    alone = select(learner.validator, [blind], test)[1]
+    assert "late" in blend.weights
+    assert predictions[:12] != alone[:12]
+    assert predictions[12:] == alone[12:]

@@ -15,12 +15,14 @@ import pytest
 from helpers import make_job, run, synthetic_job, write_job
 
 import dragon_baseline
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, LearnerLost
 from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.labels import LabelType
+
+pytestmark = pytest.mark.slow
 
 PACKAGE = Path(dragon_baseline.__file__).parent
 JOB = synthetic_job("worst_finding", cases=100)
@@ -45,27 +47,44 @@ def test_of_the_test_split_a_learner_knows_only_the_size():
     ("fault", "status", "cause"),
     [
         ("Hangs", "timed out", "did not finish in time"),
-        ("IsKilled", "failed", "killed by signal 9"),
         ("Segfaults", "failed", "killed by signal 11"),
-        ("QuotesAReport", "failed", "KeyError"),
+        ("QuotesAReport", "failed", "KeyError at pipeline/worker.py"),
     ],
 )
 def test_a_faulty_learner_costs_only_its_own_candidate(
-    tmp_path, monkeypatch, capfd, sparse_alone, fault, status, cause
+    tmp_path, monkeypatch, capfd, sparse_alone, logged_warnings, fault, status, cause
 ):
     monkeypatch.setitem(LEARNERS, "encoder", f"faulty_learners:{fault}")
-    predictions, record = run(JOB, tmp_path, time_limit=20 if fault == "Hangs" else 600)
+    predictions, record = run(JOB, tmp_path, time_limit=20 if fault == "Hangs" else 600, strict=False)
     assert predictions == sparse_alone
     assert statuses(record) == {"sparse": "finished", "faulty": status}
     assert cause in record["warnings"][-1]
+    assert list(record.items())[1] == ("lost_learners", ["encoder"])
+    assert logged_warnings()[-1].startswith("LEARNER LOST: encoder")
     assert JOB.train[0].parts[0][:15] not in json.dumps(record) + "".join(capfd.readouterr())
     assert [child for child in psutil.Process().children() if "worker" in " ".join(child.cmdline())] == []
+
+
+def test_strict_makes_a_lost_learner_an_error_and_debug_shows_why(tmp_path, monkeypatch, capfd, logged_warnings):
+    monkeypatch.setitem(LEARNERS, "encoder", "faulty_learners:QuotesAReport")
+    with pytest.raises(LearnerLost, match=r"encoder \(faulty: KeyError"):
+        run(JOB, tmp_path, debug=True)
+    assert "MAY HOLD REPORT TEXT" in logged_warnings()[0]
+    shown = capfd.readouterr().err
+    assert "Traceback" in shown and JOB.train[0].parts[0][:15] in shown
+    assert "debug" not in read_plan(tmp_path / "run.json").settings
+
+
+def test_in_the_image_a_language_model_that_cannot_be_loaded_costs_only_its_candidate(tmp_path, sparse_alone):
+    settings = {"learners": ["sparse", "prompt"], "llm": str(tmp_path / "missing"), "drop_bad_models": True}
+    predictions, record = run(JOB, tmp_path, strict=False, **settings)
+    assert (predictions, record["lost_learners"]) == (sparse_alone, ["prompt"])
 
 
 def test_a_hang_in_the_first_learner_leaves_time_for_the_next(tmp_path, monkeypatch, sparse_alone):
     monkeypatch.setitem(LEARNERS, "encoder", LEARNERS["sparse"])
     monkeypatch.setitem(LEARNERS, "sparse", "faulty_learners:Hangs")
-    predictions, record = run(JOB, tmp_path, time_limit=20)
+    predictions, record = run(JOB, tmp_path, time_limit=20, strict=False)
     assert statuses(record) == {"faulty": "timed out", "sparse": "finished"}
     assert len(predictions) == len(sparse_alone)
 
@@ -73,7 +92,7 @@ def test_a_hang_in_the_first_learner_leaves_time_for_the_next(tmp_path, monkeypa
 @pytest.mark.parametrize("task", ["effusion", "lesion_sizes", "numbered_ner"])
 def test_predictions_are_valid_when_every_learner_fails(tmp_path, monkeypatch, task):
     monkeypatch.setitem(LEARNERS, "sparse", "faulty_learners:IsKilled")
-    predictions, record = run(synthetic_job(task, cases=40), tmp_path, learners=["sparse"])
+    predictions, record = run(synthetic_job(task, cases=40), tmp_path, learners=["sparse"], strict=False)
     assert len(predictions) == 8
     assert "every case gets the same answer" in record["warnings"][-1]
 

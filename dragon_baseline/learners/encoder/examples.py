@@ -22,7 +22,7 @@ class Example:
 
     @property
     def tokens(self) -> int:
-        return sum(len(window.tokens) for window in self.windows)
+        return sum(window.padded_length for window in self.windows)
 
 
 def training_batches(examples: Sequence[Example], size: int, seed: int) -> Iterator[list[Example]]:

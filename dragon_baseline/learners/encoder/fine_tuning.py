@@ -5,49 +5,27 @@ import time
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
 
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
+from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
+from dragon_baseline.learners.encoder.plan import EncoderPlan, TrainingRecord
 from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
-from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule, Stage
+from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule
 from dragon_baseline.learners.encoder.training import Training
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device
-from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.sampling import sample, shuffle
 from dragon_baseline.text.options import choose_operations
 
 READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
-
-
-class TrainingRecord(BaseModel):
-    model_config = ConfigDict(serialize_by_alias=True)
-
-    stages: list[Stage] = Field(alias="legs")  # `run.json` has always called them that
-    steps: int
-    epochs: float
-    kept_step: int
-    stopped_early: bool
-    tried_average: bool
-    repairs: list[str]
-    tokens_per_pass: int
-    share_of_words_read: float
-    cut_tokens: int
-    cases_per_second: float
-    tokens_per_second: float
-
-
-class EncoderPlan(BaseModel):
-    hardware: Hardware
-    speed: float  # tokens a second that one layer trains on
-    recipe: Recipe
-    outcome: TrainingRecord | None = None  # once it is carried out
+# The test split is predicted in parts, so that the deadline can cost no more than the last of them.
+TEST_CHUNKS, SMALLEST_CHUNK = 12, 1_000
 
 
 def fine_tune(
@@ -60,6 +38,7 @@ def fine_tune(
     device: Device,
     validator: Validator,
     clock: Clock,
+    backup: Backup,
 ) -> Trained:
     recipe = plan.recipe
     torch.set_num_threads(recipe.threads)
@@ -79,7 +58,7 @@ def fine_tune(
         schedule = _schedule(
             plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters)
         )
-        if schedule.must_stop():
+        if schedule.must_stop() and not (backup.state and backup.state.stages):
             raise TooSlow
 
     training = Training(
@@ -90,6 +69,7 @@ def fine_tune(
         validator=validator,
         schedule=schedule,
         settings=job.settings,
+        backup=backup,
     )
     probabilities = training.run()
     outcome = TrainingRecord(
@@ -107,7 +87,9 @@ def fine_tune(
         tokens_per_second=round(training.tokens / max(training.step_seconds, 1e-9)),
     )
     _report(name, recipe, outcome)
-    return Trained(model, probabilities, plan.model_copy(update={"outcome": outcome}).model_dump(mode="json"))
+    carried_out = plan.model_copy(update={"outcome": outcome}).model_dump(mode="json")
+    chunk = min(max(job.test_size.characters // TEST_CHUNKS, SMALLEST_CHUNK), Trained.chunk_characters)
+    return Trained(model, probabilities, carried_out, chunk)
 
 
 def _learn_reader(job: TrainingSetup, recipe: Recipe) -> Reader:

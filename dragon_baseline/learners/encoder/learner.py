@@ -8,18 +8,21 @@ from typing import Any
 
 import torch
 
-from dragon_baseline.errors import InputError
-from dragon_baseline.learners.base import Attempt, Learner, Predictor, TooSlow, Trained, TrainingSetup
-from dragon_baseline.learners.encoder.fine_tuning import EncoderPlan, fine_tune
+from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.learners.base import Attempt, Learner, Predictor, Skipped, TooSlow, Trained, TrainingSetup
+from dragon_baseline.learners.encoder.backup import Backup
+from dragon_baseline.learners.encoder.fine_tuning import fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
+from dragon_baseline.learners.encoder.plan import EncoderPlan
 from dragon_baseline.learners.encoder.pretrained import BASE_MODEL, LARGE_MODEL, SMALL_MODEL, Pretrained
 from dragon_baseline.learners.encoder.recipe import enough_epochs, plan_recipe
-from dragon_baseline.learners.encoder.speed import measure_speed, measure_workload
+from dragon_baseline.learners.encoder.speed import assume_speed, measure_speed, measure_workload
 from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import Device, detect_hardware, release_memory
+from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.runtime.hardware import DESCRIBED_CARDS
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.table import order_models
 from dragon_baseline.task.target import Target
@@ -28,32 +31,37 @@ from dragon_baseline.text.layout import Layout
 BASE_MODEL_COST = 4  # against the small model, layer for layer
 LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
+UNLEARNED_LOSS = 0.95  # as a share of the loss of not reading the reports
 
 
 class EncoderLearner(Learner):
     def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
         super().__init__(setup, recorded)
         settings = setup.settings
-        self.hardware = detect_hardware(settings)
-        self.precision = settings.precision or self.hardware.precision
+        card = settings.described_hardware
+        self.hardware = DESCRIBED_CARDS[card][0] if card else detect_hardware(settings)
+        self.uses_gpu = self.hardware.device != "cpu"
         torch.set_num_threads(self.hardware.threads)
+        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
+        self._backup = Backup(setup.checkpoint_folder if recorded is None else None)
         self._found: dict[str, Pretrained] = {}
         self._loaded: dict[str, Any] = {}
+        self._fallbacks: dict[str, dict[str, bool]] = {}  # safer settings for the models that failed once
         self._last: tuple[EncoderPlan, Rating] | None = None  # of the attempt before, unless it failed
-        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
         planned = [plan.recipe.model for plan in self.plans.values()]
         named = planned or order_models(setup.task_name, settings.model)
-        self.models = named or [self._default_model()]
-        try:
-            for name in self.models:
-                self._find(name)
-            self._loaded[self.models[0]] = self._find(self.models[0]).load_backbone()
-        except InputError as error:
-            if named:
-                raise
-            # The user set nothing wrong, so the other learners still answer.
-            logger.warning(f"No encoder is trained. {error}")
-            self.models = []
+        self.models: list[str] = []
+        for model in named or [self._default_model()]:
+            try:
+                self._find(model)
+                if not (self.models or card):
+                    self._backbone(model)
+                self.models.append(model)
+            except InputError as error:
+                # A default model is no mistake of the user's, and in the image nobody could mend one.
+                if named and (settings.strict or not settings.drop_bad_models):
+                    raise
+                logger.warning(f"An encoder is left out. {error}")
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         plans = self.plans or {_name(0): self._plan(model, 0, clock) for model in self.models[:1]}
@@ -64,16 +72,16 @@ class EncoderLearner(Learner):
             for name, plan in self.plans.items():
                 yield Attempt(name, partial(self._carry_out, name, plan, clock))
             return
-        for index in range(self.setup.settings.max_encoders if self.models else 0):
-            started = time.monotonic()
-            model = self._next_model(index, clock)
+        if self.hardware.device == "cuda":  # a language model may have had the card until now
+            self.hardware = detect_hardware(self.setup.settings)
+        first = self._backup.state.index if self._backup.state else 0
+        for index in range(first, self.setup.settings.max_encoders):
+            if not self.models:
+                return
+            started, model = time.monotonic(), self._next_model(index, clock)
             self._last = None
             yield Attempt(_name(index), partial(self._train, model, index, clock))
-            if self._last is None:  # it failed, which another model may not, but another seed would
-                self.models = [other for other in self.models if other != model]
-                if not self.models:
-                    return
-            elif self._last[1].is_perfect or clock.left < SPARE_SHARE * (time.monotonic() - started):
+            if self._last and (self._last[1].is_perfect or clock.left < SPARE_SHARE * (time.monotonic() - started)):
                 return
 
     @staticmethod
@@ -109,22 +117,62 @@ class EncoderLearner(Learner):
         return self._loaded[model]
 
     def _plan(self, model: str, index: int, clock: Clock) -> EncoderPlan:
-        job, pretrained = self.setup, self._find(model)
-        shape = pretrained.shape()
-        speed = measure_speed(self._backbone(model), shape, Device(self.hardware, self.precision))
-        workload = measure_workload(job, pretrained.tokenizer)
-        recipe = plan_recipe(
-            shape, workload, self.hardware, job.settings, speed=speed, seconds=clock.left, seed=job.seed + index
-        )
-        return EncoderPlan(hardware=self.hardware, speed=round(speed), recipe=recipe)
+        pretrained, hardware = self._find(model), self.hardware
+        settings = self.setup.settings
+        unset = {
+            name: value for name, value in self._fallbacks.get(model, {}).items() if getattr(settings, name) is None
+        }
+        settings = settings.model_copy(update=unset)
+        shape, workload = pretrained.shape(), measure_workload(self.setup, pretrained.tokenizer)
+        length = shape.typical_length(workload, hardware, settings)
+        if settings.described_hardware:
+            speed = assume_speed(shape, length, DESCRIBED_CARDS[settings.described_hardware][1])
+        else:
+            device = Device(hardware, settings.precision or hardware.precision)
+            speed = measure_speed(self._backbone(model), shape, length, device)
+        seed = self.setup.seed + index
+        recipe = plan_recipe(shape, workload, hardware, settings, speed=speed, seconds=clock.left, seed=seed)
+        return EncoderPlan(hardware=hardware, speed=round(speed), recipe=recipe)
 
     def _train(self, model: str, index: int, clock: Clock) -> Trained:
+        try:
+            plan = self._interrupted_plan(index) or self._new_plan(model, index, clock)
+            trained = self._carry_out(_name(index), plan, clock)
+        except Exception as error:
+            self._fall_back(model, error)
+            raise
+        rating = self.validator.rate(trained.validation_probabilities)
+        if rating.loss > UNLEARNED_LOSS and self.uses_gpu:
+            self._fallbacks.setdefault(model, {"plain_fine_tuning": True})
+        self._last = plan, rating
+        return trained
+
+    def _new_plan(self, model: str, index: int, clock: Clock) -> EncoderPlan:
         plan = self._plan(model, index, clock)
         if plan.recipe.expected_epochs * len(self.setup.train) < 1:
             raise TooSlow
-        trained = self._carry_out(_name(index), plan, clock)
-        self._last = plan, self.validator.rate(trained.validation_probabilities)
-        return trained
+        self._backup.begin(index, plan)
+        return plan
+
+    def _interrupted_plan(self, index: int) -> EncoderPlan | None:
+        """The plan of a process that died. The usual cause is a lack of memory, so it gets smaller passes."""
+        state = self._backup.state
+        if not state or state.index != index:
+            return None
+        recipe = state.plan.recipe
+        smaller = recipe.model_copy(update={"tokens_per_pass": max(recipe.tokens_per_pass // 2, recipe.window)})
+        state.plan = state.plan.model_copy(update={"recipe": smaller})
+        return state.plan
+
+    def _fall_back(self, model: str, error: Exception) -> None:
+        """A model that fails gets one more try, in the plainest way, if that can help."""
+        if isinstance(error, torch.AcceleratorError) and not is_out_of_memory(error):
+            # After such an error, every call to the card fails until the process is started again.
+            logger.warning(f"The GPU failed with {describe_crash(error)}.")
+            raise SystemExit from None
+        if model in self._fallbacks or isinstance(error, Skipped | InputError):
+            self.models = [other for other in self.models if other != model]
+        self._fallbacks[model] = {"plain_fine_tuning": True} | ({"lora": True} if is_out_of_memory(error) else {})
 
     def _carry_out(self, name: str, plan: EncoderPlan, clock: Clock) -> Trained:
         recipe = plan.recipe
@@ -140,6 +188,7 @@ class EncoderLearner(Learner):
             device=Device(self.hardware, recipe.precision),
             validator=self.validator,
             clock=clock,
+            backup=self._backup,
         )
 
 

@@ -15,7 +15,7 @@ from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.encoder.examples import Example, group_by_length
 from dragon_baseline.learners.encoder.heads import build_head
 from dragon_baseline.learners.encoder.network import Network
-from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers
+from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
 from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
@@ -29,6 +29,7 @@ from dragon_baseline.text.options import Operation
 
 Result = TypeVar("Result")
 CHUNK_CHARACTERS = 300_000
+SPREAD_EXAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,23 @@ class EncoderModel(nn.Module):
         super().__init__()
         self.reader = reader
         self.recipe = recipe
-        self.windower = Windower(tokenizer, size=recipe.window, overlap=recipe.overlap)
+        self.windower = Windower(
+            tokenizer,
+            size=recipe.window,
+            overlap=recipe.overlap,
+            line_breaks=recipe.line_breaks,
+            multiple=window_multiple(backbone.config),
+        )
         keep_layers(backbone, recipe.layers)
         self.network = Network(
-            backbone, device, tokens_per_pass=recipe.tokens_per_pass, frozen_layers=recipe.frozen_layers
+            backbone,
+            device,
+            tokens_per_pass=recipe.tokens_per_pass,
+            frozen_layers=recipe.frozen_layers,
+            global_attention=recipe.global_attention,
         )
+        if not recipe.hints:
+            self.network.hints.requires_grad_(False)
         self.head = build_head(reader.target, self.network.width, device, reader.operations)
         self.to(device.torch)
 
@@ -93,6 +106,25 @@ class EncoderModel(nn.Module):
         return self.predict_prepared(prepared)
 
     def predict_prepared(self, prepared: Prepared) -> Probabilities:
+        probabilities, device = self._probabilities(prepared), self.network.device
+        if device.mixed and not self.reader.target.is_finite(probabilities):
+            # One report can overflow half precision, though the weights are sound.
+            device.mixed = False
+            try:
+                probabilities = self._probabilities(prepared)
+            finally:
+                device.mixed = True
+        return probabilities
+
+    @torch.inference_mode()
+    def spread(self, examples: Sequence[Example]) -> float:
+        """How much the states of a few reports' tokens differ from each other. A collapsed encoder has none."""
+        self.eval()
+        openings = [Example(example.windows[:1], None) for example in examples[:SPREAD_EXAMPLES]]
+        states, real = self.within_memory(lambda: self.network(openings))
+        return nn.functional.normalize(states[real], dim=-1).std(dim=0).norm().item()
+
+    def _probabilities(self, prepared: Prepared) -> Probabilities:
         self.eval()
         outputs = iter(self.within_memory(lambda: self._predict(prepared.examples)))
         return self.head.probabilities(prepared.cases, [[next(outputs) for _ in own] for own in prepared.by_case])

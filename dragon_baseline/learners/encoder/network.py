@@ -9,21 +9,31 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
-from dragon_baseline.learners.encoder.hints import COLUMNS, VALUES
+from dragon_baseline.learners.encoder.hints import COLUMNS, ECHO, QUESTION_ECHOED, VALUES
 from dragon_baseline.learners.encoder.pretrained import find_layers
-from dragon_baseline.runtime.device import Device
+from dragon_baseline.runtime.device import Device, import_bitsandbytes
 
 # These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU.
 TAKES_FULL_MASK = {"bert", "roberta", "xlm-roberta", "distilbert"}
 LORA_RANK = 16
+MOST_GLOBAL_TOKENS = 64  # each one attends to the whole window
 
 
 class Network(nn.Module):
-    def __init__(self, backbone: Any, device: Device, *, tokens_per_pass: int, frozen_layers: int = 0) -> None:
+    def __init__(
+        self,
+        backbone: Any,
+        device: Device,
+        *,
+        tokens_per_pass: int,
+        frozen_layers: int = 0,
+        global_attention: bool = False,
+    ) -> None:
         super().__init__()
         self.backbone = backbone
         self.device = device
         self.tokens_per_pass = tokens_per_pass
+        self.global_attention = global_attention
         self.width: int = backbone.config.hidden_size
         embeddings = backbone.get_input_embeddings()
         # Word embeddings are most of a multilingual model, and a task's few words would drift from the rest.
@@ -37,6 +47,7 @@ class Network(nn.Module):
         self.hints.requires_grad_(not frozen_layers)  # their gradient would have to cross the frozen layers
 
     def add_lora(self) -> None:
+        import_bitsandbytes()
         from peft import LoraConfig, get_peft_model  # takes a second to import, and is seldom needed
 
         config = LoraConfig(r=LORA_RANK, lora_alpha=2 * LORA_RANK, target_modules="all-linear")
@@ -56,7 +67,7 @@ class Network(nn.Module):
     def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
         """States shaped [examples, tokens, width], and which of them are not padding."""
         windows = [window for example in examples for window in example.windows]
-        lengths = [len(window.tokens) for window in windows]
+        lengths = [window.padded_length for window in windows]
         overhead = PASS_OVERHEAD[self.device.torch.type]
         passes = group_by_length(lengths, most_tokens=self.tokens_per_pass, most_padding=overhead)
         # A report that is longer than memory allows is computed again, pass by pass, in the backward pass.
@@ -89,5 +100,10 @@ class Network(nn.Module):
         if real is not None:
             ready_made = config.model_type in TAKES_FULL_MASK and config._attn_implementation == "sdpa"
             inputs["attention_mask"] = real[:, None, None, :] if ready_made else real.long()
+        if self.global_attention:
+            # The first token and those of a question are the only ones that see a Longformer's whole window.
+            is_question = tokens[..., 2 + ECHO] >= VALUES * ECHO + QUESTION_ECHOED
+            positions = torch.arange(tokens.shape[1], device=tokens.device)
+            inputs["global_attention_mask"] = ((positions == 0) | is_question & (positions < MOST_GLOBAL_TOKENS)).long()
         with self.device.autocast():
             return self.backbone(**inputs).last_hidden_state

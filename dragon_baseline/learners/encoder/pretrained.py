@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
@@ -56,7 +57,13 @@ class Pretrained:
             parameters=skeleton.num_parameters(),
             embedding_parameters=skeleton.get_input_embeddings().weight.numel(),
             can_be_cut=find_layers(skeleton) is not None,
+            window_multiple=window_multiple(self.config),
         )
+
+
+def window_multiple(config: Any) -> int:
+    """A Longformer's attention window, which may differ by layer. Other models take any length."""
+    return int(np.max(config.attention_window)) if config.model_type == "longformer" else 1
 
 
 def find_layers(backbone: nn.Module) -> nn.ModuleList | None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,7 +15,13 @@ EXPECTED_VALIDATIONS = 3
 FEWEST_EPOCHS = 3
 MOST_TOKENS_PER_PASS = {"cuda": 16_384, "mps": 4_096, "cpu": 2_048}
 # The shortest selections of passages, in words, that a report may be brought back to.
-FOCUS_FLOOR_GPU, FOCUS_FLOOR_CPU, FOCUS_FLOOR_HURRIED = 300, 64, 32
+FOCUS_FLOOR = {"cpu": 64, "gpu": 300}
+HURRIED_FOCUS_FLOOR = {"cpu": 32, "gpu": 100}
+# The organisers' baseline trains for five epochs in batches of eight. On a GPU we make at least as many updates.
+BASELINE_UPDATES_PER_CASE = 5 / 8
+WANTED_UPDATES = {"cpu": 500, "gpu": 1_250}
+# On a GPU, AdamW's update of a large model takes as long as a few hundred tokens do. This is a T4's, by its bandwidth.
+UPDATE_SECONDS_PER_WEIGHT = 2e-10
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,28 @@ class ModelShape:
     parameters: int
     embedding_parameters: int
     can_be_cut: bool = True  # it has a plain list of layers
+    window_multiple: int = 1  # a Longformer pads each window to a multiple of its attention window
+
+    @property
+    def is_longformer(self) -> bool:
+        return self.window_multiple > 1
+
+    def padded(self, tokens: Any) -> Any:
+        return np.ceil(tokens / self.window_multiple) * self.window_multiple if self.is_longformer else tokens
+
+    def window(self, workload: "Workload", hardware: Hardware, settings: Settings) -> int:
+        """A Longformer's cost grows no faster than the text, so its window holds as much of a report as it can."""
+        if not self.is_longformer:
+            return min(settings.window or (256 if hardware.device == "cpu" else 512), self.longest_window)
+        longest = self.longest_window // self.window_multiple * self.window_multiple
+        return min(settings.window or int(self.padded(workload.tokens(None).max())), longest)
+
+    def typical_length(self, workload: "Workload", hardware: Hardware, settings: Settings) -> int:
+        """The length of the windows that the speed is measured on."""
+        longest = self.window(workload, hardware, settings)
+        if hardware.device == "cpu" and not self.is_longformer:  # there, long reports are mostly cut down by the focus
+            longest = min(longest, 128)
+        return int(min(self.padded(max(workload.tokens(None).mean(), 16)), longest))
 
 
 @dataclass(frozen=True)
@@ -37,9 +66,8 @@ class Workload:
     validation_cases: int
     test_cases: int
 
-    def tokens_per_case(self, focus_words: int | None) -> float:
-        words = np.minimum(self.words, focus_words or np.inf).mean()
-        return float(words * self.tokens_per_word + self.question_tokens + 3)
+    def tokens(self, focus_words: int | None) -> np.ndarray:
+        return np.minimum(self.words, focus_words or np.inf) * self.tokens_per_word + self.question_tokens + 3
 
 
 class Recipe(BaseModel):
@@ -68,6 +96,12 @@ class Recipe(BaseModel):
     expected_epochs: float
     expected_seconds: dict[str, float]
     reasons: list[str]
+    # Plans and models of the first release lack these, and the defaults are what it did.
+    expected_updates: int | None = None
+    line_breaks: bool = False
+    global_attention: bool = False
+    hints: bool = True
+    hint_learning_rate: float | None = Field(default=None, gt=0)  # by default the head's
 
 
 @dataclass(frozen=True)
@@ -78,16 +112,27 @@ class Effort:
     frozen: int
     focus_words: int | None
 
-    def seconds_per_case(self, workload: Workload, speed: float) -> tuple[float, float]:
-        """To train on a case, and to predict one."""
-        per_layer = workload.tokens_per_case(self.focus_words) / speed
-        trained = self.layers - self.frozen * (1 - FORWARD_SHARE)
-        return per_layer * trained, per_layer * self.layers * FORWARD_SHARE
 
-    def epochs(self, workload: Workload, speed: float, seconds: float) -> float:
-        train, predict = self.seconds_per_case(workload, speed)
-        predictions = workload.test_cases + EXPECTED_VALIDATIONS * workload.validation_cases
-        return (seconds - predict * predictions) / (train * workload.train_cases)
+@dataclass(frozen=True)
+class Budget:
+    """What the time that is left buys."""
+
+    shape: ModelShape
+    workload: Workload
+    speed: float
+    seconds: float
+    update_seconds: float  # of one update by the optimiser
+
+    def seconds_per_case(self, effort: Effort, batch_size: int) -> tuple[float, float]:
+        """To train on a case, and to predict one."""
+        per_layer = float(self.shape.padded(self.workload.tokens(effort.focus_words)).mean()) / self.speed
+        trained = effort.layers - effort.frozen * (1 - FORWARD_SHARE)
+        return per_layer * trained + self.update_seconds / batch_size, per_layer * effort.layers * FORWARD_SHARE
+
+    def epochs(self, effort: Effort, batch_size: int = 4) -> float:
+        train, predict = self.seconds_per_case(effort, batch_size)
+        predictions = self.workload.test_cases + EXPECTED_VALIDATIONS * self.workload.validation_cases
+        return (self.seconds - predict * predictions) / (train * self.workload.train_cases)
 
 
 def enough_epochs(train_cases: int) -> float:
@@ -106,19 +151,24 @@ def plan_recipe(
     seed: int,
 ) -> Recipe:
     """`speed` is measured: tokens a second that one layer of this model trains on."""
-    on_cpu = hardware.device == "cpu"
-    effort = _choose_effort(shape, workload, settings, on_cpu=on_cpu, speed=speed, seconds=seconds)
-    max_epochs = settings.epochs or float(np.clip(8_000 / workload.train_cases, 4, 20))
-    epochs = float(np.clip(effort.epochs(workload, speed, seconds), 0, max_epochs))
-    window = min(settings.window or (256 if on_cpu else 512), shape.longest_window)
+    on_cpu, cases = hardware.device == "cpu", workload.train_cases
+    update_seconds = 0 if on_cpu else UPDATE_SECONDS_PER_WEIGHT * (shape.parameters - shape.embedding_parameters)
+    budget = Budget(shape, workload, speed, seconds, update_seconds)
+    effort = _choose_effort(budget, settings, on_cpu=on_cpu)
+    # A GPU gets more epochs than most tasks need, and validation ends the training.
+    max_epochs = settings.epochs or float(np.clip(8_000 / cases, 4, 20) if on_cpu else np.clip(20_000 / cases, 8, 25))
+    batch_size = settings.batch_size or _choose_batch_size(budget, effort, max_epochs, on_cpu=on_cpu)
+    epochs = float(np.clip(budget.epochs(effort, batch_size), 0, max_epochs))
+    window = shape.window(workload, hardware, settings)
     lora, checkpointing, tokens_per_pass = _fit_memory(shape, effort, hardware, settings, window)
     precision = (settings.precision or hardware.precision) if hardware.device == "cuda" else "fp32"
-    rate = 2e-5 if shape.width >= 1024 else 5e-5 if shape.width >= 768 else 2e-4
+    is_large, is_plain = shape.width >= 1024, bool(settings.plain_fine_tuning)
+    rate = (1e-5 if is_plain else 2e-5) if is_large else 5e-5 if shape.width >= 768 else 2e-4
     if lora:
         rate = min(10 * rate, 1e-3)
     elif effort.layers < shape.layers and shape.width >= 768:
         rate *= 2  # a shallow stack is stable, and has little time
-    train, predict = effort.seconds_per_case(workload, speed)
+    train, predict = budget.seconds_per_case(effort, batch_size)
     reasons = [
         f"{hardware.name} trains all layers of this model on {speed / shape.layers:,.0f} tokens a second",
         f"{seconds:.0f} s allow {epochs:.1f} epochs on {effort.layers} of {shape.layers} layers",
@@ -138,15 +188,15 @@ def plan_recipe(
         gradient_checkpointing=checkpointing,
         dropout=not on_cpu,  # drawing its masks takes a fifth of a CPU's time
         window=window,
-        overlap=window // 8 if settings.overlap else 0,
+        overlap=min(window // 8, 64) if settings.overlap else 0,
         focus_words=effort.focus_words,
         # Cases that there is no time to train on are not worth tokenising either.
         train_cases=min(workload.train_cases, max(math.ceil(1.2 * epochs * workload.train_cases), 200)),
-        batch_size=settings.batch_size or int(np.clip(epochs * workload.train_cases / 500, 4 if on_cpu else 8, 32)),
+        batch_size=batch_size,
         tokens_per_pass=tokens_per_pass,
         learning_rate=settings.learning_rate or rate,
         head_learning_rate=2e-3 if shape.width < 768 else 5e-4,
-        layer_decay=0.95 if effort.layers > 6 and not settings.learning_rate else 1.0,
+        layer_decay=0.95 if effort.layers > 6 and not (settings.learning_rate or is_plain) else 1.0,
         warmup_ratio=settings.warmup_ratio,
         max_epochs=max_epochs,
         expected_epochs=round(epochs, 2),
@@ -156,13 +206,27 @@ def plan_recipe(
             "test": round(predict * workload.test_cases, 1),
         },
         reasons=reasons,
+        expected_updates=int(epochs * math.ceil(cases / batch_size)),
+        line_breaks=True,
+        global_attention=shape.is_longformer,
+        hints=not is_plain,
+        hint_learning_rate=1e-4 if is_large else None,  # a deep stack is upset by input that moves fast
     )
 
 
-def _choose_effort(
-    shape: ModelShape, workload: Workload, settings: Settings, *, on_cpu: bool, speed: float, seconds: float
-) -> Effort:
+def _choose_batch_size(budget: Budget, effort: Effort, max_epochs: float, *, on_cpu: bool) -> int:
+    """The largest batch, from 4 to 32, that still gives enough updates."""
+    cases = budget.workload.train_cases
+    wanted = WANTED_UPDATES["cpu"] if on_cpu else max(WANTED_UPDATES["gpu"], BASELINE_UPDATES_PER_CASE * cases)
+    # The margin is for a machine that turns out slower than it was measured to be.
+    margin = 1 if on_cpu else 0.8
+    sizes = range(32, 4, -1)
+    return next((n for n in sizes if min(margin * budget.epochs(effort, n), max_epochs) * cases / n >= wanted), 4)
+
+
+def _choose_effort(budget: Budget, settings: Settings, *, on_cpu: bool) -> Effort:
     """The most thorough effort that leaves enough epochs. Depth goes first, and only on a CPU."""
+    shape, workload, kind = budget.shape, budget.workload, "cpu" if on_cpu else "gpu"
     deepest = min(settings.layers or shape.layers, shape.layers) if shape.can_be_cut else shape.layers
     may_cut = on_cpu and shape.can_be_cut and not settings.layers
     depths = [deepest, *(depth for depth in (12, 8, 6, 4) if may_cut and depth < deepest)]
@@ -176,15 +240,15 @@ def _choose_effort(
         return [effort(layers, words) for words in budgets if settings.focus and words < workload.words.max()]
 
     ladder = [effort(layers) for layers in depths]
-    ladder += focused(depths[-1], FOCUS_FLOOR_CPU if on_cpu else FOCUS_FLOOR_GPU)
-    wanted = settings.epochs or (enough_epochs(workload.train_cases) if on_cpu else 2)
-    for step in ladder:
-        if step.epochs(workload, speed, seconds) >= wanted:
-            return step
-    if on_cpu and ladder[-1].epochs(workload, speed, seconds) < 2:
-        layers = min(2, deepest) if may_cut else deepest
-        return [effort(layers), *focused(layers, FOCUS_FLOOR_HURRIED)][-1]
-    return ladder[-1]
+    ladder += focused(depths[-1], FOCUS_FLOOR[kind])
+    wanted = settings.epochs or (enough_epochs(workload.train_cases) if on_cpu else FEWEST_EPOCHS)
+    if enough := next((step for step in ladder if budget.epochs(step) >= wanted), None):
+        return enough
+    if budget.epochs(ladder[-1]) >= 2:
+        return ladder[-1]
+    layers = min(2, deepest) if may_cut else deepest
+    hurried = [effort(layers), *focused(layers, HURRIED_FOCUS_FLOOR[kind])]
+    return hurried[-1] if on_cpu else next((step for step in hurried if budget.epochs(step) >= 2), hurried[-1])
 
 
 def _fit_memory(
@@ -196,6 +260,8 @@ def _fit_memory(
     loaded = 4 * shape.embedding_parameters + 6 * body
     # Autograd keeps about 24 values per token, unit of width and layer.
     per_layer = shape.width * (48 if hardware.device == "cuda" else 96)
+    if shape.is_longformer:  # its attention is not fused, and keeps each token's weights over its window
+        per_layer *= 3
 
     def tokens(lora: bool, checkpointing: bool) -> float:
         room = 0.85 * hardware.free_bytes - loaded - (0 if lora else 12 * body)

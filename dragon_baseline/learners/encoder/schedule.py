@@ -65,6 +65,12 @@ class Schedule:
         self.progress = 0.0
         self.steps = 0
 
+    def resume(self, stages: Sequence[Stage]) -> None:
+        """Go on after the stages that an earlier process carried out."""
+        self.stages = list(stages)
+        self.progress = stages[-1].end
+        self.steps = sum(stage.steps for stage in stages)
+
     @property
     def _step_seconds(self) -> float:
         return self.seconds_per_token * self.step_tokens
@@ -117,8 +123,8 @@ class RecordedSchedule(Schedule):
         self.stages = []
         self.restart()
 
-    def must_stop(self) -> bool:
-        return False
+    def spare_seconds(self) -> float:
+        return math.inf
 
     def can_validate_again(self) -> bool:
         return self._validate_again

@@ -13,41 +13,56 @@ from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import find_layers
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Window, Windower
-from dragon_baseline.runtime.device import Device, is_out_of_memory
+from dragon_baseline.runtime.device import Device, retry_on_out_of_memory
 from dragon_baseline.task.sampling import sample
 
 # The optimiser and padding, which the probe leaves out, take the rest of a step.
 PROBE_SHARE = 0.8
 PROBE_ROUNDS, PROBE_SECONDS = 4, 1.5
+PROBE_TOKENS = {"cpu": 384, "mps": 2_048, "cuda": 4_096}
 
 
-def measure_speed(backbone: Any, shape: ModelShape, device: Device) -> float:
-    """Tokens a second that one layer trains on, from a few real forward and backward passes."""
-    length = min(128, shape.longest_window)
+def measure_speed(backbone: Any, shape: ModelShape, length: int, device: Device) -> float:
+    """Tokens a second that one layer trains on, from a few real forward and backward passes over such windows."""
     window = Window(np.full((length, 2 + COLUMNS), [5] + [0] * (1 + COLUMNS), dtype=np.int32), slice(0, length))
-    on_cpu = device.torch.type == "cpu"
-    batch = [Example([window], None)] * (3 if on_cpu else 16)
+    batch = [Example([window], None)] * max(PROBE_TOKENS[device.torch.type] // length, 1)
     # A few layers tell the speed of all, at a part of the time and memory.
     layers = find_layers(backbone)
     set_aside = [] if layers is None else list(layers[4:])
     if layers is not None:
         del layers[4:]
-    network = Network(backbone.eval(), device, tokens_per_pass=length * len(batch)).to(device.torch)
-    times: list[float] = []
-    while len(times) < PROBE_ROUNDS and sum(times[1:]) < PROBE_SECONDS:
-        started = time.monotonic()
-        try:
+    network = Network(
+        backbone.eval(), device, tokens_per_pass=length * len(batch), global_attention=shape.is_longformer
+    )
+    network.to(device.torch)
+
+    def time_passes() -> list[float]:
+        times: list[float] = []
+        while len(times) < PROBE_ROUNDS and sum(times[1:]) < PROBE_SECONDS:
+            started = time.monotonic()
             network(batch)[0].square().mean().backward()
             network.hints.weight.grad.sum().item()  # type: ignore[union-attr]  # waits for the GPU
             times.append(time.monotonic() - started)
-        except RuntimeError as error:
-            if not is_out_of_memory(error) or len(batch) == 1:
-                raise
-            batch, times = batch[: len(batch) // 2], []
+        return times
+
+    def halve_batch() -> str | None:
+        if len(batch) == 1:
+            return None
+        del batch[len(batch) // 2 :]
+        return "a smaller test of the speed"
+
+    times = retry_on_out_of_memory(time_passes, halve_batch)
     network.zero_grad()
     if layers is not None:
         layers.extend(set_aside)
     return PROBE_SHARE * length * len(batch) * (shape.layers - len(set_aside)) / statistics.median(times[1:])
+
+
+def assume_speed(shape: ModelShape, length: int, operations_per_second: float) -> float:
+    """The same figure for a card that is only described. Training takes six operations for each weight and token."""
+    weights = (shape.parameters - shape.embedding_parameters) / shape.layers
+    seen = shape.window_multiple if shape.is_longformer else length
+    return operations_per_second / (6 * weights + 12 * shape.width * seen)
 
 
 def measure_workload(job: TrainingSetup, tokenizer: Any) -> Workload:

@@ -2,23 +2,30 @@
 
 import math
 import time
+from collections import deque
 from dataclasses import dataclass
 
 import torch
 
+from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.examples import training_batches
 from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
+from dragon_baseline.learners.encoder.optimizer import Optimizer
 from dragon_baseline.learners.encoder.schedule import Schedule, Stage, rate_factor
-from dragon_baseline.learners.encoder.stepper import Stepper
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.metrics.validation import Rating, Validator
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.target import Probabilities
 
-MOST_REPAIRS = 3
+MOST_REPAIRS = 5
 PATIENCE, SMALLEST_GAIN = 3, 1e-3  # validations without such a gain in merit
+# The optimiser skips a step whose loss is NaN, so only this many among the latest steps call for a repair.
+MOST_NANS, LATEST_STEPS = 4, 8
 # A model may answer the same everywhere at first. Past this much of the schedule and these steps, it has collapsed.
 COLLAPSE_PROGRESS, COLLAPSE_STEPS = 0.3, 150
+# It has also collapsed when its tokens' states differ by less than this share of what they did before training.
+COLLAPSE_SPREAD = 0.05
+LAST_REPAIR_PROGRESS = 0.7  # after this, too little of the schedule is left to recover from a collapse
 
 
 class Diverged(Exception):
@@ -43,20 +50,22 @@ class Training:
         validator: Validator,
         schedule: Schedule,
         settings: Settings,
+        backup: Backup,
     ) -> None:
         self.name = name
         self.model = model
         self.validation = validation
         self.validator = validator
         self.schedule = schedule
+        self.backup = backup
         self.criterion = settings.checkpoint
         self.may_stop_early = settings.epochs is None  # epochs that the user asks for are trained
-        self.stepper = Stepper(model)
+        self.optimizer = Optimizer(model)
         self.batches = training_batches(train.examples, model.recipe.batch_size, model.recipe.seed)
         self.examples_per_epoch = len(train.examples)
         self.best: Checkpoint | None = None
-        self.kept = self._weights()  # those of the best checkpoint, or else the initial ones
-        self.rate_scale = 1.0
+        # The weights of the best checkpoint, or else the initial ones.
+        self.kept = [parameter.detach().to("cpu", copy=True) for parameter in self.optimizer.parameters]
         self.steps = 0
         self.epochs = 0.0
         self.tokens = 0
@@ -64,38 +73,60 @@ class Training:
         self.repairs: list[str] = []
         self.stopped_early = False
         self.tried_average = False
+        self._initial_spread = model.spread(validation.examples)
+        self._rate_scale = 1.0
         self._losses: list[float] = []  # of each stage
+        self._were_nan: deque[bool] = deque(maxlen=LATEST_STEPS)
+        self._nan_repairs = 0  # since the last good validation
         self._stale = 0
 
     def run(self) -> Probabilities:
         """Train, leave the best weights in the model, and give their validation probabilities."""
-        unvalidated = True
+        is_validated = self._resume()
         while not self.stopped_early and (stage := self.schedule.next_stage()) is not None:
-            stage, is_finite = self._train(stage)
-            unvalidated = True
-            if not is_finite:
-                self._repair("the loss turned NaN")
+            stage, is_validated = self._train(stage), False
+            if sum(self._were_nan) >= MOST_NANS:
+                self._repair_nan("the loss turned NaN")
             elif stage.validate:
-                unvalidated = not self._review()
-        if unvalidated:
-            self._consider(self._predict_proba())
-        self.stepper.forget()
+                is_validated = self._review()
+        if not is_validated:
+            self._consider(self._predict())
+        self.optimizer.forget()
         if self.best and self.best.step < self.steps:
             self._try_average()
             self._load(self.kept)
+        if self.best:
+            self.backup.mark_trained(self.best.step)
         self.model.network.merge_lora()
-        return self.best.probabilities if self.best else self._predict_proba()
+        return self.best.probabilities if self.best else self._predict()
 
-    def _train(self, stage: Stage) -> tuple[Stage, bool]:
+    def _resume(self) -> bool:
+        """Take over where a process that died had its best weights. False if there are none."""
+        state = self.backup.state
+        if not (state and state.stages):
+            return False
+        self._load(self.backup.weights())
+        self.schedule.resume(state.stages)
+        self.steps = sum(stage.steps for stage in state.stages)
+        self.epochs = self.steps * self.model.recipe.batch_size / self.examples_per_epoch
+        for _ in range(self.steps):
+            next(self.batches)
+        self.stopped_early = state.is_trained
+        self._note_repair(f"its process died; going on from step {self.steps}")
+        self._consider(self._predict())
+        return True
+
+    def _train(self, stage: Stage) -> Stage:
         self.model.train()
         for module in [] if self.model.recipe.dropout else self.model.modules():
-            if not hasattr(module, "gradient_checkpointing"):  # which is only done in training mode
+            # The modules that can do gradient checkpointing only do it in training mode.
+            if not hasattr(module, "gradient_checkpointing"):
                 module.training = False
         started, tokens, losses = time.monotonic(), 0, []
         for step in range(stage.steps):
             batch = next(self.batches)
             factor = rate_factor(stage.start + (step + 0.5) * stage.pace, self.model.recipe.warmup_ratio)
-            losses.append(self.stepper.step(batch, self.rate_scale * factor))
+            losses.append(self.optimizer.step(batch, self._rate_scale * factor))
             tokens += sum(example.tokens for example in batch)
             self.epochs += len(batch) / self.examples_per_epoch
             if self.schedule.must_stop():
@@ -108,37 +139,37 @@ class Training:
         self.tokens += tokens
         self.step_seconds += seconds
         log_progress(self.name, stage.end)
-        finite = seen[seen.isfinite()]
-        if len(finite):
-            self._losses.append(finite.mean().item())
-        # In fp16 the scaler skips a step that overflows, so a rare NaN does no harm.
-        return stage, len(finite) > 0.8 * len(seen)
+        self._were_nan.extend((~seen.isfinite()).tolist())
+        if seen.isfinite().any():
+            self._losses.append(seen[seen.isfinite()].mean().item())
+        return stage
 
     def _review(self) -> bool:
         """Validate and act on it. False means that the weights were replaced."""
-        probabilities = self._predict_proba()
-        target = self.validator.target
-        if not target.is_finite(probabilities):
-            self._repair("its predictions turned NaN")
+        probabilities, progress = self._predict(), self.schedule.progress
+        if not self.validator.target.is_finite(probabilities):
+            self._repair_nan("its predictions turned NaN")
             return False
-        rating = self._consider(probabilities)
-        if rating is not None:
+        may_repair = progress <= LAST_REPAIR_PROGRESS and len(self.repairs) < MOST_REPAIRS
+        # The head can tell reports apart by their length alone, so its answers do not show every collapse.
+        if may_repair and self.model.spread(self.validation.examples) < COLLAPSE_SPREAD * self._initial_spread:
+            self._repair("the encoder gives every token the same state", self._train_more_gently())
+            return False
+        if rating := self._consider(probabilities):
             logger.info(f"{self.name}: epoch {self.epochs:.1f}, validation score {rating.score:.3f}")
+            self._nan_repairs = 0
             # While the training loss still falls, the lower rates to come may yet help.
-            has_fitted = self._losses[-1] < 0.1 * max(self._losses)
+            has_fitted = bool(self._losses) and self._losses[-1] < 0.1 * max(self._losses)
             has_levelled = rating.is_perfect or self._stale >= PATIENCE
-            self.stopped_early = self.may_stop_early and has_fitted and has_levelled and self.schedule.progress < 0.99
-        elif (
-            self.schedule.steps >= COLLAPSE_STEPS
-            and COLLAPSE_PROGRESS <= self.schedule.progress <= 0.7
-            and len(self.repairs) < MOST_REPAIRS
-            and len(self.validation.cases) > 1
-        ):
-            self._repair("it gives every case the same answer")
+            self.stopped_early = self.may_stop_early and has_fitted and has_levelled and progress < 0.99
+            return True
+        has_had_time = self.schedule.steps >= COLLAPSE_STEPS and progress >= COLLAPSE_PROGRESS
+        if may_repair and has_had_time and len(self.validation.cases) > 1:
+            self._repair("it gives every case the same answer", self._train_more_gently())
             return False
         return True
 
-    def _predict_proba(self) -> Probabilities:
+    def _predict(self) -> Probabilities:
         started = time.monotonic()
         probabilities = self.model.predict_prepared(self.validation)
         self.schedule.validated(time.monotonic() - started)
@@ -156,46 +187,58 @@ class Training:
         self._stale = 0 if gain >= SMALLEST_GAIN else self._stale + 1
         if gain >= 0:
             self.best = Checkpoint(merit, probabilities, self.steps)
-            for kept, parameter in zip(self.kept, self.stepper.parameters, strict=True):
+            for kept, parameter in zip(self.kept, self.optimizer.parameters, strict=True):
                 kept.copy_(parameter.detach())
+            self.backup.save(self.kept, self.schedule.stages, spare_seconds=self.schedule.spare_seconds())
         return rating
 
-    def _repair(self, fault: str) -> None:
-        """Go on from the best checkpoint, or start again if there is none, with safer settings."""
-        if len(self.repairs) == MOST_REPAIRS:
-            if self.best is None:
-                raise Diverged
-            self._load(self.kept)
+    def _repair_nan(self, fault: str) -> None:
+        """NaN is often bad luck, so training only gets slower or gentler when it comes back at once."""
+        self._nan_repairs += 1
+        device = self.model.network.device
+        if self._nan_repairs == 1:
+            remedy = "the same settings"
+        elif self._nan_repairs == 2 or not device.mixed:
+            remedy = self._train_more_gently()
+        else:
+            device.mixed, remedy = False, "fp32"
+            self.model.recipe = self.model.recipe.model_copy(update={"precision": "fp32"})
+        self._repair(fault, remedy)
+
+    def _train_more_gently(self) -> str:
+        self._rate_scale /= 3
+        self.optimizer.freeze_hints()
+        return "a third of the learning rate, and without training the added embeddings"
+
+    def _repair(self, fault: str, remedy: str) -> None:
+        """Go back to the best checkpoint, or to the start if there is none."""
+        if len(self.repairs) >= MOST_REPAIRS and self.best is None:
+            raise Diverged
+        self._load(self.kept)
+        self.optimizer.forget()
+        self._were_nan.clear()
+        if len(self.repairs) >= MOST_REPAIRS:
             self.stopped_early = True
             return
-        self._load(self.kept)
-        self.stepper.forget()
-        self.rate_scale /= 3
-        remedy = "a third of the learning rate"
-        device = self.model.network.device
-        if "NaN" in fault and device.mixed:
-            device.mixed = False
-            self.model.recipe = self.model.recipe.model_copy(update={"precision": "fp32"})
-            remedy += ", in fp32"
         if self.best is None:
             self.schedule.restart()
         origin = "starting again" if self.best is None else f"going on from step {self.best.step}"
-        self.repairs.append(f"at step {self.steps} {fault}; {origin} with {remedy}")
-        logger.warning(f"{self.name}: {self.repairs[-1]}.")
+        self._note_repair(f"at step {self.steps} {fault}; {origin} with {remedy}")
+
+    def _note_repair(self, repair: str) -> None:
+        self.repairs.append(repair)
+        logger.warning(f"{self.name}: {repair}.")
 
     @torch.no_grad()
     def _try_average(self) -> None:
         """Halfway between the best and the last weights often beats both."""
         if self.schedule.can_validate_again():
             self.tried_average = True
-            for parameter, kept in zip(self.stepper.parameters, self.kept, strict=True):
+            for parameter, kept in zip(self.optimizer.parameters, self.kept, strict=True):
                 parameter.lerp_(kept.to(parameter.device), 0.5)
-            self._consider(self._predict_proba())
-
-    def _weights(self) -> list[torch.Tensor]:
-        return [parameter.detach().to("cpu", copy=True) for parameter in self.stepper.parameters]
+            self._consider(self._predict())
 
     @torch.no_grad()
     def _load(self, weights: list[torch.Tensor]) -> None:
-        for parameter, saved in zip(self.stepper.parameters, weights, strict=True):
+        for parameter, saved in zip(self.optimizer.parameters, weights, strict=True):
             parameter.copy_(saved)

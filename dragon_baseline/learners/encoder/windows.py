@@ -11,6 +11,9 @@ import numpy as np
 from dragon_baseline.learners.encoder.hints import COLUMNS, body_hints, question_hints
 from dragon_baseline.text.report import Report
 
+# WordPiece and SentencePiece read a line break as a space, so they get the first of these signs that they know.
+LINE_BREAKS = ("\n", " ¶", " |", " ;")
+
 
 @dataclass(frozen=True)
 class Window:
@@ -18,6 +21,11 @@ class Window:
 
     tokens: np.ndarray
     own: slice  # the tokens that this window answers for; the others are context
+    multiple: int = 1  # a Longformer pads each window to a multiple of its attention window
+
+    @property
+    def padded_length(self) -> int:
+        return math.ceil(len(self.tokens) / self.multiple) * self.multiple
 
 
 @dataclass(frozen=True)
@@ -44,16 +52,20 @@ def split_evenly(tokens: int, *, room: int, overlap: int) -> list[tuple[range, r
 
 
 class Windower:
-    def __init__(self, tokenizer: Any, *, size: int, overlap: int) -> None:
+    def __init__(self, tokenizer: Any, *, size: int, overlap: int, line_breaks: bool = True, multiple: int = 1) -> None:
         self.tokenizer = tokenizer
         self.size = size
         self.overlap = overlap
+        self.multiple = multiple
+        self._line_break = _line_break(tokenizer) if line_breaks else ""
         self._single = _frame(tokenizer("a", return_token_type_ids=True))
         self._pair = _frame(tokenizer("a", "a", return_token_type_ids=True))
 
     def read(self, reports: Sequence[Report], selections: Sequence[np.ndarray]) -> list[Reading]:
         """Tokenise the selected words of each report."""
-        bodies = self._tokenise([_spell(report, words) for report, words in zip(reports, selections, strict=True)])
+        bodies = self._tokenise(
+            [_spell(report, words, self._line_break) for report, words in zip(reports, selections, strict=True)]
+        )
         questions = self._tokenise([[f" {word}" for word in report.question] for report in reports])
         return list(map(self._reading, reports, selections, bodies, questions))
 
@@ -99,18 +111,33 @@ class Windower:
             # The first window also owns its lead and the last its closing, so an empty report has states too.
             start = len(lead) + own.start - seen.start if index else 0
             stop = len(lead) + own.stop - seen.start if index < len(parts) - 1 else len(tokens)
-            windows.append(Window(tokens, slice(start, stop)))
+            windows.append(Window(tokens, slice(start, stop), self.multiple))
         first_tokens = np.searchsorted(word_of, np.arange(len(words))).clip(max=len(rows) + len(closing) - 1)
         return Reading(windows, words, len(lead) + first_tokens, cut)
 
 
-def _spell(report: Report, words: np.ndarray) -> list[str]:
-    """Each word with the space before it. A skipped passage leaves a space too."""
+def _line_break(tokenizer: Any) -> str:
+    def survives(sign: str) -> bool:
+        ids = tokenizer(f"a{sign} a", add_special_tokens=False)["input_ids"]
+        return sign.strip(" ") in tokenizer.decode(ids)
+
+    return next(filter(survives, LINE_BREAKS), "")
+
+
+def _spell(report: Report, words: np.ndarray, line_break: str) -> list[str]:
+    """Each word with the space before it. A skipped passage leaves a space too.
+
+    A line break goes with the word before it, so that the next word's first token is still that word's own.
+    """
     indices = words.tolist()
-    return [
+    spelled = [
         f" {report.words[index]}" if report.gaps[index] or index != previous + 1 else report.words[index]
         for previous, index in zip([-2, *indices], indices, strict=False)
     ]
+    for position, following in enumerate(indices[1:]):
+        if report.gaps[following] == "\n":
+            spelled[position] += line_break
+    return spelled
 
 
 def _rows(ids: Sequence[int] | np.ndarray, segments: Any, hints: np.ndarray | int = 0) -> np.ndarray:

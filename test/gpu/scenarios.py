@@ -1,0 +1,140 @@
+"""Tests that need the pretend card in their own process. `test_pretend_card.py` starts that process."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import answers, make_job, synthetic_job, train
+from torch import nn
+
+from dragon_baseline.learners.encoder import speed
+from dragon_baseline.learners.encoder.learner import EncoderLearner
+from dragon_baseline.learners.encoder.network import Network
+from dragon_baseline.learners.encoder.optimizer import Optimizer
+from dragon_baseline.task.cases import labels_of
+from dragon_baseline.task.labels import LabelType
+
+EASY = make_job(LabelType.CLASS, [(f"{kind} of {size} mm", kind) for size in range(12) for kind in ("cyst", "tumour")])
+CARD = torch.overrides._get_current_function_mode()
+PRECISIONS = pytest.mark.parametrize("precision", ["fp16", "bf16"])
+
+
+def fit(job=EASY, **settings):
+    learner, trained = train(job, EncoderLearner, **{"model": [os.environ["MODEL"]], "epochs": 4, **settings})
+    assert trained.plan["hardware"]["device"] == "cuda"
+    assert all(parameter.is_cuda for parameter in trained.model.parameters())
+    return learner, trained
+
+
+@pytest.fixture(autouse=True)
+def short_speed_probe(monkeypatch):
+    monkeypatch.setitem(speed.PROBE_TOKENS, "cuda", 64)
+
+
+@pytest.fixture
+def waits_in_steps(monkeypatch):
+    """The waits for the card during each training step."""
+    steps, step = [], Optimizer.step
+
+    def watched(self, *arguments):
+        steps.append([])
+        with monkeypatch.context() as patch:
+            patch.setattr(CARD, "log", steps[-1].append)
+            return step(self, *arguments)
+
+    monkeypatch.setattr(Optimizer, "step", watched)
+    return steps
+
+
+def poison_steps(monkeypatch, steps, poison):
+    numbers, step = iter(range(10_000)), Optimizer.step
+
+    def poisoned(self, *arguments):
+        with monkeypatch.context() as patch:
+            if next(numbers) in steps:
+                poison(self, patch)
+            return step(self, *arguments)
+
+    monkeypatch.setattr(Optimizer, "step", poisoned)
+
+
+def test_the_card_raises_where_cuda_does_and_counts_waits(monkeypatch):
+    card, host = torch.ones(3, device="cuda"), torch.ones(3)
+    with pytest.raises(RuntimeError, match="same device"):
+        nn.Linear(3, 1)(card)
+    with pytest.raises(RuntimeError, match="indexed tensor"):
+        host[card.long()]
+    with pytest.raises(TypeError, match="to numpy"):
+        (2 * card).numpy()
+    monkeypatch.setattr(CARD, "log", (waits := []).append)
+    assert card.sum().item() == 3
+    assert [wait.split()[:2] for wait in waits] == [["sync", "item"]]
+
+
+@PRECISIONS
+@pytest.mark.parametrize("task", ["knees", "lesion_sizes", "numbered_ner"])
+def test_each_kind_of_target_trains_without_waiting_for_the_card(task, precision, waits_in_steps, tmp_path):
+    job = synthetic_job(task, cases=20, length=0.1)
+    learner, trained = fit(job, precision=precision, epochs=1, window=32)
+    assert (trained.plan["recipe"]["precision"], trained.plan["outcome"]["repairs"]) == (precision, [])
+    assert len(waits_in_steps) >= 3
+    assert not any(waits_in_steps)
+    setup = learner.setup
+    trained.model.save(tmp_path)
+    loaded = learner.load(tmp_path, setup.target, setup.layout, setup.settings)
+    assert setup.target.is_finite(loaded.predict_proba(job.test))
+
+
+@pytest.mark.parametrize("way", ["lora", "gradient_checkpointing", "plain_fine_tuning"])
+def test_each_way_to_train_learns(way, waits_in_steps):
+    learner, trained = fit(**{way: True}, epochs=6)
+    assert trained.plan["recipe"]["precision"] == "fp16"
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+    assert not any(waits_in_steps)
+    assert bool(trained.model.network.hints.weight.any()) == (way != "plain_fine_tuning")
+
+
+def test_a_card_with_less_memory_than_it_says_gets_smaller_passes(monkeypatch, logged_warnings):
+    job = make_job(LabelType.CLASS, [(f"{kind} " * 100, kind) for kind in ("cyst", "mass") * 4])
+
+    def fill_the_card(optimizer, _):
+        state = 3 * sum(parameter.nbytes for parameter in optimizer.parameters)
+        monkeypatch.setattr(CARD, "oom_gib", (CARD.used + state + 8e6) / 2**30)
+
+    poison_steps(monkeypatch, {0}, fill_the_card)
+    learner, trained = fit(job, window=32, batch_size=8, windows_per_pass=32, epochs=8)
+    assert "Out of memory" in logged_warnings()[0]
+    assert trained.plan["outcome"]["tokens_per_pass"] < trained.plan["recipe"]["tokens_per_pass"]
+    assert answers(learner, trained, job.test) == labels_of(job.test)
+
+
+@PRECISIONS
+def test_one_nan_costs_one_step(precision, monkeypatch):
+    encode = Network._encode
+    poison_steps(monkeypatch, {9}, lambda _, patch: patch.setattr(Network, "_encode", lambda *a: encode(*a) * np.nan))
+    learner, trained = fit(precision=precision)
+    assert trained.plan["outcome"]["repairs"] == []
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+def test_weights_that_turn_nan_once_keep_their_precision_and_rate(monkeypatch):
+    poison_steps(monkeypatch, {13}, lambda optimizer, _: optimizer.parameters[0].data.fill_(np.nan))
+    learner, trained = fit(epochs=6)
+    (repair,) = trained.plan["outcome"]["repairs"]
+    assert repair.endswith("with the same settings")
+    assert trained.model.network.device.mixed
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+def test_a_model_that_always_overflows_half_precision_ends_up_in_fp32(monkeypatch):
+    encode = Network._encode
+    monkeypatch.setattr(Network, "_encode", lambda self, *a: encode(self, *a) * (np.inf if self.device.mixed else 1))
+    learner, trained = fit(epochs=12)
+    assert trained.plan["outcome"]["repairs"][-1].endswith("with fp32")
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+def test_nothing_above_called_the_network():
+    assert "network" not in Path(os.environ["PRETEND_GPU_LOG"]).read_text()
