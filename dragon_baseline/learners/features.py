@@ -19,8 +19,9 @@ class Vocabulary:
         counts: Counter[str] = Counter()
         for row in rows:
             counts.update(dict.fromkeys(row).keys())
+        common = [name for name, count in counts.items() if count >= fewest]
         # The empty name keeps a matrix from having no columns, which scikit-learn refuses.
-        return cls([name for name, count in counts.most_common(most) if count >= fewest] or [""])
+        return cls(sorted(common, key=counts.__getitem__, reverse=True)[:most] or [""])
 
     def counts(self, rows: Iterable[Iterable[str]]) -> sparse.csr_matrix:
         columns: list[int] = []

@@ -4,42 +4,48 @@ Reports list biopsies and lesions under numerals (`II+III: ...`, `laesie 2: ...`
 and right in turn. Many answers are tied to one of these.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+
+from dragon_baseline.text.lexicon import SIDE_IDIOMS, Lexicon
 
 _UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 ROMAN = {"X" * (value // 10) + _UNITS[value % 10]: value for value in range(1, 31)}
 ARABIC = {str(value): value for value in range(1, 31)}
 STYLES = ("roman", "listed", "mentioned")
+NO_NUMERAL = 62  # a bit that no mask has
 NO_SIDE, LEFT, RIGHT, BOTH = range(4)
 
-_AND = {"+", ",", "&", "/", "en", "and", "und", "y", "et"}
-_THROUGH = {"-", "\N{EN DASH}", "t/m", "tot", "to", "bis"}
 _MEASURES = {"mm", "cm", "ml", "cc", "mg", "%", "x", "/", "-"}
-_SIDE = re.compile(
-    r"(links\w*|linke\w*|li|left|izq\w*|izd\w*|gauche)"
-    r"|(rechts\w*|rechte\w*|re|right|derech[ao]s?|dch\w*|droite?)"
-    r"|(beide\w*|bdz|bilat\w*|both|amb[ao]s)"
-)
 
 
 @dataclass(frozen=True)
 class Anchors:
     numerals: np.ndarray  # [words, styles]: the latest numerals of each style, as a bit mask
     sides: np.ndarray  # [words]
+    version: int
 
     def at(self, words: Sequence[int] | np.ndarray) -> "Anchors":
         index = np.asarray(words, dtype=np.int64)
-        return Anchors(self.numerals[index], self.sides[index])
+        return Anchors(self.numerals[index], self.sides[index], self.version)
 
     def agreement(self, numbers: Sequence[int]) -> np.ndarray:
-        """Shaped [words, numbers, 2 * styles]: whether a word falls under a number, counted from 1 or from 0."""
-        shifts = np.add.outer(np.array(numbers, dtype=np.int64), [0, 1]).clip(max=62)
-        bits = (self.numerals[:, None, :, None] >> shifts[None, :, None, :]) & 1
+        """Shaped [words, numbers, 2 * styles]: whether a word falls under the numeral that a number stands for."""
+        bits = (self.numerals[:, None, :, None] >> self.numerals_of(numbers)[None, :, None, :]) & 1
         return bits.reshape(len(self.numerals), len(numbers), 2 * len(STYLES)).astype(np.float32)
+
+    def numerals_of(self, numbers: Sequence[int]) -> np.ndarray:
+        """Shaped [numbers, 2]. The task's lowest number stands for the report's first numeral.
+
+        Version 1 tried each number both as it is and plus one. The second column is only there for its weights.
+        """
+        values = np.array(numbers, dtype=np.int64)
+        if self.version == 1:
+            return np.add.outer(values, [0, 1]).clip(max=NO_NUMERAL)
+        return np.column_stack([values - min(numbers, default=0) + 1, np.full(len(values), NO_NUMERAL)])
 
     def under(self, question: Sequence[str]) -> np.ndarray:
         """Whether each word falls under the numeral that a question consists of."""
@@ -48,7 +54,12 @@ class Anchors:
         return (self.numerals[:, :2] & mask).any(axis=1)
 
 
-def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range]) -> Anchors:
+@cache
+def numerals_in(mask: int) -> list[int]:
+    return [numeral for numeral in range(mask.bit_length()) if mask >> numeral & 1]
+
+
+def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range], lexicon: Lexicon) -> Anchors:
     padded = [*words, "", ""]
 
     def opens_line(start: int) -> bool:
@@ -68,28 +79,30 @@ def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[r
     def is_mention(start: int, stop: int) -> bool:
         return padded[stop].lower() not in _MEASURES and padded[start - 1].lower() not in ("x", "/")
 
-    numerals = [
-        _latest(words, ROMAN, is_roman_heading),
-        _latest(words, ARABIC, is_list_item),
-        _latest(words, ARABIC, is_mention),
-    ]
-    return Anchors(np.column_stack(numerals), _sides(words, passages))
+    starts = [start for start, word in enumerate(words) if word[0] in "IVX123456789"]
+    roman, arabic = (list(_enumerations(words, starts, values, lexicon)) for values in (ROMAN, ARABIC))
+    marks = np.full((len(STYLES), len(words)), -1, dtype=np.int64)
+    for style, (found, counts) in enumerate([(roman, is_roman_heading), (arabic, is_list_item), (arabic, is_mention)]):
+        for start, stop, mask in found:
+            if counts(start, stop):
+                marks[style, start] = mask
+    numerals = np.column_stack(list(map(_carry_forward, marks)))
+    return Anchors(numerals, _sides(words, gaps, passages, lexicon), lexicon.version)
 
 
-def _latest(words: Sequence[str], values: dict[str, int], counts: Callable[[int, int], bool]) -> np.ndarray:
-    """For each word, the mask of the latest enumeration of numerals that `counts` accepts."""
-    marks = np.full(len(words), -1, dtype=np.int64)
+def _enumerations(
+    words: Sequence[str], starts: Sequence[int], values: dict[str, int], lexicon: Lexicon
+) -> Iterator[tuple[int, int, int]]:
+    """The start, stop and mask of each numeral, or run of numerals such as `II t/m IV`."""
     stop = 0
-    for start, word in enumerate(words):
-        if start >= stop and word[0] in "IVX123456789" and (mask := _mask(word, values)):
+    for start in starts:
+        if start >= stop and (mask := _mask(words[start], values)):
             stop = start + 1
-            while (step := _continuation(words, stop, values)) is not None:
+            while (step := _continuation(words, stop, values, lexicon)) is not None:
                 stop, through = step
                 more = _mask(words[stop - 1], values)
                 mask |= more | (more - (1 << mask.bit_length()) if through and more > 2 * mask else 0)
-            if counts(start, stop):
-                marks[start] = mask
-    return _carry_forward(marks)
+            yield start, stop, mask
 
 
 def _mask(word: str, values: dict[str, int]) -> int:
@@ -98,24 +111,30 @@ def _mask(word: str, values: dict[str, int]) -> int:
     return sum({1 << values[member] for member in members}) if all(m in values for m in members) else 0
 
 
-def _continuation(words: Sequence[str], at: int, values: dict[str, int]) -> tuple[int, bool] | None:
+def _continuation(words: Sequence[str], at: int, values: dict[str, int], lexicon: Lexicon) -> tuple[int, bool] | None:
     """Where the next numeral of an enumeration ends, and whether it closes a range."""
     for length in (1, 3):  # `t/m` is three words
         link = "".join(words[at : at + length]).lower()
-        if link in _AND | _THROUGH and at + length < len(words) and _mask(words[at + length], values):
-            return at + length + 1, link in _THROUGH
+        through = link in lexicon.through_links
+        if (through or link in lexicon.and_links) and at + length < len(words) and _mask(words[at + length], values):
+            return at + length + 1, through
     return None
 
 
-def _sides(words: Sequence[str], passages: Sequence[range]) -> np.ndarray:
+def _sides(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range], lexicon: Lexicon) -> np.ndarray:
+    side_of = {word: side for word in set(words) if (side := lexicon.side(word.lower()))}
+    has_spacing = not all(gaps)  # a given list of words does not say whether a dash is a hyphen
+
+    def is_idiom(index: int) -> bool:
+        following = zip(gaps[index : index + 3], words[index : index + 3], strict=True)
+        phrase = "".join(" " * bool(gap) + word for gap, word in following).lstrip().lower()
+        return lexicon.version > 1 and bool(SIDE_IDIOMS.match(phrase if has_spacing else phrase.replace(" - ", "-")))
+
     marks = np.full(len(words), -1, dtype=np.int64)
     for passage in passages:
-        first = True
-        for index in passage:
-            if match := _SIDE.fullmatch(words[index].lower()):
-                # The first side of a passage reaches back to its start: `artrose van de linker heup`.
-                marks[passage.start if first else index] = match.lastindex or NO_SIDE
-                first = False
+        for rank, index in enumerate([at for at in passage if words[at] in side_of and not is_idiom(at)]):
+            # The first side of a passage reaches back to its start: `artrose van de linker heup`.
+            marks[index if rank else passage.start] = side_of[words[index]]
     return _carry_forward(marks)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import fmean
 
-from dragon_baseline.text.quantities import AXIS_LINKS, RANGE_LINKS, Quantities
+from dragon_baseline.text.quantities import Quantities
 from dragon_baseline.text.report import Report
 
 # A value, with the indices of the first and the last number that it comes from.
@@ -17,20 +17,21 @@ MOST_RATIO_TERMS = 24  # the number of pairs grows with the square of this
 
 
 def written(report: Report, numbers: Quantities) -> Iterator[Derived]:
-    return ((value, index, index) for index, value in enumerate(numbers.values.tolist()))
+    return iter(numbers.all_readings())
 
 
 def negative(report: Report, numbers: Quantities) -> Iterator[Derived]:
     """A dash may be a sign or a bullet, so the number is also offered with a minus."""
-    for index, position in enumerate(numbers.positions):
-        if position and report.lower[position - 1] in ("-", "\N{MINUS SIGN}", "\N{EN DASH}", "min", "minus"):
-            yield -numbers.values[index], index, index
+    for value, first, last in numbers.all_readings():
+        if (position := numbers.positions[first]) and report.lower[position - 1] in report.lexicon.minus_signs:
+            yield -value, first, last
 
 
 def _linked(
-    report: Report, numbers: Quantities, *, links: set[str], sizes: tuple[int, ...], merge: Callable[..., float]
+    report: Report, numbers: Quantities, *, link: str, sizes: tuple[int, ...], merge: Callable[..., float]
 ) -> Iterator[Derived]:
-    """Merge runs such as `4 x 5 x 6`. A unit may stand before each link."""
+    """Merge runs such as `4 x 5 x 6`. `link` stands for all words of its kind, and a unit may come before it."""
+    links = {"x": report.lexicon.axis_links, "-": report.lexicon.range_links, "+": {"+"}}[link]
     first = 0
     for index, position in enumerate(numbers.positions):
         following = numbers.positions[index + 1] if index + 1 < len(numbers.positions) else position
@@ -65,12 +66,12 @@ def total(report: Report, numbers: Quantities) -> Iterator[Derived]:
 DERIVATIONS: dict[str, Derivation] = {
     "written": written,
     "negative": negative,
-    "range mean": partial(_linked, links=RANGE_LINKS, sizes=(2,), merge=fmean),
-    "axes mean": partial(_linked, links=AXIS_LINKS, sizes=(2, 3), merge=fmean),
-    "smallest axis": partial(_linked, links=AXIS_LINKS, sizes=(2, 3), merge=min),
-    "largest axis": partial(_linked, links=AXIS_LINKS, sizes=(2, 3), merge=max),
-    "ellipsoid": partial(_linked, links=AXIS_LINKS, sizes=(3,), merge=lambda axes: math.pi / 6 * math.prod(axes)),
-    "addition": partial(_linked, links={"+"}, sizes=(2, 3), merge=sum),
+    "range mean": partial(_linked, link="-", sizes=(2,), merge=fmean),
+    "axes mean": partial(_linked, link="x", sizes=(2, 3), merge=fmean),
+    "smallest axis": partial(_linked, link="x", sizes=(2, 3), merge=min),
+    "largest axis": partial(_linked, link="x", sizes=(2, 3), merge=max),
+    "ellipsoid": partial(_linked, link="x", sizes=(3,), merge=lambda axes: math.pi / 6 * math.prod(axes)),
+    "addition": partial(_linked, link="+", sizes=(2, 3), merge=sum),
     "total": total,
     "ratio": ratio,
 }

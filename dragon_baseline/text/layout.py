@@ -8,8 +8,10 @@ from typing import Self
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.labels import LabelType
+from dragon_baseline.task.sampling import split_off_outsized
 from dragon_baseline.task.spans import tagged_words
-from dragon_baseline.text.report import TEXT_VERSION, Report
+from dragon_baseline.text.lexicon import LANGUAGES, TEXT_VERSION, find_language
+from dragon_baseline.text.report import Report
 
 SAMPLE_CASES, SAMPLE_CHARACTERS = 200, 500_000
 # Boilerplate has at least this many words, and stands in this share of at least this many reports.
@@ -23,36 +25,39 @@ class Layout:
     header: list[str]  # words that open every report
     repeated: list[str]  # passages that stand in every report
     version: int = 1  # of the word lists and features; the first models did not record it
+    language: str = ""  # of most training reports, if it is one of `LANGUAGES`
 
     def __post_init__(self) -> None:
-        if not 1 <= self.version <= TEXT_VERSION:
+        if not 1 <= self.version <= TEXT_VERSION or self.language not in LANGUAGES:
             raise InputError(f"The model or plan is from a newer release: it needs text version {self.version}")
 
     @classmethod
     def from_cases(cls, label_type: LabelType, train: Sequence[Case], version: int = TEXT_VERSION) -> Self:
+        train = split_off_outsized(train)[0] if version > 1 else train
         spread = train[:: max(len(train) // SAMPLE_CASES, 1)]
         sample = spread[: max(len(next(in_chunks(spread, SAMPLE_CHARACTERS))), FEWEST_REPORTS)]
         lengths: Counter[int] = Counter()
         for case in [] if label_type.is_tags else sample:
             lengths.update(dict(enumerate(map(len, case.parts))))
         layout = cls(label_type.is_tags, max(lengths, key=lengths.__getitem__, default=0), [], [], version)
-        if len(sample) < FEWEST_REPORTS:
-            return layout
-        tagged = [tagged_words(case.label) if label_type.is_tags else set() for case in sample]
-        layout = replace(layout, header=_find_header(layout.reports(sample), tagged))
-        return replace(layout, repeated=_find_repeated(layout.reports(sample), tagged))
+        reports = layout.reports(sample)
+        if len(sample) >= FEWEST_REPORTS:
+            tagged = [tagged_words(case.label) if label_type.is_tags else set() for case in sample]
+            layout = replace(layout, header=_find_header(reports, tagged))
+            reports = list(map(layout._without_boilerplate, reports))
+            layout = replace(layout, repeated=_find_repeated(reports, tagged))
+        return replace(layout, language=find_language(word for report in reports for word in report.lower))
 
     def reports(self, cases: Sequence[Case]) -> list[Report]:
         return [self._without_boilerplate(self._whole(case)) for case in cases]
 
     def _whole(self, case: Case) -> Report:
         if self.given_words:
-            return Report.from_words(case.parts)
-        body = min(self.body, len(case.parts) - 1)
-        report = Report.from_text(case.parts[body] if case.parts else "")
-        if len(case.parts) > 1:
-            report.question = Report.from_text(" ".join([*case.parts[:body], *case.parts[body + 1 :]])).words
-        return report
+            return replace(Report.from_words(case.parts, self.version), usual_language=self.language)
+        others = list(case.parts)
+        body = others.pop(min(self.body, len(others) - 1)) if others else ""
+        question = Report.from_text(" ".join(others), self.version).words
+        return replace(Report.from_text(body, self.version), question=question, usual_language=self.language)
 
     def _without_boilerplate(self, report: Report) -> Report:
         if self.header and report.words[: len(self.header)] == self.header:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.text.anchors import Anchors
+from dragon_baseline.text.anchors import STYLES, Anchors
 from dragon_baseline.text.derivations import DERIVATIONS
 from dragon_baseline.text.quantities import Quantities, find_quantities
 from dragon_baseline.text.report import Report
@@ -41,8 +41,10 @@ class Options:
         size = scaled[:, None].clip(labels.min(axis=1) - 0.5, labels.max(axis=1) + 0.5) - labels.mean(axis=1)
         _, index, repeats = np.unique(self.values, return_inverse=True, return_counts=True)
         shared = np.log(repeats[index])[:, None], (self.values % 1 == 0)[:, None]
-        # Slots often follow the report's own numbering.
-        under_slot = 3 * self.anchors.agreement(range(1, target.slots + 1))[self.first, :, ::2].transpose(2, 0, 1)
+        # Only version 1 ties a slot to the numeral of the same number. The picker now learns any such tie.
+        under_slot = np.zeros((len(STYLES), len(self.values), target.slots))
+        if self.anchors.version == 1:
+            under_slot = 3 * self.anchors.agreement(range(1, target.slots + 1))[self.first, :, ::2].transpose(2, 0, 1)
         traits = np.broadcast_arrays(usualness, 2 * size, *shared, *under_slot)
         return np.stack(traits, axis=-1).astype(np.float32)
 

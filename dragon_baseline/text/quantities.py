@@ -2,40 +2,22 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from dragon_baseline.text.lexicon import Lexicon
 from dragon_baseline.text.report import WORD, Report
 
-_TO_TWENTY = (
-    "nul een twee drie vier vijf zes zeven acht negen tien elf twaalf dertien veertien vijftien zestien "
-    "zeventien achttien negentien",
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen",
-    "null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
-    "cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce",
-)
-_DUTCH_TENS = "twintig dertig veertig vijftig zestig zeventig tachtig negentig honderd"
-_ENGLISH_TENS = "twenty thirty forty fifty sixty seventy eighty ninety hundred"
-
-
-def _number_words() -> dict[str, int]:
-    values = {word: value for language in _TO_TWENTY for value, word in enumerate(language.split())}
-    for language in (_DUTCH_TENS, _ENGLISH_TENS):
-        values.update({word: 10 * tens for tens, word in enumerate(language.split(), start=2)})
-    for tens in _DUTCH_TENS.split()[:-1]:
-        for unit in _TO_TWENTY[0].split()[1:10]:
-            values.update({f"{unit}{link}{tens}": values[tens] + values[unit] for link in ("en", "ën")})
-    return {**values, "één": 1, "single": 1}
-
-
-NUMBER_WORDS = _number_words()
 LONGEST_NUMBER = 12  # digits; longer ones are identifiers
 PLAIN_NUMBER = re.compile(r"\d+[.,]?\d*|[.,]\d+")
-# The first groups, their mark, and decimals after another mark.
+# The whole part in groups of three, the mark between those, and any decimals after another mark.
 GROUPED_NUMBER = re.compile(r"([1-9]\d{0,2}([.,'\u2019 \xa0\u2009\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+LISTED_NUMBERS = re.compile(r"[1-9]\d\d(,[1-9]\d\d)+")  # `120,130,140` can also be three numbers
+MOST_GROUPS = 4
+COUNT_LINKS = {"van", "uit", "op", "of", "tot", "à"}  # as in `een van de 12` and `een of twee`
 
 
 class WrittenNumber(NamedTuple):
@@ -49,6 +31,10 @@ class Quantities:
     positions: list[int]  # index of the word
     values: np.ndarray
     units: list[str]  # the word that follows, past any further axes or the end of a range
+    other_readings: list[tuple[float, int, int]]  # a value, and the indices of its first and last number
+
+    def all_readings(self) -> list[tuple[float, int, int]]:
+        return [(value, index, index) for index, value in enumerate(self.values.tolist())] + self.other_readings
 
     def ranks(self) -> np.ndarray:
         """Shaped [numbers, 3]: how many with the same unit are larger, come earlier and come later."""
@@ -63,10 +49,6 @@ class Quantities:
         return ranks
 
 
-AXIS_LINKS = {"x", "\N{MULTIPLICATION SIGN}", "*", "bij", "by"}
-RANGE_LINKS = {"-", "\N{EN DASH}", "tot", "to", "à", "bis"}
-
-
 def readings(digits: str) -> list[float]:
     """What a number in digits can mean. `1.250` gives 1.25 and then 1250, and `1.2.3` gives nothing."""
     values = [float(digits.replace(",", "."))] if PLAIN_NUMBER.fullmatch(digits) else []
@@ -76,31 +58,64 @@ def readings(digits: str) -> list[float]:
 
 
 def find_numbers(text: str, *, in_words: bool = True) -> list[WrittenNumber]:
-    """The numbers in a plain text, with their places. `in_words` includes those such as `twelve`."""
-    spans = [found.span(2) for found in WORD.finditer(text.rstrip())]
-    found = find_quantities(Report.from_words([text[start:end] for start, end in spans]))
+    """Each reading of each number in a plain text, with its place. `in_words` includes those such as `twelve`."""
+    words = list(WORD.finditer(text.rstrip()))
+    found = find_quantities(Report.from_matches([word.groups() for word in words]))
     numbers = [
-        WrittenNumber(value, *spans[at]) for at, value in zip(found.positions, found.values.tolist(), strict=True)
+        WrittenNumber(value, words[found.positions[first]].start(2), words[found.positions[last]].end())
+        for value, first, last in found.all_readings()
     ]
     return [number for number in numbers if in_words or text[number.end - 1].isdecimal()]
 
 
 def find_quantities(report: Report) -> Quantities:
-    words = [*report.lower, "", ""]
-    found: dict[int, float] = {}
+    words, lexicon = [*report.lower, "", ""], report.lexicon
+    found: dict[int, list[float]] = {}  # the readings at each position, the likeliest first
     for position, word in enumerate(report.lower):
-        if word[-1].isdecimal() and len(word) <= LONGEST_NUMBER:
-            try:
-                found[position] = float(word.replace(",", "."))
-            except ValueError:  # a word list may hold `T2` or `4/10` as one word
-                continue
-        elif word in NUMBER_WORDS:
-            found[position] = NUMBER_WORDS[word]
-            tens = position - 1 - (words[position - 1] == "-")
-            if words[tens] in NUMBER_WORDS and found.get(tens) in range(20, 100, 10) and found[position] < 10:
-                found[position] += found.pop(tens)  # twenty-one
+        if word[-1].isdecimal():
+            if values := _read_digits(word, lexicon):
+                found[position] = values
+        elif word in lexicon.numbers and (word not in lexicon.articles or _is_count(words, position, lexicon)):
+            value, tens = lexicon.numbers[word], position - 1 - (words[position - 1] == "-")
+            if value < 10 and words[tens] in lexicon.numbers and tens in found and found[tens][0] in range(20, 100, 10):
+                value += int(found.pop(tens)[0])  # twenty-one
+            found[position] = [value]
     units: dict[int, str] = {}
+    links = lexicon.axis_links | lexicon.range_links
     for position in reversed(found):
-        linked = words[position + 1] in AXIS_LINKS | RANGE_LINKS and position + 2 in found
+        linked = words[position + 1] in links and position + 2 in found
         units[position] = units[position + 2] if linked else words[position + 1]
-    return Quantities(list(found), np.array(list(found.values()), dtype=float), [units[at] for at in found])
+    others = [(value, index, index) for index, values in enumerate(found.values()) for value in values[1:]]
+    others += _spaced_groups(report, list(found)) if lexicon.version > 1 else []
+    likeliest = np.array([values[0] for values in found.values()], dtype=float)
+    return Quantities(list(found), likeliest, [units[position] for position in found], others)
+
+
+def _read_digits(word: str, lexicon: Lexicon) -> list[float]:
+    """In a tagging task a word can also be `T2` or `4/10`, which gives nothing."""
+    if lexicon.version == 1:
+        try:
+            return [float(word.replace(",", "."))] if len(word) <= LONGEST_NUMBER else []
+        except ValueError:
+            return []
+    values = readings(word) if sum(map(str.isdecimal, word)) <= LONGEST_NUMBER else []
+    if len(values) == 2 and word[-4] == lexicon.thousands_mark:
+        values.reverse()
+    return values + (list(map(float, word.split(","))) if values and LISTED_NUMBERS.fullmatch(word) else [])
+
+
+def _is_count(words: Sequence[str], position: int, lexicon: Lexicon) -> bool:
+    """Whether an article means 1, which it does if it is set against another number."""
+    following = words[position + 2 : position + 4]
+    has_number = any(word.isdecimal() or lexicon.numbers.get(word, 0) > 1 for word in following)
+    return has_number and words[position + 1] in COUNT_LINKS
+
+
+def _spaced_groups(report: Report, positions: Sequence[int]) -> Iterator[tuple[float, int, int]]:
+    """`245 500` is read as two numbers, but can be one."""
+    for first, start in enumerate(positions):
+        for last in range(first + 1, min(first + MOST_GROUPS, len(positions))):
+            end = positions[last]
+            if end - start != last - first or report.gaps[end] != " ":
+                break
+            yield from ((value, first, last) for value in readings(" ".join(report.words[start : end + 1])))

@@ -3,20 +3,22 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
 from dragon_baseline.text.anchors import Anchors, find_anchors
+from dragon_baseline.text.lexicon import TEXT_VERSION, Lexicon, find_language, lexicon_for
 from dragon_baseline.text.splitting import STOPS
 
-# The version of the word lists and features. A saved model records its own, and is always read by that one.
-TEXT_VERSION = 1
-
-# White space, then a number with either decimal mark, a run of letters, or a run of one other sign.
-WORD = re.compile(r"(\s*)(\d+(?:[.,]\d+)?|(?<![\w.,)])[.,]\d+|[^\W\d_]+|(\S)\3*)")
+# A word is a number with either decimal mark, a run of letters, or a run of one other sign.
+_WORD = r"\d+(?:[.,]\d+)?|(?<![\w.,)])[.,]\d+|[^\W\d_]+|(\S)\3*"
+_GROUPS = r"(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?|(?:['\u2019]\d{3})+(?:[.,]\d+)?"
+# White space and then a word. Since version 2, `1,250,000` is one word too.
+FIRST_WORD = re.compile(rf"(\s*)({_WORD})")
+WORD = re.compile(rf"(\s*)([1-9](?<!\d[.,]\d)\d{{0,2}}(?:{_GROUPS})(?![.,]?\d)|{_WORD})")
 SHORTEST_PASSAGE, LONGEST_PASSAGE = 4, 36
 
 
@@ -26,22 +28,32 @@ class Report:
     gaps: list[str]  # what stands before each word: nothing, a space or a line break
     places: np.ndarray  # each word's position before any words were left out
     question: list[str] = field(default_factory=list)  # in a pair of texts, the words of the shorter one
+    version: int = TEXT_VERSION
+    usual_language: str = ""  # of the training reports
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        found = WORD.findall(_clean(text).rstrip())
+    def from_text(cls, text: str, version: int = TEXT_VERSION) -> Self:
+        return cls.from_matches((FIRST_WORD if version == 1 else WORD).findall(_clean(text).rstrip()), version)
+
+    @classmethod
+    def from_matches(cls, found: Sequence[Sequence[str]], version: int = TEXT_VERSION) -> Self:
+        """From the groups of each match of `WORD`."""
         gaps = [space and ("\n" if "\n" in space else " ") for space, _, _ in found]
-        return cls([word for _, word, _ in found], gaps, np.arange(len(found)))
+        return cls([word for _, word, _ in found], gaps, np.arange(len(found)), version=version)
 
     @classmethod
-    def from_words(cls, words: Sequence[str]) -> Self:
+    def from_words(cls, words: Sequence[str], version: int = TEXT_VERSION) -> Self:
         # A tokenizer gives no token for an invisible word, and every word needs one to carry its tag.
-        visible = ["".join(filter(str.isprintable, _clean(word))).strip() or "_" for word in words]
-        return cls(visible, [" "] * len(words), np.arange(len(words)))
+        visible = [_visible(word) for word in words]
+        return cls(visible, [" "] * len(words), np.arange(len(words)), version=version)
 
     def keep(self, indices: Sequence[int]) -> "Report":
         words, gaps = [self.words[i] for i in indices], [self.gaps[i] for i in indices]
-        return Report(words, gaps, self.places[list(indices)], self.question)
+        return replace(self, words=words, gaps=gaps, places=self.places[list(indices)])
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return lexicon_for(find_language(self.lower, self.usual_language), self.version)
 
     @cached_property
     def text(self) -> str:
@@ -80,7 +92,7 @@ class Report:
 
     @cached_property
     def anchors(self) -> Anchors:
-        return find_anchors(self.words, self.gaps, self.passages)
+        return find_anchors(self.words, self.gaps, self.passages, self.lexicon)
 
     @cached_property
     def echoes(self) -> np.ndarray:
@@ -99,6 +111,11 @@ def shape(word: str) -> str:
     """`Apex` gives `Aaa`, and `12,5` gives `00,0`."""
     signs = "".join("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in word)
     return re.sub(r"(0{5})0+|([^0])\2\2+", lambda match: match[1] or match[2] * 2, signs)[:10]
+
+
+@lru_cache(maxsize=100_000)
+def _visible(word: str) -> str:
+    return "".join(filter(str.isprintable, _clean(word))).strip() or "_"
 
 
 def _clean(text: str) -> str:

@@ -5,11 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from dragon_baseline.learners.features import ngrams
+from dragon_baseline.text.anchors import numerals_in
 from dragon_baseline.text.quantities import find_quantities
 from dragon_baseline.text.report import Report, stem
 
 NEAR = 4  # words
 SIZE_STEPS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 10, 15, 20, 30, 50, 100, 200, 500)
+STEP_NAMES = [f">={step}" for step in SIZE_STEPS]
 
 
 def words(report: Report) -> list[str]:
@@ -34,9 +36,9 @@ def sizes(report: Report) -> list[str]:
     features = []
     for position, value, unit, steps in zip(numbers.positions, numbers.values, numbers.units, reached, strict=True):
         before = next((word for word in report.lower[max(position - 2, 0) : position][::-1] if word.isalpha()), "")
-        features += [f"{before} >={step}" for step in SIZE_STEPS[:steps]]
+        features += [f"{before} {step}" for step in STEP_NAMES[:steps]]
         if unit.isalpha() or unit in "%/":
-            features += [f">={step} {unit}" for step in SIZE_STEPS[:steps]]
+            features += [f"{step} {unit}" for step in STEP_NAMES[:steps]]
         if not report.gaps[position]:
             features.append(f"{before[-1:]}={value:g}")
     return features
@@ -47,12 +49,11 @@ def anchored(report: Report) -> list[str]:
     lower, anchors = report.lower, report.anchors
     pairs = ngrams(["", *lower], 2)
     features = []
-    for index, side in enumerate(anchors.sides.tolist()):
+    for side, word, pair in zip(anchors.sides.tolist(), lower, pairs, strict=True):
         if side:
-            features += [f"side{side} {lower[index]}", f"side{side} {pairs[index]}"]
-    for index, (roman, listed, _) in enumerate(anchors.numerals.tolist()):
-        if mask := roman or listed:  # of several numerals, the lowest counts
-            features.append(f"no{(mask & -mask).bit_length() - 1} {lower[index]}")
+            features += [f"side{side} {word}", f"side{side} {pair}"]
+    masks = [roman or listed for roman, listed, _ in anchors.numerals.tolist()]
+    features += [f"no{numerals_in(mask)[0]} {word}" for mask, word in zip(masks, lower, strict=True) if mask]
     if report.question:
         for index in np.flatnonzero(anchors.under(report.question)).tolist():
             features += [f"own {lower[index]}", f"own {pairs[index]}"]

@@ -4,8 +4,8 @@
 how often phrases occur.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -17,12 +17,13 @@ from sklearn.preprocessing import normalize
 from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
 from dragon_baseline.learners.sparse.bags import FAMILIES
-from dragon_baseline.learners.sparse.linear import STRENGTHS, Linear, fit_view
+from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS, Linear, fit_view
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.layout import Layout
 
+SHARES = [f"{view}_share" for view in STRENGTHS]
 Counts = dict[str, sparse.csr_matrix]  # by family of features
 
 
@@ -34,14 +35,28 @@ class ClassModel:
     rarity: np.ndarray  # inverse document frequency of each feature
     views: dict[str, Linear]
     shares: np.ndarray  # of the views in the blend
+    # What `fit` found on validation, which is not saved: each view's strength and share, and the probabilities.
+    choices: dict[str, float] = field(default_factory=dict)
+    validation_probabilities: np.ndarray | None = None
 
     @staticmethod
-    def training_cost(target: Classes) -> float:
+    def training_cost(target: Classes, *, quick: bool = False) -> float:
         """Relative to splitting the text into words."""
-        return 18 + 0.6 * sum(map(len, target.names))
+        counts = [1 if target.label_type.is_binary else len(names) for names in target.names]
+        return 10 + sum(0.6 * min(count, MANY_CLASSES) + 0.05 * count if quick else 0.6 * count for count in counts)
 
     @classmethod
-    def fit(cls, target: Classes, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
+    def fit(
+        cls,
+        target: Classes,
+        layout: Layout,
+        train: Sequence[Case],
+        validator: Validator,
+        choices: Mapping[str, float] | None = None,
+        *,
+        quick: bool = False,
+    ) -> Self:
+        """With the `choices` of an earlier fit, validation chooses nothing. `quick` saves time on many classes."""
         reports = layout.reports(train)
         vocabularies, counts = {}, {}
         for name, family in FAMILIES.items():
@@ -55,12 +70,15 @@ class ClassModel:
         best_probabilities = []
         for view in STRENGTHS:
             features, validation = model._view(view, counts), model._view(view, held_out)
-            tried = fit_view(view, target, features, truth)
+            strengths = [choices[view]] if choices else STRENGTHS[view]
+            tried = fit_view(view, strengths, target, features, truth, quick)
             probabilities = [model._probabilities(validation, linear) for linear in tried]
             best = int(np.argmin([validator.loss(target.blend([b], validator.weigh([b]))) for b in probabilities]))
-            model.views[view] = tried[best]
+            model.views[view], model.choices[view] = tried[best], strengths[best]
             best_probabilities.append(probabilities[best])
-        model.shares = validator.weigh(best_probabilities)
+        model.shares = np.array([choices[name] for name in SHARES]) if choices else validator.weigh(best_probabilities)
+        model.choices.update(zip(SHARES, model.shares.tolist(), strict=True))
+        model.validation_probabilities = target.blend(best_probabilities, model.shares)
         return model
 
     def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:

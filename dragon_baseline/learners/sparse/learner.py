@@ -3,73 +3,147 @@
 import time
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+import numpy as np
+from pydantic import BaseModel, Field, field_validator
 from sklearn.exceptions import ConvergenceWarning
 
 from dragon_baseline.learners.base import Attempt, Learner, Predictor, Trained
 from dragon_baseline.learners.plan import CandidatePlan, parse
-from dragon_baseline.learners.sparse.classes import ClassModel
+from dragon_baseline.learners.sparse.classes import SHARES, ClassModel
+from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.runtime.hardware import has_nvidia_card
 from dragon_baseline.settings import Settings
-from dragon_baseline.task.cases import count_characters
+from dragon_baseline.task.cases import Case, count_characters
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.sampling import sample, shuffle
+from dragon_baseline.task.sampling import sample, shuffle, split_off_outsized
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
 
 NAME = "sparse"
 MODELS: dict[type[Target], Any] = {Classes: ClassModel, Numbers: NumberModel, Tags: TagModel}
-SHARE_ALONE, SHARE_WITH_OTHERS = 0.5, 0.2  # of the time that is left, for training
+SHARE_ALONE, SHARE_WITH_OTHERS = 0.6, 0.2  # of the time that predicting the test split leaves
 MOST_CHARACTERS = 12_000_000  # keeps the features within about 2 GB
+FEWEST_CASES = 20
+PREDICTING_COST = 8  # relative to splitting the text into words, as is each model's `training_cost`
+# The estimate of the training time can be off by this factor. With less room than that, a trial run is timed first.
+UNCERTAINTY = 2
+TRIAL_SHARE = 0.15  # of the time for training
+LEAST_GROWTH = 1.3  # in cases, for training once more to be worth it
 
 
 class SparsePlan(BaseModel):
     train_cases: int = Field(ge=1)
+    quick: bool = False  # whether many classes are fitted together, which is faster and a little less accurate
+    # For classes, what was chosen on validation. A plan that has these chooses nothing anew.
+    choices: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
     expected_seconds: dict[str, float] = {}
     reasons: list[str] = []
+
+    @field_validator("choices")
+    @classmethod
+    def _check_choices(cls, choices: dict[str, float]) -> dict[str, float]:
+        if choices and choices.keys() != {*STRENGTHS, *SHARES}:
+            raise ValueError(f"it must be empty, or have {', '.join([*STRENGTHS, *SHARES])}")
+        return choices
 
 
 class SparseLearner(Learner):
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
-        job = self.setup
-        # Splitting a sample into words tells how fast this machine runs Python.
-        probe = sample(job.train, characters=40_000, seed=job.seed)
-        started = time.process_time()
-        for report in job.layout.reports(probe):
-            _ = report.anchors
-        unit = max(time.process_time() - started, 0.001) / max(count_characters(probe), 10_000)
-        per_character = unit * MODELS[type(job.target)].training_cost(job.target)
-        seconds = clock.left * (SHARE_ALONE if job.settings.taking_part == [NAME] else SHARE_WITH_OTHERS)
-        cases = sample(job.train, characters=min(seconds / per_character, MOST_CHARACTERS), seed=job.seed, fewest=20)
-        plan = SparsePlan(
-            train_cases=len(cases),
-            expected_seconds={"training": round(per_character * count_characters(cases), 1)},
-            reasons=[f"{seconds:.0f} s allow {len(cases)} of {len(job.train)} training cases"],
-        )
-        return {NAME: plan.model_dump()}
+        return {NAME: self._estimate(self._allowance(clock)).model_dump()}
 
     def attempts(self, clock: Clock) -> Iterator[Attempt]:
-        plans = self.plan(clock) if self.recorded is None else self.recorded
-        if NAME in plans:
-            yield Attempt(NAME, partial(self._train, parse(SparsePlan, plans[NAME])))
+        if self.recorded is None:
+            yield Attempt(NAME, partial(self._train_in_time, clock))
+        elif NAME in self.recorded:
+            plan = parse(SparsePlan, self.recorded[NAME])
+            yield Attempt(NAME, lambda: self._warn_of_cut(self._train(plan)))
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        """The training cases in the order in which they are taken: at random, but outsized ones last."""
+        shuffled = shuffle(self.setup.train, self.setup.seed)
+        ordinary, outsized = split_off_outsized(shuffled)
+        return shuffled if self.setup.layout.version == 1 else ordinary + outsized
+
+    @cached_property
+    def _splitting_pace(self) -> float:
+        """Seconds a character to split text into words, which tells how fast this machine runs Python."""
+        probe = sample(split_off_outsized(self.setup.train)[0], characters=40_000, seed=self.setup.seed)
+        started = time.process_time()
+        for report in self.setup.layout.reports(probe):
+            _ = report.anchors
+        return max(time.process_time() - started, 0.001) / max(count_characters(probe), 10_000)
+
+    def _allowance(self, clock: Clock) -> float:
+        """Seconds for training. An encoder on a GPU runs beside this learner, and so needs none of its time."""
+        settings = self.setup.settings
+        beside_encoder = settings.device != "cpu" and "prompt" not in settings.taking_part and has_nvidia_card()
+        share = SHARE_ALONE if settings.taking_part == [NAME] or beside_encoder else SHARE_WITH_OTHERS
+        characters = self.setup.test_size.characters + count_characters(self.setup.validation)
+        return share * max(clock.left - self._splitting_pace * PREDICTING_COST * characters, clock.left / 2)
+
+    def _estimate(self, seconds: float) -> SparsePlan:
+        """The plan for this much time, before any training has been timed."""
+        target = self.setup.target
+        plan = self._plan(seconds, self._splitting_pace * MODELS[type(target)].training_cost(target), quick=False)
+        is_short_of_time = plan.train_cases < len(split_off_outsized(self._cases)[0])
+        if is_short_of_time and isinstance(target, Classes) and max(map(len, target.names)) > MANY_CLASSES:
+            return self._plan(seconds, self._splitting_pace * ClassModel.training_cost(target, quick=True), quick=True)
+        return plan
+
+    def _plan(self, seconds: float, pace: float, *, quick: bool) -> SparsePlan:
+        """As many cases as fit, at `pace` seconds a character."""
+        ends = np.cumsum([case.characters for case in self._cases])
+        fitting = int(np.searchsorted(ends, min(seconds / pace, MOST_CHARACTERS), side="right"))
+        count = max(fitting, min(FEWEST_CASES, len(split_off_outsized(self._cases)[0])))
+        return SparsePlan(
+            train_cases=count,
+            quick=quick,
+            expected_seconds={"training": round(pace * ends[count - 1], 1)},
+            reasons=[f"{seconds:.0f} s allow {count} of {len(ends)} training cases"],
+        )
+
+    def _train_in_time(self, clock: Clock) -> Trained:
+        """Train on all cases if they surely fit. Otherwise time a trial run, and train anew on as many as then fit."""
+        training = Clock.starting_now(self._allowance(clock))
+        plan = self._estimate(training.left / UNCERTAINTY)
+        if plan.train_cases < len(self._cases):
+            plan = self._estimate(TRIAL_SHARE * training.left).model_copy(update={"quick": plan.quick})
+        while True:
+            started = time.monotonic()
+            trained = self._train(plan)
+            pace = (time.monotonic() - started) / max(count_characters(self._cases[: plan.train_cases]), 1)
+            larger = self._plan(training.left, pace, quick=plan.quick)
+            is_worth_it = larger.train_cases >= min(LEAST_GROWTH * plan.train_cases, len(self._cases))
+            if not is_worth_it or larger.train_cases == plan.train_cases:
+                return self._warn_of_cut(trained)
+            plan = larger
 
     def _train(self, plan: SparsePlan) -> Trained:
-        job = self.setup
-        cases = shuffle(job.train, job.seed)[: plan.train_cases]
-        if len(cases) < len(job.train):
-            logger.warning(f"{NAME} has room for {len(cases)} of {len(job.train)} training cases.")
+        target, layout, cases = self.setup.target, self.setup.layout, self._cases[: plan.train_cases]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = MODELS[type(job.target)].fit(job.target, job.layout, cases, self.validator)
-        return Trained(model, model.predict_proba(job.validation), plan.model_dump())
+            if isinstance(target, Classes):
+                classes = ClassModel.fit(target, layout, cases, self.validator, plan.choices, quick=plan.quick)
+                return Trained(
+                    classes, classes.validation_probabilities, plan.model_dump() | {"choices": classes.choices}
+                )
+            model = MODELS[type(target)].fit(target, layout, cases)
+        return Trained(model, model.predict_proba(self.setup.validation), plan.model_dump())
+
+    def _warn_of_cut(self, trained: Trained) -> Trained:
+        if (count := trained.plan["train_cases"]) < len(self._cases):
+            logger.warning(f"{NAME} has room for {count} of {len(self._cases)} training cases.")
+        return trained
 
     @staticmethod
     def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:

@@ -1,7 +1,9 @@
 """Fit the linear model behind each view of `classes.py`, at a few strengths of regularisation."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.linear_model import Lasso, LogisticRegression
 
 from dragon_baseline.learners.features import association
@@ -11,52 +13,81 @@ Linear = tuple[sparse.csr_matrix, np.ndarray]  # a row of weights and a bias for
 
 STRENGTHS = {"topic": (30.0,), "cues": (0.3, 1.0, 4.0), "counts": (0.1, 1.0, 10.0)}
 SHORTLIST = 400  # features per class that the sparse views choose from
+# In a `quick` fit, a slot with more classes than this gets one ridge regression for all of them as its topic view.
+# Its other views then cover only this many classes, the commonest.
+MANY_CLASSES = 24
+MOST_RIDGE_CASES = 5_000  # its memory grows with the square of this
+RIDGE_PENALTY, RIDGE_GAIN, RIDGE_FEATURES = 0.5, 10.0, 5_000  # the gain turns its estimates into logits
 
 
-def fit_view(view: str, target: Classes, features: sparse.csr_matrix, truth: np.ndarray) -> list[Linear]:
+def fit_view(
+    view: str, strengths: Sequence[float], target: Classes, features: sparse.csr_matrix, truth: np.ndarray, quick: bool
+) -> list[Linear]:
     """One model for each strength."""
-    present = features.sign()
     columns = features if view == "topic" else features.tocsc()
+    spread = _spread(columns) if view == "counts" else np.ones(0)
     rows: list[list[Linear]] = []
     for slot, labels in enumerate(truth.T):
-        if view == "counts" and target.is_count(slot):
-            rows += _fit_count(columns, np.array(target.names[slot], dtype=float), labels)
+        shares = target.shares[slot, : len(target.names[slot])]
+        has_many = quick and len(shares) > MANY_CLASSES
+        if view == "topic" and has_many and len(labels) <= MOST_RIDGE_CASES:
+            rows += [[row] * len(strengths) for row in _fit_ridge(features, labels, shares)]
             continue
-        for index, share in enumerate(target.shares[slot, : len(target.names[slot])]):
+        if view == "counts" and target.is_count(slot):
+            rows += _fit_count(strengths, columns, spread, np.array(target.names[slot], dtype=float), labels)
+            continue
+        rare = set(np.argsort(-shares, kind="stable")[MANY_CLASSES:].tolist() if has_many and view != "topic" else [])
+        for index, share in enumerate(shares):
             members = labels == index
             if target.label_type.is_binary and index == 0:
-                rows.append([_constant(features, 0.0)] * len(STRENGTHS[view]))
-            elif members.all() or not members.any():
-                rows.append([_constant(features, np.log(share / (1.001 - share)))] * len(STRENGTHS[view]))
+                rows.append([_constant(features, 0.0)] * len(strengths))
+            elif members.all() or not members.any() or index in rare:
+                rows.append([_constant(features, np.log(share / (1.001 - share)))] * len(strengths))
+            elif view == "topic":
+                fits = [_logistic(strength, dual=True).fit(features, members) for strength in strengths]
+                rows.append([(sparse.csr_matrix(fit.coef_.astype(np.float32)), fit.intercept_) for fit in fits])
             else:
-                rows.append(_fit_class(view, columns, present, members))
+                telling = association(features, members) if view == "cues" else _covariance(columns, members) / spread
+                rows.append(_fit_shortlist(strengths, columns, np.abs(telling), members))
     return [
         (sparse.vstack([weights for weights, _ in models], "csr"), np.concatenate([bias for _, bias in models]))
         for models in zip(*rows, strict=True)
     ]
 
 
-def _fit_class(view: str, features: sparse.spmatrix, present: sparse.csr_matrix, members: np.ndarray) -> list[Linear]:
-    """One class against the rest."""
-    if view == "topic":
-        fits = [_logistic(strength, dual=True).fit(features, members) for strength in STRENGTHS[view]]
-        return [(sparse.csr_matrix(fit.coef_.astype(np.float32)), fit.intercept_) for fit in fits]
-    telling = np.abs(association(present, members) if view == "cues" else _correlation(features, members))
+def _fit_shortlist(
+    strengths: Sequence[float], features: sparse.csc_matrix, telling: np.ndarray, members: np.ndarray
+) -> list[Linear]:
+    """One class against the rest, on the most telling features and with an L1 penalty."""
     shortlist = np.argsort(-telling, kind="stable")[:SHORTLIST]
     # Scaling up the surer features makes them cheaper under the penalty than those that fit by chance.
     scale = telling[shortlist] / max(telling.max(), 1e-9)
     scaled = features[:, shortlist].multiply(scale).tocsr()
-    fits = [_logistic(strength, l1_ratio=1).fit(scaled, members) for strength in STRENGTHS[view]]
+    fits = [_logistic(strength, l1_ratio=1).fit(scaled, members) for strength in strengths]
     return [(_widen(fit.coef_[0] * scale, shortlist, features), fit.intercept_) for fit in fits]
 
 
-def _fit_count(features: sparse.csc_matrix, values: np.ndarray, labels: np.ndarray) -> list[list[Linear]]:
+def _fit_ridge(features: sparse.csr_matrix, labels: np.ndarray, shares: np.ndarray) -> list[Linear]:
+    """All classes from one system of equations. scikit-learn's would hold every weight of every class at once."""
+    kernel = (features @ features.T).toarray() + RIDGE_PENALTY * np.eye(len(labels))
+    duals = linalg.solve(kernel, labels[:, None] == np.arange(len(shares)), assume_a="pos")
+    rows = []
+    for dual, share in zip(duals.T, shares, strict=True):
+        weights = (RIDGE_GAIN * (features.T @ dual)).astype(np.float32)
+        largest = np.sort(np.argpartition(-np.abs(weights), min(RIDGE_FEATURES, len(weights) - 1))[:RIDGE_FEATURES])
+        rows.append((_widen(weights[largest], largest, features), np.log([share]) / 2))
+    return rows
+
+
+def _fit_count(
+    strengths: Sequence[float], features: sparse.csc_matrix, spread: np.ndarray, values: np.ndarray, labels: np.ndarray
+) -> list[list[Linear]]:
     """Regress the count itself. A normal distribution around that estimate gives each class a linear logit."""
     wanted = values[labels]
-    shortlist = np.argsort(-np.abs(_correlation(features, wanted)), kind="stable")[:SHORTLIST]
+    shortlist = np.argsort(-np.abs(_covariance(features, wanted) / spread), kind="stable")[:SHORTLIST]
     chosen = features[:, shortlist].toarray()
     rows: list[list[Linear]] = [[] for _ in values]
-    for strength in STRENGTHS["counts"]:
+    for strength in strengths:
         fit = Lasso(alpha=0.02 * max(wanted.std(), 0.1) / strength**0.5, max_iter=300).fit(chosen, wanted)
         variance = np.square(fit.predict(chosen) - wanted).mean() + (0.25 * np.diff(values).mean()) ** 2 + 1e-6
         for row, value in zip(rows, values, strict=True):
@@ -69,10 +100,14 @@ def _logistic(strength: float, **options: object) -> LogisticRegression:
     return LogisticRegression(C=strength, solver="liblinear", intercept_scaling=3, tol=1e-3, random_state=0, **options)
 
 
-def _correlation(features: sparse.csc_matrix, wanted: np.ndarray) -> np.ndarray:
-    """Each feature's correlation with `wanted`, up to a constant factor."""
+def _covariance(features: sparse.csc_matrix, wanted: np.ndarray) -> np.ndarray:
+    return features.T @ (wanted - wanted.mean())
+
+
+def _spread(features: sparse.csc_matrix) -> np.ndarray:
+    """Each feature's standard deviation, kept away from zero."""
     mean, square = (np.asarray(matrix.mean(axis=0)).ravel() for matrix in (features, features.power(2)))
-    return features.T @ (wanted - wanted.mean()) / np.sqrt(square - mean**2 + 0.01)
+    return np.sqrt(square - mean**2 + 0.01)
 
 
 def _widen(weights: np.ndarray, columns: np.ndarray, features: sparse.spmatrix) -> sparse.csr_matrix:

@@ -14,9 +14,9 @@ from sklearn.preprocessing import normalize
 
 from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
-from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.text.anchors import numerals_in
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.options import (
     FALLBACKS,
@@ -33,7 +33,7 @@ PENALTY = 0.3
 CONTEXT = 6  # words on either side
 
 
-class Choices:
+class Picker:
     """A softmax over each report's options for one slot. The options of all reports lie end to end in one array.
 
     A report's options are followed by its fallbacks. The parameters are a weight for each context feature and role,
@@ -103,10 +103,10 @@ class NumberModel:
     @staticmethod
     def training_cost(target: Numbers) -> float:
         """Relative to splitting the text into words."""
-        return 12 + target.slots
+        return 7 + 0.5 * target.slots
 
     @classmethod
-    def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
+    def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case]) -> Self:
         reports, truth = layout.reports(train), target.encode(train)
         operations = choose_operations(reports, truth)
         options = [find_options(report, operations) for report in reports]
@@ -123,14 +123,14 @@ class NumberModel:
             if not known.size:
                 model.parameters.append(np.zeros(0))
                 continue
-            choices = Choices(
+            picker = Picker(
                 [options[case] for case in known],
                 [matrices[case] for case in known],
                 [traits[case][:, slot] for case in known],
                 fallback_values(target, estimates)[..., slot],
                 len(operations),
             )
-            model.parameters.append(choices.fit(target, labels[known]))
+            model.parameters.append(picker.fit(target, labels[known]))
         return model
 
     def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
@@ -144,8 +144,8 @@ class NumberModel:
         for slot, parameters in enumerate(self.parameters):
             if parameters.size:
                 own = [matrix[:, slot] for matrix in traits]
-                choices = Choices(options, matrices, own, fallbacks[..., slot], len(self.operations))
-                parts = (np.split(a, choices.starts[1:]) for a in (choices.values, choices.probabilities(parameters)))
+                picker = Picker(options, matrices, own, fallbacks[..., slot], len(self.operations))
+                parts = (np.split(a, picker.starts[1:]) for a in (picker.values, picker.probabilities(parameters)))
                 probabilities[:, slot] = list(map(self.target.distribution, *parts))
         return probabilities
 
@@ -187,6 +187,7 @@ def _describe_numbers(report: Report, options: Options) -> list[list[str]]:
     numbers = options.quantities
     words = [*report.masked, *[""] * CONTEXT]
     echoes = report.anchors.under(report.question)
+    headings = report.anchors.numerals[:, 0] | report.anchors.numerals[:, 1]
     rows = []
     for at, value, unit, ranks in zip(numbers.positions, numbers.values, numbers.units, numbers.ranks(), strict=True):
         larger, earlier, later = ranks.clip(max=6).tolist()
@@ -213,5 +214,7 @@ def _describe_numbers(report: Report, options: Options) -> list[list[str]]:
             *(f"> {word[:6]}" for word in after),
             *(f"in {word[:6]}" for word in words[passage.start : passage.stop] if len(word) > 2),
         ]
+        if report.version > 1:
+            row += [f"under {numeral}" for numeral in numerals_in(int(headings[at]))]
         rows.append(list(dict.fromkeys(row)))
     return rows

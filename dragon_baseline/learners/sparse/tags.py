@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from dragon_baseline.files import load_fields, save_fields
-from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.spans import runs_of
 from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
@@ -36,10 +36,10 @@ class TagModel:
     @staticmethod
     def training_cost(target: Tags) -> float:
         """Relative to splitting the text into words."""
-        return 15 + (2 if target.exclusive else 3) * len(target.bases)
+        return 25 + (2 if target.exclusive else 12) * len(target.bases)
 
     @classmethod
-    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], validator: Validator) -> Self:
+    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case]) -> Self:
         reports = layout.reports(train)
         factorised = [target.factorise(case) for case in train]
         states = [own[report.places] for (own, _), report in zip(factorised, reports, strict=True)]
@@ -55,7 +55,7 @@ class TagModel:
         probabilities = []
         for case, report in zip(cases, self.layout.reports(cases), strict=True):
             bases = np.zeros((len(report.words), len(self.target.bases), 2))
-            features = pycrfsuite.ItemSequence(_describe_words(report))
+            features = pycrfsuite.ItemSequence(_describe_words(report, report.passages))
             for tagger in taggers if report.words else []:
                 _add_marginals(tagger, features, bases)
             clues = _number_features(self.target, report, bases[:, :, BEGIN])
@@ -76,7 +76,7 @@ class TagModel:
         return cls(target, layout, fields, saved["numbering"])
 
 
-def _describe_words(report: Report) -> list[list[str]]:
+def _describe_words(report: Report, passages: Sequence[range]) -> list[list[str]]:
     words = [*report.masked, "", ""]
     shapes = [*map(shape, report.words), "", ""]
 
@@ -99,7 +99,7 @@ def _describe_words(report: Report) -> list[list[str]]:
             *(f"< {earlier}" for earlier in dict.fromkeys(further_back)),
         ]
 
-    return [describe(at, passage) for passage in report.passages for at in passage]
+    return [describe(at, passage) for passage in passages for at in passage]
 
 
 def _training_stretches(
@@ -115,10 +115,11 @@ def _training_stretches(
     share = max(BACKGROUND_WORDS, telling) / max(lengths.sum() - telling, 1)
     random = np.random.default_rng(0)
     for report, own_states, has_entity in zip(reports, states, tagged, strict=True):
-        rows = _describe_words(report)
-        for first, last in runs_of(has_entity | (random.random(len(has_entity)) < share)):
-            stretch = slice(report.passages[first].start, report.passages[last - 1].stop)
-            yield pycrfsuite.ItemSequence(rows[stretch]), own_states[stretch]
+        runs = [report.passages[a:b] for a, b in runs_of(has_entity | (random.random(len(has_entity)) < share))]
+        rows = iter(_describe_words(report, [passage for run in runs for passage in run]))
+        for run in runs:
+            states_of_run = own_states[run[0].start : run[-1].stop]
+            yield pycrfsuite.ItemSequence(list(islice(rows, len(states_of_run)))), states_of_run
 
 
 def _group_bases(states: np.ndarray) -> list[list[int]]:
@@ -161,7 +162,7 @@ def _number_features(target: Tags, report: Report, begins: np.ndarray) -> np.nda
     opened = np.cumsum(begins > 0.5, axis=0)
     latest = np.maximum.accumulate(np.where(begins.max(axis=1, initial=0) > 0.5, np.arange(len(begins)), 0))
     rank = opened[latest, begins[latest].argmax(axis=1)] if target.numbers else latest
-    by_rank = rank[:, None, None] == np.add.outer(np.array(target.numbers, dtype=int), [0, 1])
+    by_rank = rank[:, None, None] == report.anchors.numerals_of(target.numbers)
     unnumbered = report.anchors.numerals[:, :2].sum(axis=1) == 0
     lowest = unnumbered[:, None, None] & (np.arange(len(target.numbers)) == 0)[:, None]
     return np.concatenate([report.anchors.agreement(target.numbers), by_rank, lowest], axis=-1)
