@@ -1,8 +1,11 @@
-"""Commands for a user's own table: import and example-table."""
+"""The options of every command that reads a table, and the commands import and example-table."""
 
+import functools
+import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -10,10 +13,12 @@ from dragon_baseline.cli import options
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import print_messages
 from dragon_baseline.synthetic.table import COLUMNS, TEXT_COLUMNS, make_rows
+from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.tables.importing import import_task
 from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.reading import ReadOptions, open_table
+from dragon_baseline.tables.texts import TextMode
 from dragon_baseline.tables.writing import check_destination, write_rows
 from dragon_baseline.task.suite import Suite
 
@@ -23,29 +28,85 @@ Group = Annotated[str | None, Option(metavar="COL", help="Column, such as the pa
 Type = Annotated[Kind | None, Option("--type", case_sensitive=False, help="Of the labels.  [default: inferred]")]
 Order = Annotated[str | None, Option(metavar="NAMES", help="The classes from low to high, with commas.")]
 Seed = Annotated[int | None, Option(min=0, max=10**8, help="Of the splits and the training.  [default: 0]")]
+TextAs = Annotated[
+    TextMode | None,
+    Option(
+        case_sensitive=False, help="Two text columns as a report and a question, or as one text.  [default: inferred]"
+    ),
+]
+
+READ_OPTIONS = {
+    "encoding": options.Encoding,
+    "sheet": options.Sheet,
+    "join_lines": Annotated[
+        str | None, Option(metavar="COL", help="Each row is one line of a report, and this column names the report.")
+    ],
+    "line_number": Annotated[str | None, Option(metavar="COL", help="With --join-lines: the order of the lines.")],
+    "keep_markup": Annotated[bool, Option("--keep-markup", help="Leave cells of RTF or HTML as they are.")],
+    "all_rows": Annotated[bool, Option("--all-rows", help="Keep rows that look like a second header or a total.")],
+}
+LABEL_OPTIONS = {
+    "missing": Annotated[
+        list[str] | None, Option(metavar="MARKS", help="What means no label, beside ?. With commas. Can repeat.")
+    ],
+    "decimal": Annotated[
+        DecimalMark | None, Option(case_sensitive=False, help="The decimal mark, for labels such as 1.250.")
+    ],
+    "unit": Annotated[str | None, Option(metavar="NAME", help="Of the numbers that have none, if others have one.")],
+}
 
 commands = Typer()
 
 
+def _takes(
+    parameter: str, added: dict[str, Any], build: Callable[..., object]
+) -> Callable[[options.Command], options.Command]:
+    """Give a command the `added` flags. It gets them as one `parameter`, which `build` makes of them."""
+
+    def decorate(command: options.Command) -> options.Command:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            built = build(**{name: arguments.pop(name) for name in added})
+            command(**arguments, **{parameter: built})
+
+        # Typer makes the options from the signature.
+        parameters = [own for own in inspect.signature(command).parameters.values() if own.name != parameter]
+        for name, kind in added.items():
+            default = False if kind.__origin__ is bool else None
+            parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {own.name: own.annotation for own in parameters}
+        return with_flags
+
+    return decorate
+
+
+reads_table = _takes("reading", READ_OPTIONS, ReadOptions)
+reads_labels = _takes("labelling", LABEL_OPTIONS, lambda missing, **rest: LabelOptions(options.listed(missing), **rest))
+
+
 @commands.command("import")
+@reads_table
+@reads_labels
 def import_table(
     source: options.TableSource,
     folder: Annotated[Path, Argument(metavar="SUITE", help="A new suite, or one to add the task to.")],
     text: Text,
     label: Label,
+    reading: ReadOptions,
+    labelling: LabelOptions,
     id_column: options.IdColumn = None,
     group: Group = None,
     kind: Type = None,
     order: Order = None,
     task: Annotated[str | None, Option(metavar="NAME", help="[default: after the first label column]")] = None,
     seed: Seed = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    text_as: TextAs = None,
 ) -> None:
     """Turn a labelled table into a task of a suite, in five folds."""
-    columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]))
+    columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]), text_as, labelling)
     with print_messages():
-        labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns)
+        labelled = read_labelled(open_table(source, columns.names, reading, text=text), columns)
     jobs = import_task(labelled, Suite(folder), task or re.sub(r"\W+", "_", label[0]), seed=seed or 0)
     print(f"Wrote {len(jobs)} folds of the task {jobs[0].task} to {folder}")
 

@@ -1,20 +1,27 @@
 """From a table with text and label columns to cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
-from dragon_baseline.tables.entities import Words, read_spans
-from dragon_baseline.tables.labels import Kind, Labels
-from dragon_baseline.tables.labels.columns import choose_kind, read_labels
-from dragon_baseline.tables.labels.inference import Cells
-from dragon_baseline.tables.table import Table, errors_at
-from dragon_baseline.tables.texts import Texts
+from dragon_baseline.tables.cells import class_key
+from dragon_baseline.tables.labels import Kind, LabelOptions, Labels
+from dragon_baseline.tables.labels.columns import (
+    LabelCells,
+    LabelColumn,
+    NothingToLearn,
+    choose_kind,
+    read_entities,
+    read_labels,
+)
+from dragon_baseline.tables.labels.missing import find_missing
+from dragon_baseline.tables.schema import NOT_STATED
+from dragon_baseline.tables.table import Table, errors_at, warn_of_rows
+from dragon_baseline.tables.texts import TextMode, Texts
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import MAX_CASES
-from dragon_baseline.task.labels import Label, LabelType
 
 FEWEST_REPORTS = 20
 
@@ -29,6 +36,8 @@ class Columns:
     group: str | None = None
     kind: Kind | None = None
     order: Sequence[str] = ()
+    text_as: TextMode | None = None
+    options: LabelOptions = field(default_factory=LabelOptions)
 
     @property
     def names(self) -> list[str]:
@@ -49,13 +58,75 @@ class Labelled:
     records: list[Record]
 
 
+class Sheet(NamedTuple):
+    """A table whose label columns are each read on their own."""
+
+    rows: dict[int, Record]  # every row with text, by its number; the cases are blank
+    columns: list[LabelColumn]
+    texts: Texts
+    skipped: dict[str, str]  # the columns that are empty or have one class, each with a message that says so
+
+
 def read_labelled(table: Table, columns: Columns) -> Labelled:
+    """Read all label columns as one label of one kind. A row that lacks it is left out."""
+    rows, cells = _read_rows(table, columns)
+    with errors_at(table.source):
+        _check_filled(cells)
+        kind = _kind(cells, columns.kind, columns.order)
+        if kind in (Kind.LIST, Kind.ENTITIES) and len(cells) > 1:
+            raise InputError(f"labels of the kind {kind} take one column")
+        if kind is Kind.ENTITIES:
+            labels, values = _entities(table, cells[0], rows, columns)
+        else:
+            labels, values = read_labels(cells, kind, columns.options, is_told=bool(columns.kind), order=columns.order)
+    if kind is Kind.NUMBER:
+        values = {row: own for row, own in values.items() if set(labels.label_type.to_slots(own)) != {None}}
+    for line in labels.describe():
+        logger.info(f"Label {line}")
+    warn_of_rows([number for number in rows if number not in values], "lack a label and are left out")
+    if len(values) < FEWEST_REPORTS:
+        raise InputError(f"{table.source}: {len(values)} labelled reports are too few; it takes {FEWEST_REPORTS}")
+    texts = _texts(table, columns, [rows[number] for number in values], as_words=kind is Kind.ENTITIES)
+    records = [rows[n]._replace(case=texts.case(str(n), rows[n].cells, label)) for n, label in values.items()]
+    return Labelled(texts, labels, records)
+
+
+def read_sheet(table: Table, columns: Columns, kinds: Mapping[str, Kind] | None = None) -> Sheet:
+    """Read each label column as its own kind. `kinds`, from a schema, beats `columns.kind`, which beats inference."""
+    rows, cells = _read_rows(table, columns)
+    named = {table.columns[table.find(name)]: kind for name, kind in (kinds or {}).items() if table.has(name)}
+    ranks = set(map(class_key, columns.order))
+    # Among several columns, --order is for those that have its classes.
+    ordered = [own.name for own in cells if ranks & set(map(class_key, own.cells.values()))]
+    read, skipped = [], {}
+    for column in cells:
+        order = columns.order if column.name in ordered or not ordered else ()
+        if column.name in named:  # with a schema, an empty cell is never an answer
+            column = column._replace(empty=())
+        try:
+            with errors_at(table.source):
+                _check_filled([column])
+                kind = _kind([column], named.get(column.name, columns.kind), order)
+                keys = set(map(class_key, column.cells.values()))
+                if kind in (Kind.YES_NO, Kind.ORDERED) and NOT_STATED in keys - ranks and len(keys) > 2:
+                    kind = Kind.CLASSES
+                if kind is Kind.ENTITIES:
+                    read.append(_entities(table, column, rows, columns))
+                else:
+                    read.append(read_labels([column], kind, columns.options, is_told=bool(columns.kind), order=order))
+        except NothingToLearn as error:
+            skipped[column.name] = str(error)
+    labelled = [record for number, record in rows.items() if any(number in column.values for column in read)]
+    return Sheet(rows, read, _texts(table, columns, labelled, as_words=False), skipped)
+
+
+def _read_rows(table: Table, columns: Columns) -> tuple[dict[int, Record], list[LabelCells]]:
     text_at, label_at = ([table.find(name) for name in names] for names in (columns.text, columns.label))
     id_at, group_at = (table.find(name) if name else None for name in (columns.id, columns.group))
     if len({*text_at, *label_at}) < len(text_at) + len(label_at) or not (text_at and label_at):
         raise InputError(f"{table.source}: name at least one text column and one label column, and each only once")
     rows: dict[int, Record] = {}
-    label_cells: dict[str, dict[int, str]] = {table.columns[at]: {} for at in label_at}
+    filled: dict[int, dict[int, str]] = {at: {} for at in label_at}
     without_text = []
     for number, cells in table.rows():
         if not any(cells[at].strip() for at in text_at):
@@ -67,47 +138,41 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
         rows[number] = Record(Case(str(number), []), name, group, [cells[at] for at in text_at])
         for at in label_at:
             if cells[at].strip():
-                label_cells[table.columns[at]][number] = cells[at]
-    with errors_at(table.source):
-        labels, values = _read(label_cells, {number: record.cells for number, record in rows.items()}, columns)
-    for line in labels.describe():
-        logger.info(f"Label {line}")
-    _warn_of(without_text, "have no text and are left out")
-    _warn_of([number for number in rows if number not in values], "lack a label and are left out")
+                filled[at][number] = cells[at]
+    warn_of_rows(without_text, "have no text and are left out")
     if columns.group:
-        _warn_of([n for n in values if not rows[n].group.strip()], "have no group, so each counts as its own")
-    if len(values) < FEWEST_REPORTS:
-        raise InputError(f"{table.source}: {len(values)} labelled reports are too few; it takes {FEWEST_REPORTS}")
-    names = [table.columns[at] for at in text_at]
-    texts = Texts.for_rows(names, [rows[number].cells for number in values], as_words=labels.kind is Kind.ENTITIES)
-    records = [rows[n]._replace(case=texts.case(str(n), rows[n].cells, label)) for n, label in values.items()]
-    return Labelled(texts, labels, records)
+        alone = [n for n in rows if not rows[n].group.strip() and any(n in own for own in filled.values())]
+        warn_of_rows(alone, "have no group, so each counts as its own")
+    label_cells = []
+    for at, own in filled.items():
+        missing = find_missing(table.columns[at], own, columns.options.missing)
+        kept = {number: cell for number, cell in own.items() if number not in missing}
+        label_cells.append(LabelCells(table.columns[at], kept, [number for number in rows if number not in own]))
+    return rows, label_cells
 
 
-def _read(
-    cells: Mapping[str, Cells], texts: Mapping[int, list[str]], columns: Columns
-) -> tuple[Labels, dict[int, Label]]:
-    if empty := [name for name, own in cells.items() if not own]:
-        raise InputError(f"column {empty[0]!r} is empty in every row that has text")
-    kind = columns.kind or (Kind.ORDERED if len(columns.order) > 2 else choose_kind(cells))
-    if kind in (Kind.LIST, Kind.ENTITIES) and len(cells) > 1:
-        raise InputError(f"labels of the kind {kind} take one column")
-    if kind is not Kind.ENTITIES:
-        return read_labels(cells, list(texts), kind, is_told=columns.kind is not None, order=columns.order)
+def _check_filled(cells: Sequence[LabelCells]) -> None:
+    if empty := [column.name for column in cells if not column.cells]:
+        raise NothingToLearn(f"column {empty[0]!r} is empty in every row that has text")
+
+
+def _kind(cells: Sequence[LabelCells], told: Kind | None, order: Sequence[str]) -> Kind:
+    return told or (Kind.ORDERED if len(order) > 2 else choose_kind(cells))
+
+
+def _entities(table: Table, column: LabelCells, rows: dict[int, Record], columns: Columns) -> LabelColumn:
+    """Offsets count in a cell as it was exported, so `rows` gets back any markup that was taken out."""
     if len(columns.text) > 1:
         raise InputError("entities take one text column, which their offsets count in")
-    ((name, own),) = cells.items()
-    tags = {}
-    for row, cell in own.items():
-        with errors_at(f"column {name!r}: row {row}"):
-            if (spans := read_spans(cell, texts[row][0])) is not None:
-                tags[row] = Words.of(texts[row][0]).tags(spans)
-    if any(len(word) > 1 for words in tags.values() for word in words):
-        return Labels(kind=kind, label_type=LabelType.MULTI_TAGS, columns=[name], slots=[]), tags
-    single = {row: [word[0] for word in words] for row, words in tags.items()}
-    return Labels(kind=kind, label_type=LabelType.TAGS, columns=[name], slots=[]), single
+    if table.with_markup:
+        at = table.find(columns.text[0])
+        exported = ((number, [cells[at]]) for number, cells in table.with_markup.rows() if number in rows)
+        changed = {number: rows[number]._replace(cells=own) for number, own in exported if own != rows[number].cells}
+        warn_of_rows(list(changed), "keep their markup, as entities count in it. Predict with --keep-markup")
+        rows.update(changed)
+    return read_entities(column, {number: record.cells[0] for number, record in rows.items()})
 
 
-def _warn_of(rows: Sequence[int], what: str) -> None:
-    if rows:
-        logger.warning(f"{len(rows):,} rows {what}: {', '.join(map(str, rows[:8]))}{' and more' * (len(rows) > 8)}.")
+def _texts(table: Table, columns: Columns, records: Sequence[Record], *, as_words: bool) -> Texts:
+    names = [table.columns[table.find(name)] for name in columns.text]
+    return Texts.for_rows(names, [record.cells for record in records], as_words=as_words, mode=columns.text_as)

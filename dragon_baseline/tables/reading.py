@@ -1,6 +1,7 @@
 """Open a user's table, by the kind of its file."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
@@ -12,10 +13,29 @@ from dragon_baseline.tables.formats.workbooks import open_workbook
 from dragon_baseline.tables.table import Table
 
 
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file that can be read in two ways."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    join_lines: str | None = None  # the column that names the report, where each row is one line of it
+    line_number: str | None = None  # the column that orders those lines
+    keep_markup: bool = False
+    all_rows: bool = False  # also those that look like a second header or a total
+
+
 def open_table(
-    source: str | Path, wanted: Sequence[str] = (), *, encoding: str | None = None, sheet: str | None = None
+    source: str | Path,
+    wanted: Sequence[str] = (),
+    options: ReadOptions | None = None,
+    *,
+    text: Sequence[str] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Table:
-    """`wanted` names columns that it should have. They tell the header from a title, and the sheet from others."""
+    options = options or ReadOptions(encoding, sheet)
+    encoding, sheet = options.encoding, options.sheet
     if str(source).startswith(HUB_PREFIX):
         return open_data_set(str(source))
     path = Path(source).expanduser()

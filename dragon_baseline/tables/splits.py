@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labelled import Labelled, Record
 from dragon_baseline.tables.table import fold
 from dragon_baseline.task.labels import LabelType
@@ -19,16 +20,26 @@ FOLDS = 5  # the test part is a fifth, and the rest is cut into five folds
 
 def split(labelled: Labelled, seed: int) -> tuple[list[list[Record]], list[Record]]:
     """The five folds for training and validation, and the test part."""
-    records = labelled.records
-    groups, strata = _groups(labelled), _strata(records, labelled.labels.label_type)
-    if len(set(groups)) < 2 * FOLDS:
+    test = cross_folds(labelled, seed)[0]
+    return fold_rest(labelled, test, seed), test
+
+
+def cross_folds(labelled: Labelled, seed: int) -> list[list[Record]]:
+    """All records in five parts."""
+    return fold_rest(labelled, [], seed)
+
+
+def fold_rest(labelled: Labelled, test: Sequence[Record], seed: int) -> list[list[Record]]:
+    """The records outside the test part, in five parts."""
+    records, held_out = labelled.records, {record.case.uid for record in test}
+    groups, strata = find_groups(labelled), find_strata(records, labelled.labels.label_type)
+    members = np.flatnonzero([record.case.uid not in held_out for record in records])
+    if len(set(groups)) < 2 * FOLDS or len(set(groups[members])) < FOLDS:
         raise InputError(
             f"The reports form {len(set(groups))} groups, by --group and by repeated texts, "
             f"and it takes {2 * FOLDS} to split them honestly"
         )
-    test, *_ = _stratify(np.arange(len(records)), groups, strata, seed)
-    folds = _stratify(np.setdiff1d(np.arange(len(records)), test), groups, strata, seed)
-    return [[records[index] for index in fold] for fold in folds], [records[index] for index in test]
+    return [[records[index] for index in fold] for fold in _stratify(members, groups, strata, seed)]
 
 
 def _stratify(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -44,24 +55,26 @@ def _stratify(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed:
     return sorted(parts, key=lambda part: np.bincount(groups[part]).max() > 0.25 * len(part))
 
 
-def _groups(labelled: Labelled) -> np.ndarray:
+def find_groups(labelled: Labelled) -> np.ndarray:
     """Reports are linked by their group and by their text. In a pair, the report counts without its question."""
     linked, first = DisjointSet(range(len(labelled.records))), dict[tuple[str, str], int]()
     for index, record in enumerate(labelled.records):
         text = max(record.cells, key=len) if labelled.texts.is_pair else " ".join(record.cells)
-        for key in [("text", fold(text)), ("group", fold(record.group))]:
+        for key in [("text", fold(text)), ("group", class_key(record.group))]:
             if key[1]:
                 linked.merge(index, first.setdefault(key, index))
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(linked[index], len(numbers)) for index in range(len(labelled.records))])
 
 
-def _strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:
-    """A report goes by the rarest thing in its label, and a number by its quartile."""
+def find_strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:
+    """A report goes by the rarest thing in its label, and a number by its quartile or by its absence."""
     labels = [record.case.label for record in records]
     if label_type.is_number:
-        sizes = [np.mean([value for value in label_type.to_slots(label) if value is not None]) for label in labels]
-        return np.searchsorted(np.quantile(sizes, [0.25, 0.5, 0.75]), sizes)
+        stated = [[value for value in label_type.to_slots(label) if value is not None] for label in labels]
+        sizes = np.array([np.mean(own) if own else np.nan for own in stated])
+        quartiles = np.nanquantile(sizes, [0.25, 0.5, 0.75]) if any(stated) else []
+        return np.where(np.isnan(sizes), 4, np.searchsorted(quartiles, sizes))
     held: list[list[Hashable]] = [
         [span.type for span in find_spans(label)] if label_type.is_tags else [*enumerate(label_type.to_slots(label))]
         for label in labels

@@ -1,5 +1,6 @@
 """A table of text cells that is read row by row, whatever file it came from."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,10 +8,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.log import logger
 from dragon_baseline.task.checks import MAX_CHARACTERS
 from dragon_baseline.task.target import list_names
 
 HEADER_SEARCH_ROWS = 50
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\xad"))
+
+
+class ExactNumber(str):
+    """A cell that its file stores as a number, so that its point is sure to mark decimals."""
 
 
 class Row(NamedTuple):
@@ -23,6 +30,7 @@ class Table:
     source: str  # for messages
     columns: list[str]
     read: Callable[[], Iterable[Row]]
+    with_markup: "Table | None" = None  # the same table, before its cells of RTF or HTML became plain text
 
     def rows(self) -> Iterator[Row]:
         """Read the rows from the top and skip the empty ones. Each row has a cell for each column."""
@@ -57,7 +65,17 @@ class Table:
 
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case and spacing."""
-    return " ".join(text.casefold().split())
+    visible = text if text.isascii() else unicodedata.normalize("NFC", text).translate(INVISIBLE)
+    return " ".join(visible.casefold().split())
+
+
+def list_rows(rows: Sequence[int], most: int = 20) -> str:
+    return ", ".join(map(str, rows[:most])) + " and more" * (len(rows) > most)
+
+
+def warn_of_rows(rows: Sequence[int], what: str, column: str = "") -> None:
+    if rows:
+        logger.warning(f"{len(rows):,} rows{f' of {column!r}' if column else ''} {what}: {list_rows(rows)}.")
 
 
 @contextmanager
@@ -66,7 +84,7 @@ def errors_at(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 class Header(NamedTuple):

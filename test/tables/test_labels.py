@@ -104,7 +104,7 @@ def test_what_is_ambiguous_gets_a_message_and_a_way_out(cells, cause, kind, answ
     ("cells", "cause"),
     [
         (["1,234", "12"], "thousands or decimals"),
-        (["4 mm", "2 cm"], "row 2 is in mm and row 3 in cm"),
+        (["4 mm", "4 mm", "2 ml"], "row 4 is in ml and others are in mm"),
         (["4.5", "6", "7", "8", "<5"], "row 6 is not one number"),
     ],
 )

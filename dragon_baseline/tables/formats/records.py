@@ -1,6 +1,7 @@
 """JSON Lines and JSON lists, with the exports of doccano and Label Studio, and other records of typed values."""
 
 import datetime
+import decimal
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
@@ -11,7 +12,7 @@ import numpy as np
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import find_encoding, read_lines, read_text
-from dragon_baseline.tables.table import Row, Table, errors_at
+from dragon_baseline.tables.table import ExactNumber, Row, Table, errors_at
 from dragon_baseline.task.checks import MAX_NESTING, check_nesting
 from dragon_baseline.task.files import MAX_FILE_BYTES
 
@@ -54,7 +55,9 @@ def as_cell(value: Any) -> str:
         case np.generic() | np.ndarray():
             return as_cell(float(str(value)) if isinstance(value, np.floating) else value.tolist())
         case float():
-            return "" if value != value else str(int(value)) if value.is_integer() else f"{value:.15g}"
+            return "" if value != value else str(int(value)) if value.is_integer() else ExactNumber(f"{value:.15g}")
+        case decimal.Decimal():
+            return ExactNumber(value)
         case datetime.datetime():
             return value.isoformat(sep=" ").removesuffix(" 00:00:00")
         case list() | tuple() | dict() | set():
@@ -64,7 +67,7 @@ def as_cell(value: Any) -> str:
 
 def _parse(text: str, place: str) -> Any:
     try:  # numbers stay text, or the id 1.10 would become 1.1
-        return json.loads(text, parse_float=str, parse_int=str)
+        return json.loads(text, parse_float=ExactNumber, parse_int=str)
     except json.JSONDecodeError as error:
         raise InputError(f"{place}: broken JSON: {error}") from None
     except RecursionError:
@@ -76,5 +79,18 @@ def _record(value: Any, place: str) -> dict[str, Any]:
         raise InputError(f"{place}: expected an object")
     with errors_at(place):
         check_nesting(value)
-    # Label Studio keeps the text one level down.
-    return {**value.pop("data"), **value} if isinstance(value.get("data"), dict) else value
+    return _label_studio_task(value) if isinstance(value.get("data"), dict) else value
+
+
+def _label_studio_task(task: dict[str, Any]) -> dict[str, Any]:
+    """Label Studio keeps the text one level down. Each of its questions with choices becomes a column."""
+    record = task.pop("data") | task
+    if record.get("annotations") == []:  # nobody opened it
+        record["annotations"] = None
+    match record.get("annotations"):
+        case [{"result": list(results)} as annotation] if not annotation.get("was_cancelled"):
+            for result in results:
+                match result:
+                    case {"from_name": str(name), "value": {"choices": list(choices)}}:
+                        record.setdefault(name, "; ".join(map(str, choices)))
+    return record

@@ -1,13 +1,16 @@
 """A user's label columns as one of DRAGON's label types, and answers back in the user's spelling.
 
 This file holds the description that a saved model stores. `inference` tells which kind of label a column holds, and
-`columns` reads it as that kind.
+`columns` reads it as that kind. `missing` finds the cells that hold no label, and `spans` reads entities.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 from pydantic import BaseModel
 
+from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.task.labels import Label, LabelType, Metric
 from dragon_baseline.task.target import list_names
 
@@ -21,6 +24,15 @@ class Kind(StrEnum):
     NUMBER = "number"
     LIST = "list"
     ENTITIES = "entities"
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """What the user says about label cells that can mean two things."""
+
+    missing: Sequence[str] = ()  # marks that mean no label, beside `?`
+    decimal: DecimalMark | None = None
+    unit: str | None = None  # of the numbers that have none
 
 
 class Slot(BaseModel):

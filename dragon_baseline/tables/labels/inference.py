@@ -8,13 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.cells import NO_NUMBER, is_number, read_yes_no
+from dragon_baseline.tables.cells import NO_NUMBER, class_key, find_yes_no, is_number
 from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.table import fold
+from dragon_baseline.tables.schema import NOT_STATED
+from dragon_baseline.tables.table import fold, list_rows
 
 Cells = Mapping[int, str]  # by row, without the empty ones
 
 MOST_GRADES = 12
+DIMENSIONS = re.compile(r"\d[\d.,]*(?: ?[cm]m)?(?: ?(?:[x\xd7*]|by) ?\d[\d.,]*(?: ?[cm]m)?)+")
 NO_ITEMS = {"[]", "-", "none", "geen", "keine"}
 # Words of rank in English, Dutch and German. Those between two bars rank alike.
 SCALES = [
@@ -26,12 +28,18 @@ SCALES = [
 
 
 def infer_kind(cells: Cells) -> Kind:
-    distinct = {fold(cell) for cell in cells.values()}
+    distinct = set(map(class_key, cells.values()))
     if any(re.match(r"\[\s*[\[{]", cell) for cell in distinct):
         return Kind.ENTITIES
-    if all(read_yes_no(cell) is not None for cell in distinct):
+    if find_yes_no(distinct):
         return Kind.YES_NO
     given = [cell for cell in cells.values() if fold(cell) not in NO_NUMBER]
+    sizes = [row for row, cell in cells.items() if DIMENSIONS.fullmatch(fold(cell)) and not is_number(cell)]
+    if sizes and len(sizes) + sum(map(is_number, given)) >= 0.8 * len(given):
+        raise InputError(
+            f"row {sizes[0]} is not one number but a size such as 12x8 (rows {list_rows(sizes)}). Keep one number, "
+            "or write `12; 8` and pass --type number, or pass --type classes"
+        )
     if given and sum(map(is_number, given)) >= 0.8 * len(given) and (kind := _kind_of_numbers(cells, given)):
         return kind
     if separator := find_separator(cells):
@@ -46,17 +54,19 @@ def infer_kind(cells: Cells) -> Kind:
 
 
 def _kind_of_numbers(cells: Cells, given: Sequence[str]) -> Kind | None:
-    distinct = {cell.strip() for cell in given}
-    if not all(re.fullmatch(r"-?\d+(?:[.,]0)?", cell) for cell in distinct if is_number(cell)):
+    distinct = set(map(class_key, given))
+    if all(re.fullmatch(r"\d{4}/?\d?", cell) for cell in distinct) and any("/" in cell for cell in distinct):
+        return Kind.CLASSES  # morphology codes, of which most lack their behaviour digit
+    if not all(re.fullmatch(r"-?\d+", cell) for cell in distinct if is_number(cell)):
         # Grades such as 4a look like numbers with a unit.
         return None if all(re.fullmatch(r"\d[a-dA-D]?", cell) for cell in distinct) else Kind.NUMBER
     if any(re.match(r"0\d", cell) for cell in distinct):
         return Kind.CLASSES  # codes
-    if len(distinct) > MOST_GRADES:
+    if len(distinct) > MOST_GRADES or (len(distinct) > 2 and NOT_STATED in map(fold, cells.values())):
         return Kind.NUMBER
     if len(given) < len(cells) or not all(map(is_number, distinct)) or len(distinct) == 2:
         return None
-    values = [float(cell.replace(",", ".")) for cell in distinct]
+    values = [int(cell) for cell in distinct]
     if max(values) - min(values) > MOST_GRADES:
         raise InputError("its few whole numbers may be measurements or codes. Pass --type number, or classes")
     return Kind.ORDERED
