@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from dragon_baseline.cli import options
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import print_messages
 from dragon_baseline.synthetic.table import COLUMNS, TEXT_COLUMNS, make_rows
+from dragon_baseline.tables.blinding import TaskKey
 from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.tables.importing import import_task
 from dragon_baseline.tables.labelled import Columns, read_labelled
@@ -99,15 +101,22 @@ def import_table(
     group: Group = None,
     kind: Type = None,
     order: Order = None,
-    task: Annotated[str | None, Option(metavar="NAME", help="[default: after the first label column]")] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="Its name in the suite.  [default: after the first label column]")
+    ] = None,
     seed: Seed = None,
     text_as: TextAs = None,
+    hide_ids: Annotated[bool, Option("--hide-ids", help="Keep the ids of --id with the ground truth only.")] = False,
 ) -> None:
     """Turn a labelled table into a task of a suite, in five folds."""
     columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]), text_as, labelling)
     with print_messages():
-        labelled = read_labelled(open_table(source, columns.names, reading, text=text), columns)
-    jobs = import_task(labelled, Suite(folder), task or re.sub(r"\W+", "_", label[0]), seed=seed or 0)
+        table = open_table(source, columns.names, reading, text=text)
+        if not id_column and table.columns.count("id") == 1:  # for the key alone
+            columns = replace(columns, id="id")
+        key = TaskKey(table=Path(source).absolute().name, id_column=columns.id, group_column=group)
+        name, keep_ids = task or re.sub(r"\W+", "_", label[0]), bool(id_column) and not hide_ids
+        jobs = import_task(read_labelled(table, columns), Suite(folder), name, key, seed=seed or 0, keep_ids=keep_ids)
     print(f"Wrote {len(jobs)} folds of the task {jobs[0].task} to {folder}")
 
 

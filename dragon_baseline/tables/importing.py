@@ -9,33 +9,39 @@ from typing import Any
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import prepare_output, write_json
+from dragon_baseline.log import logger
+from dragon_baseline.tables.blinding import KeyEntry, TaskKey, blind_uids, choose_test, ids_follow_labels, key_file
 from dragon_baseline.tables.labelled import Labelled, Record
 from dragon_baseline.tables.progress import fingerprint
-from dragon_baseline.tables.splits import split
+from dragon_baseline.tables.splits import FOLDS, fold_rest
 from dragon_baseline.task.files import CONFIGURATION_FILE, SPLIT_FILES, read_json
 from dragon_baseline.task.suite import JobName, Suite
 from dragon_baseline.task.table import choose_scoring
 
 
-def import_task(labelled: Labelled, suite: Suite, name: str, *, seed: int) -> list[JobName]:
-    """A job for each fold. Other tasks in the suite stay as they are."""
+def import_task(
+    labelled: Labelled, suite: Suite, name: str, key: TaskKey, *, seed: int, keep_ids: bool = False
+) -> list[JobName]:
+    """Write a job for each fold, the ground truth, and `key` with its cases. Other tasks stay as they are."""
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise InputError(f"{name!r} cannot name a task; give --task a name of letters, digits, _ and -")
-    _check_ids(labelled.records)
-    folds, test = split(labelled, seed)
-    jobs = [JobName(name, fold) for fold in range(len(folds))]
+    jobs = [JobName(name, fold) for fold in range(FOLDS)]
     if any(path.exists() for path in [suite.truth_file(name), *map(suite.job_folder, jobs)]):
         raise InputError(f"{suite.folder}: it has a task {name!r} already; name another with --task")
     suite.scoring(name)  # a broken scoring.json is refused before anything is written
+    uids = _own_ids(labelled) if keep_ids else blind_uids(labelled.records)
+    test = choose_test(labelled, suite, key, seed)
+    folds = fold_rest(labelled, test, seed)
     prepare_output(suite.folder)
     labels, input_name = labelled.labels, labelled.texts.input_name
 
     def cases(records: Sequence[Record], *, with_labels: bool = True) -> list[dict[str, Any]]:
         """Sorted by a hash of the text, since the order of a table's rows often gives their labels away."""
         return [
-            {"uid": record.id, input_name: record.case.parts[0] if input_name == "text" else record.case.parts}
+            {"uid": uids[record.case.uid]}
+            | {input_name: record.case.parts[0] if input_name == "text" else record.case.parts}
             | ({labels.label_type.label_name: record.case.label} if with_labels else {})
-            for record in sorted(records, key=lambda record: fingerprint(record.cells))
+            for record in sorted(records, key=lambda record: (fingerprint(record.cells), uids[record.case.uid]))
         ]
 
     with tempfile.TemporaryDirectory(dir=suite.folder, prefix=".import-") as scratch:
@@ -60,14 +66,29 @@ def import_task(labelled: Labelled, suite: Suite, name: str, *, seed: int) -> li
     entries = read_json(suite.scoring_file) if suite.scoring_file.exists() else {}
     entry = {"metric": scoring.metric} | ({"epsilon": scoring.epsilon} if scoring.epsilon else {})
     write_json(suite.scoring_file, entries | {name: entry}, indent=1)
+    tested = {record.case.uid for record in test}
+    listed = [
+        KeyEntry(
+            uid=uids[case.uid],
+            row=int(case.uid),
+            id=report if key.id_column else None,
+            group=group or None,
+            is_test=case.uid in tested,
+        )
+        for case, report, group, _ in labelled.records
+    ]
+    write_json(key_file(suite, name), key.model_copy(update={"cases": listed}).model_dump(), indent=1)
     write_json(suite.truth_file(name), cases(test))
     return jobs
 
 
-def _check_ids(records: Sequence[Record]) -> None:
+def _own_ids(labelled: Labelled) -> dict[str, str]:
     rows: dict[str, str] = {}
-    for record in records:
+    for record in labelled.records:
         if not record.id.strip():
             raise InputError(f"Row {record.case.uid} has no id")
         if (first := rows.setdefault(record.id, record.case.uid)) != record.case.uid:
             raise InputError(f"Rows {first} and {record.case.uid} have the same id. If it is a patient's, use --group.")
+    if ids_follow_labels(labelled):
+        logger.warning("The order of the ids gives labels away, and participants see them. Import with --hide-ids.")
+    return {row: name for name, row in rows.items()}

@@ -4,12 +4,14 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.tables.writing import SUFFIXES
 
 FORMAT_VERSION = 1
 
@@ -22,13 +24,15 @@ class Progress:
         self.done = 0
         self.was_outdated = False  # there was progress, but of another model, input or setting
         self._header = json.dumps({"format_version": FORMAT_VERSION, "key": key}).encode() + b"\n"
-        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), blocking=False)
+        self._lock = _lock(self.path)
+        self._other_formats = [result.with_name(f"{result.stem}{suffix}.partial") for suffix in SUFFIXES]
 
     def __enter__(self) -> Self:
         try:
             self._lock.acquire()
         except Timeout:
             raise InputError(f"{self.path}: another run is writing this result") from None
+        self._take_over()
         self._file = self.path.open("a+b")
         self._file.seek(0)
         first = self._file.readline()
@@ -51,6 +55,20 @@ class Progress:
         self._lock.release()
         Path(self._lock.lock_file).unlink(missing_ok=True)
 
+    def _take_over(self) -> None:
+        """Finished rows serve any format, so a run for result.csv goes on from one for result.xlsx."""
+        for other in self._other_formats:
+            if not self._is_current(self.path) and self._is_current(other):
+                with suppress(Timeout):  # that run is still going
+                    with _lock(other) as lock:
+                        other.replace(self.path)
+                    Path(lock.lock_file).unlink(missing_ok=True)
+
+    def _is_current(self, path: Path) -> bool:
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            return file.readline() == self._header
+        return False
+
     def add(self, records: Iterable[Any]) -> None:
         lines = [json.dumps(record).encode() + b"\n" for record in records]
         self._file.writelines(lines)
@@ -63,6 +81,10 @@ class Progress:
         with self.path.open("rb") as file:
             file.readline()
             yield from map(json.loads, file)
+
+
+def _lock(path: Path) -> BaseFileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
 
 
 def fingerprint(parts: Iterable[Any]) -> tuple[str, int]:

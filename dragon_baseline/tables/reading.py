@@ -10,6 +10,7 @@ from dragon_baseline.tables.formats.delimited import open_delimited
 from dragon_baseline.tables.formats.folders import open_folder
 from dragon_baseline.tables.formats.records import open_json
 from dragon_baseline.tables.formats.workbooks import open_workbook
+from dragon_baseline.tables.report_cells import join_lines, without_markup
 from dragon_baseline.tables.table import Table
 
 
@@ -34,8 +35,21 @@ def open_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
+    """Open a table that should have the `wanted` columns. They tell its header from a title, and its sheet from others.
+
+    `text` names the columns with reports. Warnings are logged both now and while the rows are read.
+    """
     options = options or ReadOptions(encoding, sheet)
-    encoding, sheet = options.encoding, options.sheet
+    if options.line_number and not options.join_lines:
+        raise InputError("--line-number orders the lines that --join-lines joins; pass that too")
+    for_lines = list(filter(None, [options.join_lines, options.line_number]))
+    table = _open(source, [*wanted, *for_lines], options)
+    if options.join_lines:
+        table = join_lines(table, options.join_lines, options.line_number, text=text, used=wanted)
+    return table if options.keep_markup else without_markup(table, text)
+
+
+def _open(source: str | Path, wanted: Sequence[str], options: ReadOptions) -> Table:
     if str(source).startswith(HUB_PREFIX):
         return open_data_set(str(source))
     path = Path(source).expanduser()
@@ -44,16 +58,19 @@ def open_table(
     try:
         if path.is_dir():
             is_data_set = any((path / name).is_file() for name in ("state.json", "dataset_dict.json"))
-            return open_data_set(str(path)) if is_data_set else open_folder(path, encoding)
+            return open_data_set(str(path)) if is_data_set else open_folder(path, options.encoding)
         match path.suffix.lower():
             case ".csv" | ".tsv" | ".tab" | ".txt":
-                return open_delimited(path, wanted, encoding)
+                return open_delimited(path, wanted, options.encoding, all_rows=options.all_rows)
             case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
-                return open_workbook(path, wanted, sheet)
+                return open_workbook(path, wanted, options.sheet, all_rows=options.all_rows)
             case ".jsonl" | ".ndjson" | ".json":
-                return open_json(path, encoding)
+                return open_json(path, options.encoding)
             case ".parquet":
                 return open_data_set(str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    raise InputError(f"{path}: a table is a .csv, .tsv, .xlsx, .xls, .ods, .jsonl, .json or .parquet file, or a folder")
+    raise InputError(
+        f"{path}: a table is a .csv, .tsv, .xlsx, .xls, .ods, .jsonl, .json or .parquet file, "
+        "or the folder that holds your documents"
+    )

@@ -1,7 +1,6 @@
 """A table of text cells that is read row by row, whatever file it came from."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from dragon_baseline.log import logger
 from dragon_baseline.task.checks import MAX_CHARACTERS
 from dragon_baseline.task.target import list_names
 
-HEADER_SEARCH_ROWS = 50
 INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\xad"))
 
 
@@ -30,6 +28,7 @@ class Table:
     source: str  # for messages
     columns: list[str]
     read: Callable[[], Iterable[Row]]
+    has_header: bool = True  # if this is in doubt, `columns` may hold a patient's row
     with_markup: "Table | None" = None  # the same table, before its cells of RTF or HTML became plain text
 
     def rows(self) -> Iterator[Row]:
@@ -53,8 +52,12 @@ class Table:
         ]
         if len(found) > 1:
             raise InputError(f"{self.source}: {len(found)} columns are named {name!r}")
+        if not found and not self.has_header:
+            raise InputError(
+                f"{self.source}: no column is named {name!r}, and the header seems to be missing. "
+                "The first row must name the columns. It is not shown here, as it may be a patient's."
+            )
         if not found:
-            # Without a header, the first row is a report, and that must not end up in a message.
             named = [column for column in self.columns if 0 < len(column) <= 60]
             raise InputError(f"{self.source}: no column is named {name!r}; there are {list_names(named, most=40)}")
         return found[0]
@@ -85,28 +88,3 @@ def errors_at(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{place}: {error}") from None
-
-
-class Header(NamedTuple):
-    matches: int  # how many of the wanted columns it has
-    width: int
-    position: int
-    names: list[str]
-
-
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
-    """The first full row with the most of the wanted names, which skips a title and notes above it."""
-    names = set(map(fold, wanted))
-    widths = list(map(_width, rows[:HEADER_SEARCH_ROWS]))
-    # A header has a name for each column, so it is at least as wide as the usual row.
-    usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    matches = {at: len(names & set(map(fold, rows[at]))) for at, width in enumerate(widths) if width}
-    if not matches:
-        return Header(0, 0, 0, [])
-    at = max(matches, key=lambda at: (matches[at], min(widths[at], usual)))
-    return Header(matches[at], widths[at], at, [name.strip() for name in rows[at]])
-
-
-def _width(row: Sequence[str]) -> int:
-    """pandas and R leave the first column without a name, so that one always counts."""
-    return 1 + sum(bool(cell.strip()) for cell in row[1:]) if any(map(str.strip, row)) else 0

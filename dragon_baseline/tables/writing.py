@@ -8,9 +8,11 @@ from pathlib import Path
 
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.files import prepare_output, replacing
+from dragon_baseline.tables.table import warn_of_rows
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 EXCEL_ROWS, EXCEL_CELL = 1_048_575, 32_767
+CUT_MARK = " [cut to fit in Excel]"
 # What a spreadsheet would compute. A plain number, or a sign alone such as `+`, is no formula.
 FORMULA = re.compile(r"\s*(?![-+]?[\d.,]*$|[-+/]+$)[=+@-]")
 
@@ -56,6 +58,7 @@ def _as_text(value: Value) -> Value:
 def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
     with needs_extra("tables"):
         import xlsxwriter
+    cut = []
     # The library's scratch files hold report text, so they stay beside the result.
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
@@ -64,10 +67,16 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[
             sheet.set_column(position, position, 60 if name.endswith("evidence") else max(len(name) + 2, 12))
             sheet.write_string(0, position, name, bold)
         for number, row in enumerate(rows, start=1):
-            if number > EXCEL_ROWS or any(isinstance(value, str) and len(value) > EXCEL_CELL for value in row):
-                raise InputError(f"Excel holds {EXCEL_ROWS:,} rows, and {EXCEL_CELL:,} characters a cell; use .csv")
+            if number > EXCEL_ROWS:
+                raise InputError(f"Excel holds {EXCEL_ROWS:,} rows; write a .csv file")
             for position, value in enumerate(row):
                 if isinstance(value, str):
-                    sheet.write_string(number, position, value.encode(errors="replace").decode())
+                    units = value.encode("utf-16-le", "replace")  # Excel counts an emoji as two
+                    if len(units) > 2 * EXCEL_CELL:
+                        units = units[: 2 * (EXCEL_CELL - len(CUT_MARK))] + CUT_MARK.encode("utf-16-le")
+                        cut.append(number + 1)
+                    sheet.write_string(number, position, units.decode("utf-16-le", "ignore"))
                 elif value is not None:
                     sheet.write(number, position, value)
+    problem = f"of the result have a cell cut at Excel's {EXCEL_CELL:,} characters, which .csv and .jsonl keep whole"
+    warn_of_rows(sorted(set(cut)), problem)

@@ -6,15 +6,15 @@ from collections import Counter
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.importing import import_task
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.labels import Kind
+from dragon_baseline.tables.cells import DecimalMark
+from dragon_baseline.tables.labelled import Columns, read_labelled, read_sheet
+from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.splits import split
 from dragon_baseline.tables.table import Row, Table
-from dragon_baseline.task.files import read_job
+from dragon_baseline.tables.texts import TextMode
 from dragon_baseline.task.labels import LabelType
-from dragon_baseline.task.suite import Suite
+from dragon_baseline.task.spans import find_spans
 
 
 def table_of(**columns):
@@ -41,6 +41,19 @@ def spelled(labelled, count):
         (["Yes", "yes ", "YES", "Yes", "no"], Kind.YES_NO, ["Yes", "Yes", "Yes", "Yes", "no"]),
         (["ja", "ja", "Nee", "1"], Kind.YES_NO, ["ja", "ja", "Nee", "ja"]),
         (["+", "-"], Kind.YES_NO, None),
+        (["yes", "yes", "y", "no", "unsure"], Kind.CLASSES, ["yes", "yes", "yes", "no", "unsure"]),
+        (["1", "1", "1.0", "2", "3"], Kind.ORDERED, ["1", "1", "1", "2", "3"]),
+        (["2", "2", "2,00", "other", "3"], Kind.CLASSES, ["2", "2", "2", "other", "3"]),
+        (["3+4", "3+4", "3 + 4", "4+3", "3+3"], Kind.CLASSES, ["3+4", "3+4", "3+4", "4+3", "3+3"]),
+        (["café", "café", "cafe\u0301", "b", "c"], Kind.CLASSES, ["café", "café", "café", "b", "c"]),
+        (["8140/3", "8500/3", "8070/3"], Kind.CLASSES, None),
+        (["8140/3", "8500/2", "8070", "8010", "8041", "8046"], Kind.CLASSES, None),
+        (["M8140/3", "1p19q", "3/12"], Kind.CLASSES, None),
+        (["-1", "0", "1"], Kind.ORDERED, None),
+        (["12 mm", "1,2 cm", "8mm"], Kind.NUMBER, [12, 12, 8]),
+        (["1.250", "1.350.000", "245 500"], Kind.NUMBER, [1250, 1_350_000, 245_500]),
+        (["1.250", "0.5", "1,234.5"], Kind.NUMBER, [1.25, 0.5, 1234.5]),
+        (["4.5 x10^9/L", "12 x10^9/L"], Kind.NUMBER, [4.5, 12]),
         (["normal", "normal", "abnormal"], Kind.YES_NO, None),
         (["lung", "Liver", "bone"], Kind.CLASSES, None),
         (["yes", "no", "unknown"], Kind.CLASSES, None),
@@ -104,6 +117,12 @@ def test_what_is_ambiguous_gets_a_message_and_a_way_out(cells, cause, kind, answ
     ("cells", "cause"),
     [
         (["1,234", "12"], "thousands or decimals"),
+        (["980", "1.250"], "in row 3, '.' may mark thousands or decimals; pass --decimal"),
+        (["4,5", "1.250"], "thousands or decimals"),
+        (["12", "8", "15", "12x8"], "row 5 is not one number"),
+        (["12 mm", "12 \xd7 8 x 5 mm"], "row 3 is not one number"),
+        (["4.5", "6", "7", "8", "10-12"], "row 6 is not one number"),
+        (["12", "15", "8", "1,2 cm"], "row 5 is in cm, but row 2 and most others have no unit.*--unit"),
         (["4 mm", "4 mm", "2 ml"], "row 4 is in ml and others are in mm"),
         (["4.5", "6", "7", "8", "<5"], "row 6 is not one number"),
     ],
@@ -111,6 +130,81 @@ def test_what_is_ambiguous_gets_a_message_and_a_way_out(cells, cause, kind, answ
 def test_numbers_that_cannot_be_read_are_named(cells, cause):
     with pytest.raises(InputError, match=cause):
         read(cells)
+
+
+def test_flags_and_the_columns_name_settle_numbers():
+    assert spelled(read(["980", "1.250"], options=LabelOptions(decimal=DecimalMark.COMMA)), 2) == [980, 1250]
+    assert spelled(read(["980", "1.250"], options=LabelOptions(decimal=DecimalMark.POINT)), 2) == [980, 1.25]
+    assert spelled(read(["12", "1,2 cm"], options=LabelOptions(unit="mm")), 2) == [12, 12]
+    table = table_of(text=["Report"] * 20, size_mm=["15", "1,2 cm"] * 10)
+    assert spelled(read_labelled(table, Columns(["text"], ["size_mm"])), 2) == [15, 12]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("-1", "0"),
+        ("Checked", "Unchecked"),
+        ("1", "-1"),
+        ("1 - Yes", "0 - No"),
+        ("tumour", "no tumour"),
+        ("pos", "normal"),
+    ],
+)
+def test_yes_is_yes_whether_it_is_rare_or_common(yes, no):
+    for cells in ([yes, no, no], [yes, yes, no]):
+        assert read(cells).labels.slots[0].spellings == {"False": no, "True": yes}
+
+
+@pytest.mark.parametrize(
+    ("odd", "marks", "said"),
+    [
+        ("?", [], "say '?', which counts as no label"),
+        ("#N/A", [], "say '#N/A'"),
+        ("Unsure", ["unsure"], "say 'Unsure'"),
+        ("-99.0", ["-99"], "say '-99.0'"),
+        ("04-Mar", [], "hold a date"),
+        ("3/4/2026", [], "hold a date"),
+    ],
+)
+def test_a_cell_that_is_no_label_is_left_out_and_reported(logged_warnings, odd, marks, said):
+    for kind in (None, Kind.YES_NO):
+        labelled = read(["yes", "no", "y", odd], kind=kind, options=LabelOptions(marks))
+        assert [record.case.label for record in labelled.records] == [True, False, True] * 20
+    assert said in logged_warnings()[0] and ": 5, 9, 13" in logged_warnings()[0]
+
+
+def test_a_date_as_a_day_number_and_a_doubtful_mark_are_reported(logged_warnings):
+    assert set(read(["1", "2", "3", "46085"]).labels.slots[0].spellings) == {"1", "2", "3"}
+    read(["0", "1", "x"])
+    assert "hold a date" in logged_warnings()[0] and "--missing=x" in logged_warnings()[-1]
+
+
+def test_each_column_of_a_sheet_is_its_own_kind():
+    cells = {
+        "nodes": "0|2|not stated|5||?",
+        "invasion": "yes|no|not stated||no|y",
+        "grade": "1|2|3|1|2|",
+        "same": "a|||||",
+    }
+    table = table_of(text=["Report"] * 6, **{name: own.split("|") for name, own in cells.items()})
+    sheet = read_sheet(table, Columns(["text"], list(cells)), {"Invasion": Kind.YES_NO})
+    assert [column.labels.kind for column in sheet.columns] == [Kind.NUMBER, Kind.CLASSES, Kind.ORDERED]
+    assert sheet.columns[0].values == {2: 0, 3: 2, 4: None, 5: 5}
+    assert set(sheet.columns[1].values) == {2, 3, 4, 6, 7} and len(sheet.columns[1].labels.slots[0].spellings) == 3
+    assert list(sheet.skipped) == ["same"]
+
+
+@pytest.mark.parametrize(
+    ("words", "mode", "said"),
+    [(3, None, "a pair"), (60, None, "one text"), (3, TextMode.ONE, "one text"), (60, TextMode.PAIR, "a pair")],
+)
+def test_how_two_text_columns_are_read_is_shown_and_can_be_told(caplog, words, mode, said):
+    table = table_of(report=["word " * 60] * 20, other=["word " * words] * 20, label=["yes", "no"] * 10)
+    with caplog.at_level("INFO"):
+        labelled = read_labelled(table, Columns(["report", "other"], ["label"], text_as=mode))
+    assert f"'report' and 'other' are read as {said}" in caplog.text
+    assert len(labelled.records[0].case.parts) == (2 if said == "a pair" else 1)
 
 
 def test_several_columns_become_slots_of_one_kind():
@@ -149,6 +243,64 @@ def test_spans_of_each_tool_give_the_same_tags(tmp_path, record):
     ]
 
 
+def entities(source, label):
+    cases = [record.case for record in read_labelled(open_table(source), Columns(["text"], [label])).records]
+    return [[" ".join(case.parts[start:stop]) for _, start, stop in find_spans(case.label)] for case in cases]
+
+
+@pytest.mark.parametrize(
+    ("text", "counted"),
+    [
+        ("Findings:\r\n\r\nA small cyst lies here.", "Findings:\n\nA small cyst lies here."),
+        ("Findings:\r\n\r\nA small cyst lies here.", "Findings:\r\n\r\nA small cyst lies here."),
+        ("Findings:\n\nA small cyst lies here.", "Findings:\r\n\r\nA small cyst lies here."),
+        ("\U0001f600\U0001f600 Findings:\r\nA small cyst lies here.", "1234 Findings:\nA small cyst lies here."),
+    ],
+)
+def test_offsets_are_read_as_their_tool_counted(tmp_path, text, counted):
+    record = {"text": text, "label": [[counted.index("small"), counted.index(" lies"), "lesion"]]}
+    (tmp_path / "spans.jsonl").write_text(f"{json.dumps(record)}\n" * 20)
+    assert entities(tmp_path / "spans.jsonl", "label") == [["small cyst"]] * 20
+
+
+def test_offsets_that_cut_words_get_a_warning(logged_warnings):
+    read(['[[2, 5, "a"]]'])
+    assert "begin or end within a word" in logged_warnings()[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "annotation", "found"),
+    [
+        ("A small\ncyst", "2 7;8 12\tsmall cyst", ["small cyst"]),
+        ("A small\r\n  round\r\ncyst", "2 7;11 16;18 22\tsmall round cyst", ["small round cyst"]),
+        ("A\r\nsmall\r\ncyst", "2 7;8 12\tsmall cyst", ["small cyst"]),
+        ("A small round cyst", "2 7;14 18\tsmall cyst", ["small", "cyst"]),
+    ],
+)
+def test_a_brat_entity_over_a_line_end_is_one(tmp_path, text, annotation, found):
+    for number in range(20):
+        (tmp_path / f"{number}.txt").write_bytes(text.encode())
+        (tmp_path / f"{number}.ann").write_text(f"T1\tlesion {annotation}\n")
+    assert entities(tmp_path, "entities")[0] == found
+
+
+def test_label_studio_tasks_that_nobody_did_are_unlabelled(tmp_path):
+    span = {"value": {"start": 0, "end": 4, "labels": ["lesion"]}}
+    yes, no = ({"from_name": "urgent", "value": {"choices": [word]}} for word in ("yes", "no"))
+    tasks = [
+        {"annotations": [{"result": [span, yes]}]},
+        {"annotations": [{"result": [no]}]},
+        {"annotations": []},
+        {"annotations": [], "drafts": [{"result": [span]}], "predictions": [{"result": [span]}]},
+        {"annotations": [{"result": [], "was_cancelled": True}]},
+    ]
+    (tmp_path / "tasks.json").write_text(json.dumps([{"data": {"text": "Cyst"}} | task for task in tasks * 10]))
+    assert entities(tmp_path / "tasks.json", "annotations") == [["Cyst"], []] * 10
+    urgent = read_labelled(open_table(tmp_path / "tasks.json"), Columns(["text"], ["urgent"]))
+    assert spelled(urgent, 50) == ["yes", "no"] * 10
+    assert len(read([json.dumps(task["annotations"]) for task in tasks]).records) == 40
+
+
 def test_overlapping_spans_are_kept_and_shifted_ones_are_refused():
     assert read(['[[0, 6, "a"], [0, 8, "b"]]']).records[0].case.label == [["B-b", "B-a"], ["I-b"]]
     with pytest.raises(InputError, match="row 2: an entity's offsets do not fit"):
@@ -174,16 +326,3 @@ def test_splits_are_seeded_and_stratified_and_keep_patients_and_repeats_together
     for key in (lambda record: record.group, lambda record: record.cells[0].split()[1]):
         assert max(Counter(value for part in parts for value in set(map(key, part))).values()) == 1
     assert all(0.07 < sum(record.case.label for record in part) / len(part) < 0.13 for part in parts)
-
-
-def test_an_imported_suite_is_blinded_and_never_overwritten(patients, tmp_path):
-    suite = Suite(tmp_path)
-    jobs = [read_job(suite.job_folder(name)) for name in import_task(patients, suite, "rarity", seed=0)]
-    truth = json.loads(suite.truth_file("rarity").read_text())
-    assert all([case.uid for case in job.test] == [case["uid"] for case in truth] for job in jobs)
-    assert sum(len(job.validation) for job in jobs) + len(truth) == 300
-    assert "target" not in (suite.job_folder(suite.jobs()[0]) / "nlp-test-dataset.json").read_text()
-    with pytest.raises(InputError, match="has a task 'rarity' already"):
-        import_task(patients, suite, "rarity", seed=0)
-    import_task(patients, suite, "again", seed=0)
-    assert json.loads(suite.scoring_file.read_text()) == {"rarity": {"metric": "auc"}, "again": {"metric": "auc"}}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.tables.progress import Progress
-from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import check_destination, write_rows
 
 COLUMNS = ["id", "text", "label"]
@@ -25,7 +25,7 @@ ROWS = [
 
 
 def read(path, wanted=COLUMNS, **options):
-    table = open_table(path, wanted, **options)
+    table = open_table(path, wanted, ReadOptions(**options))
     places = [table.find(name) for name in wanted]
     return [[row.cells[at] for at in places] for row in table.rows()]
 

@@ -95,7 +95,7 @@ def find_separator(cells: Cells, *, sure: bool = False) -> str | None:
     if all(cell.startswith("[") and cell.endswith("]") for cell in distinct):
         return "["
     for separator in ";|\n,":
-        joined = [split_list(cell, separator) for cell in distinct if separator in cell]
+        joined = [split_list(cell, separator) for cell in distinct if separator in re.sub(r"^\d+,00?$", "", cell)]
         uses = Counter(item for items in joined for item in set(items))
         if not joined:
             continue

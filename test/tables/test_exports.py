@@ -1,0 +1,240 @@
+"""Tables as hospital systems export them: with stray quotes, extra rows, merged cells, or a row for each line."""
+
+import datetime
+import shutil
+import subprocess
+
+import openpyxl
+import pytest
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.tables.labelled import Columns, read_labelled
+from dragon_baseline.tables.progress import Progress
+from dragon_baseline.tables.reading import ReadOptions, open_table
+from dragon_baseline.tables.writing import write_rows
+
+COLUMNS = ["id", "text", "label"]
+ROWS = [
+    [f"R{row}", f"The left lung shows finding number {row} today.", "no" if row % 3 else "yes"] for row in range(30)
+]
+
+
+def read(path, wanted=COLUMNS, **options):
+    table = open_table(path, wanted, ReadOptions(**options), text=["text"])
+    places = [table.find(name) for name in wanted]
+    return [[row.cells[at] for at in places] for row in table.rows()]
+
+
+def save(path, rows, separator=","):
+    """Without any quoting, as a database does."""
+    if path.suffix == ".xlsx":
+        write_rows(path, rows[0], rows[1:])
+    else:
+        path.write_text("".join(separator.join(row) + "\n" for row in rows))
+    return path
+
+
+def with_texts(texts, rows=ROWS):
+    return [[name, texts.get(at, text), label] for at, (name, text, label) in enumerate(rows)]
+
+
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {3: '"Normal chest', 9: 'A clip lies at 2"'},
+        {3: '"Normal chest', 9: 'It is 2" from the margin'},
+        {3: '"Normal chest'},
+        {29: '"Normal chest'},
+        {0: '"', 1: '"', 5: 'He said "no"', 6: '"Normal" chest'},
+    ],
+)
+def test_a_stray_quote_swallows_no_row(tmp_path, separator, texts):
+    assert read(save(tmp_path / "t.tsv", [COLUMNS, *with_texts(texts)], separator)) == with_texts(texts)
+
+
+def test_stray_quotes_far_down_and_quoted_reports_in_one_file(tmp_path, logged_warnings):
+    rows = with_texts({700: '"Normal', 705: 'At 2"', 800: '"Site\tleft\nSize\t2"" wide"'}, ROWS * 30)
+    expected = with_texts({800: 'Site\tleft\nSize\t2" wide'}, rows)
+    assert read(save(tmp_path / "t.tsv", [COLUMNS, *rows], "\t")) == expected
+    assert logged_warnings()[0].endswith("is read as one line with its quotes: 702.")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([COLUMNS, *with_texts({4: "Cyst, left"})], "row 6 has 4 cells"),
+        ([COLUMNS, *ROWS, ["R30", "Cyst, left", ""]], "row 32 has more cells"),
+        ([COLUMNS, *ROWS, ["R30", "Cyst of 4,5 mm", ""]], "row 32 has more cells"),
+        ([[*row, "", ""] for row in [COLUMNS, *with_texts({4: "Cyst, left"})]], "row 6 has more cells"),
+        ([COLUMNS, *with_texts({4: "Cyst.\nNo mass seen"})], "row 7 seems to go on with the text of row 6"),
+        ([COLUMNS, *with_texts({4: '"Cyst', 9: 'At 2"'})], "row 6: a quote is not closed"),
+    ],
+)
+def test_a_report_that_commas_or_line_breaks_cut_up_gets_its_row(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        read(save(tmp_path / "t.csv", rows))
+    assert "Cyst" not in str(refusal.value)
+
+
+def test_a_quoted_report_with_as_many_commas_as_a_row_stays_one(tmp_path):
+    rows = with_texts({4: '"Cyst, left\nMass, 2 cm, right\nNodule, 3 mm"'})
+    assert read(save(tmp_path / "t.csv", [COLUMNS, *rows]))[4][1] == "Cyst, left\nMass, 2 cm, right\nNodule, 3 mm"
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Jan Jansen", "1950-03-02", "Cyst in the liver.", "yes"], ["Eva Smit", "1961-11-30", "Normal.", "no"]] * 2,
+        [["Jansen", "Cyst"], ["Smit", "Mass"]],
+        [["Jansen", "Cyst", "label"], ["Smit", "Mass", "label"], ["Bos", "Mass", "other"]],
+        [["Cyst in Jansen"]],
+    ],
+)
+def test_without_a_header_no_cell_is_shown(tmp_path, name, rows):
+    with pytest.raises(InputError, match="the header seems to be missing") as refusal:
+        read(save(tmp_path / name, rows))
+    assert not any(secret in str(refusal.value) for secret in ("Jansen", "1950", "Cyst"))
+
+
+def test_a_header_with_other_names_is_shown(tmp_path):
+    with pytest.raises(InputError, match="there are 'nr', 'verslag', 'uitkomst'"):
+        read(save(tmp_path / "t.csv", [["nr", "verslag", "uitkomst"], *ROWS]))
+
+
+SECOND = ["Record ID", "Report text", "Finding present?"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize(
+    ("rows", "skipped"),
+    [
+        ([COLUMNS, SECOND, *ROWS], "2"),
+        ([COLUMNS, ["", "free text", "(yes/no)"], *ROWS], "2"),
+        ([COLUMNS, ["----", "-------", "-----"], *ROWS, ["(30 rows affected)"]], "2, 33"),
+        ([COLUMNS, *ROWS[:10], ["ID", "Text", "Label"], *ROWS[10:]], "12"),
+        (
+            [["Export"], COLUMNS, SECOND, *ROWS[:9], ["Page 1 of 2"], ["Export"], COLUMNS, SECOND, *ROWS[9:]],
+            "3, 13, 14",
+        ),
+        ([COLUMNS, *ROWS, ["Total", "30 reports", "10"]], "32"),
+        ([COLUMNS, *ROWS[:9], ["", "Subtotal:", "3"], *ROWS[9:], ["Totaal (n=30)", "", "33%"]], "11, 33"),
+    ],
+)
+def test_rows_that_are_no_reports_are_skipped_and_reported(tmp_path, logged_warnings, name, rows, skipped):
+    assert read(save(tmp_path / name, rows)) == ROWS
+    assert f"(--all-rows keeps them): {skipped}" in logged_warnings()[0]
+    assert len(read(tmp_path / name, all_rows=True)) > len(ROWS)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [["R99", "Normal", "unsure"], ["extra", "Normal", "no"], ["R99", "Total", "5"], ["", "Total hip prosthesis.", "2"]],
+)
+def test_an_unusual_report_is_still_a_report(tmp_path, logged_warnings, first):
+    assert read(save(tmp_path / "t.csv", [COLUMNS, first, *ROWS])) == [first, *ROWS]
+    assert not logged_warnings()
+
+
+def save_sheet(path, rows, merged=(), formats=()):
+    """The table begins in cell B3, under a merged title."""
+    book = openpyxl.Workbook()
+    for row in [[], ["Registry"], *rows]:
+        book.active.append([None, *row])
+    for cells in ["B2:D2", *merged]:
+        book.active.merge_cells(cells)
+    for cell, code in dict(formats).items():
+        book.active[cell].number_format = code
+    book.save(path)
+    return path
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    rows = [COLUMNS, ["p1", "a", "yes"], [None, "b", "no"], [None, "c"], [None, "d", "yes"], ["p2", "e"]]
+    path = save_sheet(tmp_path / "t.xlsx", rows, merged=["B4:B6", "D5:D6"])
+    assert read(path) == [["p1", "a", "yes"], ["p1", "b", "no"], ["p1", "c", "no"], ["", "d", "yes"], ["p2", "e", ""]]
+
+
+def test_ids_are_read_as_their_format_shows_them(tmp_path, logged_warnings):
+    shown = {"000000": "000123", '"P"0000': "P0123", r"00\-0000": "00-0123", "00": "123", "General": "123"}
+    rows = [COLUMNS, *([123, "a", 5] for _ in shown), [1234567890123456789, "b", 5]]
+    path = save_sheet(tmp_path / "t.xlsx", rows, formats={f"B{4 + at}": code for at, code in enumerate(shown)})
+    assert read(path)[:-1] == [[name, "a", "5"] for name in shown.values()]
+    assert "which Excel has rounded" in logged_warnings()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_other_workbooks_are_read_the_same_or_say_what_is_lost(tmp_path, logged_warnings):
+    rows = [COLUMNS, [123, "a", "yes"], [None, "b", "no"]]
+    paths = [save_sheet(tmp_path / "t.xlsx", rows, ["B4:B5"], {"B4": "000000"}), save(tmp_path / "plain.xlsx", rows)]
+    for suffix, lost in (("xls", ["zeros"]), ("ods", ["zeros", "merged cells"])):
+        profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+        subprocess.run(["soffice", profile, "--headless", "--convert-to", suffix, *paths], cwd=tmp_path, check=True)
+        before = len(logged_warnings())
+        read(tmp_path / f"plain.{suffix}")
+        assert read(tmp_path / f"t.{suffix}")[1][0] == ("123" if suffix == "xls" else "")
+        assert all(word in line for word, line in zip(lost, logged_warnings()[before:], strict=True))
+
+
+def test_grades_that_excel_made_dates_are_named_and_stored_numbers_are_sure(tmp_path, logged_warnings):
+    rows = [[*row[:2], ["1", "2", "4-5"][at % 3], 1.125 + at] for at, row in enumerate(ROWS)]
+    rows[4][2] = datetime.date(2026, 3, 4)
+    table = open_table(save_sheet(tmp_path / "t.xlsx", [[*COLUMNS, "size"], *rows]), COLUMNS)
+    assert set(read_labelled(table, Columns(["text"], ["label"])).labels.slots[0].spellings) == {"1", "2", "4-5"}
+    assert "hold a date" in logged_warnings()[0] and logged_warnings()[0].endswith(": 8.")
+    assert read_labelled(table, Columns(["text"], ["size"])).records[0].case.label == 1.125
+
+
+@pytest.mark.parametrize("text", ["a" * 40_000, "\U0001f600" * 20_000, "a" + "\U0001f600" * 20_000], ids=len)
+def test_a_cell_too_long_for_excel_is_cut_and_marked(tmp_path, logged_warnings, text):
+    write_rows(tmp_path / "result.xlsx", ["text"], [["b" * 32_767], [text]])
+    whole, cut = (row[0] for row in read(tmp_path / "result.xlsx", ["text"]))
+    assert whole == "b" * 32_767
+    assert text.startswith(cut.removesuffix(" [cut to fit in Excel]")) and cut.endswith("Excel]")
+    assert 32_766 <= len(cut.encode("utf-16-le")) / 2 <= 32_767
+    assert logged_warnings()[0].endswith("keep whole: 3.")
+
+
+def test_finished_rows_serve_any_format_of_the_same_run(tmp_path):
+    with pytest.raises(OSError), Progress(tmp_path / "result.xlsx", "key") as progress:
+        progress.add([1, 2])
+        with Progress(tmp_path / "result.tsv", "key") as beside:
+            assert beside.done == 0
+        raise OSError
+    with Progress(tmp_path / "result.jsonl", "other") as progress:
+        assert progress.done == 0
+    with Progress(tmp_path / "result.csv", "key") as progress:
+        assert list(progress.records()) == [1, 2]
+    assert list(tmp_path.iterdir()) == []
+
+
+LINES = ["id", "line", "text", "label"]
+JOINED = [["a", "Cyst.\n\nCyst.", "yes"], ["b", "Normal.", "no"]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "order"),
+    [
+        (["a,1,Cyst.,yes", "a,2,,yes", "a,3,Cyst.,Yes", "b,1,Normal.,no"], None),
+        (["a,1,Cyst.,", ",2,,", ",3,Cyst.,yes", "b,1,Normal.,no"], None),
+        (["a,10,Cyst.,yes", "b,1,Normal.,no", "a,2,Cyst.,yes", "a,9,,yes"], "line"),
+        ([r"a,1,{\rtf1 Cyst.\par,yes", r"a,2,\par Cyst.},yes", "b,1,Normal.,no"], "line"),
+    ],
+)
+def test_a_row_for_each_line_is_joined(tmp_path, rows, order):
+    path = save(tmp_path / "t.csv", [LINES, *([row] for row in rows)])
+    assert read(path, join_lines="id", line_number=order) == JOINED
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (["a,1,x,yes", "a,2,y,no"], "at row 2 differ in column 'label'"),
+        (["a,1,x,no", "a,1,y,no"], "row 3: column 'line'"),
+    ],
+)
+def test_lines_of_two_reports_are_not_joined(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        read(save(tmp_path / "t.csv", [LINES, *([row] for row in rows)]), join_lines="id", line_number="line")
