@@ -14,10 +14,10 @@ from dragon_baseline.tables.writing import write_rows
 
 LONG = " ".join(["The T2-weighted images show 3/12 nodes near a well-defined mass."] * 12)
 PAGE = f"""<html><head><meta charset="utf-8"><title>Not shown</title></head><body>
-<p>Patiënt: cyste ±3 mm, &lt;5 µm, <b>p</b>T2</p><p>Conclusie:<br>Geen tumor</p>
+<p>Patiënt: cyste ±3 mm, &lt;5 µm, <b>p</b>T2 5mm\u5927</p><p>Conclusie:<br>Geen tumor</p>
 <table><tr><td>Margin</td><td>Free</td></tr><tr><td>Invasion</td><td>Not seen</td></tr></table>
 <p>{LONG}</p><p style="page-break-before: always">Second page</p></body></html>"""
-LINES = ["Patiënt: cyste ±3 mm, <5 µm, pT2", "Conclusie:", "Geen tumor", "Margin Free", "Invasion Not seen"]
+LINES = ["Patiënt: cyste ±3 mm, <5 µm, pT2 5mm\u5927", "Conclusie:", "Geen tumor", "Margin Free", "Invasion Not seen"]
 
 
 def texts(source, **options):

@@ -11,6 +11,7 @@ from dragon_baseline.tables.documents.markup import Unreadable
 
 MAX_PAGES = 2_000
 FLATTENED = 1  # PDFium's FLATTEN_SUCCESS
+UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese
 STAMP_WORDS = 25  # a scanned page may still have this much text: a fax header, a stamp, its number
 FULL_LINE = 50  # characters; a shorter line did not end for lack of room
 
@@ -42,12 +43,24 @@ def _page_text(document: Any, index: int) -> str | None:
     # What was filled into a form is no part of the page until it is flattened.
     is_form = document.formenv and document[index].flatten() == FLATTENED
     page = document[index]
-    text = _from_top(page.get_textpage()) if is_form else page.get_textpage().get_text_bounded()
+    text = _from_top(page.get_textpage()) if is_form else _as_written(page.get_textpage())
     # The library writes a hyphen at the end of a line, with its line break, as one sign.
     text = re.sub("[\x02\ufffe]", "-\n", text).replace("\r\n", "\n")
     is_scan = len(text.split()) <= STAMP_WORDS and _picture_share(page) > 0.5
     page.close()
     return None if is_scan else _mend_words(text)
+
+
+def _as_written(letters: Any) -> str:
+    """The library takes the small gap between a Chinese or Japanese sign and a Latin one for a space."""
+    from pypdfium2.raw import FPDFText_GetUnicode, FPDFText_IsGenerated
+
+    text = letters.get_text_bounded()
+    if not UNSPACED.search(text):
+        return text
+    text = "".join(chr(FPDFText_GetUnicode(letters, at)) for at in range(letters.count_chars()))
+    gaps = re.compile(f"(?<={UNSPACED.pattern}) | (?={UNSPACED.pattern})")
+    return gaps.sub(lambda gap: "" if FPDFText_IsGenerated(letters, gap.start()) else " ", text)
 
 
 def _from_top(letters: Any) -> str:
@@ -76,6 +89,7 @@ def _mend_words(text: str) -> str:
     longest = max(map(len, lines))
     for at, following in enumerate(lines[1:]):
         wanted_room = len(lines[at]) + len(following.partition(" ")[0])
-        is_broken = re.search(r"\S[-/]$", lines[at]) and wanted_room >= max(FULL_LINE, 0.75 * longest)
+        is_word = re.fullmatch(r"\S[-/]\w", lines[at][-2:] + following[:1])
+        is_broken = is_word and wanted_room >= max(FULL_LINE, 0.75 * longest)
         lines[at] += "" if is_broken else "\n"
     return "".join(lines)
