@@ -1,9 +1,12 @@
 """What people type in a cell for a class, for yes and no, and for a number."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
 from enum import StrEnum
+from functools import lru_cache
+from statistics import median
 from typing import NamedTuple
 
 from dragon_baseline.errors import InputError
@@ -38,10 +41,12 @@ class DecimalMark(StrEnum):
     COMMA = "comma"
 
 
+@lru_cache(maxsize=4096)
 def class_key(cell: str) -> str:
-    """The same for all ways to type one class: `Mild` and `mild `, `1` and `1.0`, `3+4` and `3 + 4`."""
-    key = re.sub(r"(?<=\d) ?([-+/]) ?(?=\d)", r"\1", re.sub("[\u2010-\u2015\u2212]", "-", fold(cell)))
-    return re.sub(r"^(-?(?:0|[1-9]\d*))[.,]00?$", r"\1", key)
+    """The same for all ways to type one class: `Mild` and `mild.`, `1` and `1.0`, `3+4` and `3 + 4`."""
+    key = re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), fold(cell))
+    key = re.sub(r"(?<=\d) ?([-+/]) ?(?=\d)", r"\1", re.sub("[\u2010-\u2015\u2212]", "-", key))
+    return re.sub(r"^(-?(?:0|[1-9]\d*))[.,]00?$|^([^.]+)\.$", r"\1\2", key)
 
 
 def is_missing(cell: str, marks: Collection[str] = ()) -> bool:
@@ -57,7 +62,7 @@ def is_not_stated(cell: str) -> bool:
 
 def read_yes_no(cell: str) -> bool | None:
     # Forms write the code before the answer, as in `1 - Yes`.
-    word = re.sub(r"^\d ?[-=:,.)] ?(?=[a-z])", "", class_key(cell)).removesuffix(".")
+    word = re.sub(r"^\d ?[-=:,.)] ?(?=[a-z])", "", class_key(cell))
     return True if word in YES else False if word in NO else None
 
 
@@ -123,7 +128,9 @@ def _in_one_unit(values: dict[int, float], units: Mapping[int, str], name: str, 
     named = re.search(r"[\W_]([cm]m)\W*$", name.casefold()) if commonest.casefold() in MILLIMETRES else None
     unit = told or (named[1] if named else commonest)
     if not (told or named) and (bare := [row for row in values if row not in units]):
-        if unit.casefold() in MILLIMETRES and len(bare) >= len(units):
+        # A few lengths with a unit are often the exceptions. Only millimetres of the usual size are taken on trust.
+        is_usual = unit.casefold() == "mm" and median(map(values.__getitem__, units)) < 4 * median(values.values())
+        if unit.casefold() in MILLIMETRES and len(bare) >= len(units) and not is_usual:
             raise InputError(
                 f"row {min(units)} is in {units[min(units)][:12]}, but row {bare[0]} and most others have no unit; "
                 "name theirs, as in --unit mm"

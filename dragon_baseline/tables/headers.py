@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from dragon_baseline.tables.cells import NO_NUMBER
-from dragon_baseline.tables.table import Row, Table, fold, warn_of_rows
+from dragon_baseline.tables.table import Row, Table, fold, name_key, warn_of_rows
 
 HEADER_SEARCH_ROWS = 50
 SAMPLE_ROWS = 500
@@ -21,7 +21,7 @@ TOTAL = re.compile(
 FIGURE = re.compile(r"\W*(?:\w+ ?[:=] ?)?\d.{0,40}|sum\(.*|=.*")  # what stands beside the word `total`
 PAGE_LINE = re.compile(
     r"(?:page|pagina|seite) \d+(?: ?(?:of|van|von|/) ?\d+)?"
-    r"|\(?\d+ rows?(?:\(s\))?(?: affected| selected)?[.)]?|[-=_+]{3,}"
+    r"|\(?\d+ rows?(?:\(s\))?(?: affected| selected)?[.)]?|-|[-=_+`]{3,}"
 )
 
 
@@ -34,11 +34,11 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
     """The first full row with the most of the wanted names, which skips a title and notes above it."""
-    names = set(map(fold, wanted))
+    names = set(map(name_key, wanted))
     widths = list(map(_width, rows[:HEADER_SEARCH_ROWS]))
     # A header has a name for each column, so it is at least as wide as the usual row.
     usual = max(Counter(filter(None, widths)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    matches = {at: len(names & set(map(fold, rows[at]))) for at, width in enumerate(widths) if width}
+    matches = {at: len(names & set(map(name_key, rows[at]))) for at, width in enumerate(widths) if width}
     if not matches:
         return Header(0, 0, 0, [])
     at = max(matches, key=lambda at: (matches[at], min(widths[at], usual)))

@@ -73,7 +73,7 @@ def find_strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:
     if label_type.is_number:
         stated = [[value for value in label_type.to_slots(label) if value is not None] for label in labels]
         sizes = np.array([np.mean(own) if own else np.nan for own in stated])
-        quartiles = np.nanquantile(sizes, [0.25, 0.5, 0.75]) if any(stated) else []
+        quartiles = np.nanquantile(sizes, [0.25, 0.5, 0.75]) if any(stated) else np.zeros(3)
         return np.where(np.isnan(sizes), 4, np.searchsorted(quartiles, sizes))
     held: list[list[Hashable]] = [
         [span.type for span in find_spans(label)] if label_type.is_tags else [*enumerate(label_type.to_slots(label))]

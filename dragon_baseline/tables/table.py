@@ -46,10 +46,10 @@ class Table:
                 yield Row(number, cells[:width] + [""] * (width - len(cells)))
 
     def find(self, name: str) -> int:
-        """A column's position. Case and spacing only count where they tell two columns apart."""
-        found = [i for i, column in enumerate(self.columns) if column == name] or [
-            i for i, column in enumerate(self.columns) if fold(column) == fold(name)
-        ]
+        """A column's position. Case, spacing and underscores only count where they tell two columns apart."""
+        for key in (str, fold, name_key):
+            if found := [at for at, column in enumerate(self.columns) if key(column) == key(name)]:
+                break
         if len(found) > 1:
             raise InputError(f"{self.source}: {len(found)} columns are named {name!r}")
         if not found and not self.has_header:
@@ -63,13 +63,18 @@ class Table:
         return found[0]
 
     def has(self, name: str) -> bool:
-        return fold(name) in map(fold, self.columns)
+        return name_key(name) in map(name_key, self.columns)
 
 
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case and spacing."""
     visible = text if text.isascii() else unicodedata.normalize("NFC", text).translate(INVISIBLE)
     return " ".join(visible.casefold().split())
+
+
+def name_key(column: str) -> str:
+    """The same for `tumour_size` and `Tumour Size`."""
+    return fold(column.replace("_", " ")) or column
 
 
 def list_rows(rows: Sequence[int], most: int = 20) -> str:

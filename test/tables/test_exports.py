@@ -98,6 +98,11 @@ def test_without_a_header_no_cell_is_shown(tmp_path, name, rows):
     assert not any(secret in str(refusal.value) for secret in ("Jansen", "1950", "Cyst"))
 
 
+def test_an_underscore_in_a_name_is_a_space(tmp_path):
+    path = save(tmp_path / "t.csv", [["Record Id", "text", "label"], *ROWS])
+    assert read(path, ["record_id", "text", "label"]) == ROWS
+
+
 def test_a_header_with_other_names_is_shown(tmp_path):
     with pytest.raises(InputError, match="there are 'nr', 'verslag', 'uitkomst'"):
         read(save(tmp_path / "t.csv", [["nr", "verslag", "uitkomst"], *ROWS]))

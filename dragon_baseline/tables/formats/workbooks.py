@@ -13,7 +13,7 @@ from dragon_baseline.log import logger
 from dragon_baseline.tables.formats.cell_formats import hidden_features, padded_numbers
 from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.headers import SAMPLE_ROWS, find_header, table_under
-from dragon_baseline.tables.table import Row, Table, fold, warn_of_rows
+from dragon_baseline.tables.table import Row, Table, fold, name_key, warn_of_rows
 from dragon_baseline.task.target import list_names
 
 MAX_UNPACKED_BYTES = 4 * 1024**3
@@ -43,7 +43,7 @@ def open_workbook(path: Path, wanted: Sequence[str], sheet: str | None, *, all_r
     if not headers:
         raise InputError(f"{path}: the table is empty")
     chosen = max(headers, key=lambda name: headers[name].matches)
-    complete = [name for name, header in headers.items() if header.matches == len(set(map(fold, wanted)))]
+    complete = [name for name, header in headers.items() if header.matches == len(set(map(name_key, wanted)))]
     if wanted and len(complete) > 1:
         raise InputError(f"{path}: the sheets {list_names(complete)} all have these columns; choose with --sheet")
     for feature in hidden_features(path):
