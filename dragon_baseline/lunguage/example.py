@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from dragon_baseline.extraction.examples.templates import Tables, sentence_case
-from dragon_baseline.lunguage.rows import CHANGES, DEVICE, NEGATIVE, SYMPTOM, TENTATIVE, Mention, Row, to_rows
+from dragon_baseline.lunguage.rows import DEVICE, NEGATIVE, SYMPTOM, TENTATIVE, Mention, Row, to_rows
+from dragon_baseline.lunguage.timeline import TRENDS
 from dragon_baseline.synthetic.writer import Writer
 
 # An entity, its standard form, its category, its site, and a relation with the word that describes it.
@@ -32,11 +33,12 @@ class _Course:
     site: str
     is_present: bool = False
     episode: int = 0
-    change: str = ""
+    was_absent: bool = False
+    trend: str = ""
 
     @property
     def name(self) -> str:
-        return " ".join(filter(None, (self.finding[0], self.site, self.change)))
+        return " ".join(filter(None, (self.finding[0], self.site, "" if self.was_absent else self.trend)))
 
 
 def make_tables(writer: Writer, count: int, language: str) -> Tables:
@@ -83,9 +85,8 @@ def _findings(
         sentences.append(
             _follow(writer, course, mention) if course.is_present else _begin(writer, course, mention, is_first)
         )
-        course.change = next(
-            (mention.attributes[name][0] for name in CHANGES if name in mention.attributes), course.change
-        )
+        course.trend = next((mention.attributes[name][0] for name in TRENDS if name in mention.attributes), "")
+        course.was_absent |= not course.is_present
         mentions[mention] = course
     denied = Mention(len(sentences), "pneumothorax", "pneumothorax", "pf", NEGATIVE)
     sentences.append(writer.say("(no|there is no) pneumothorax"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import time
+from pathlib import Path
 
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Unit, verdict
 from dragon_baseline.extraction.method import Prompting
@@ -11,14 +12,24 @@ from dragon_baseline.extraction.sections import join_sections
 from dragon_baseline.log import logger
 from dragon_baseline.lunguage.lexicon import Term, own_lexicon, users_lexicon
 from dragon_baseline.lunguage.prompted import group_by_model, hint_for, place_rows
-from dragon_baseline.lunguage.rows import FINDING_COLUMNS, RELATIONS, TIMELINE_COLUMNS, Row, if_short, study_sections
+from dragon_baseline.lunguage.rows import (
+    FINDING_COLUMNS,
+    RELATIONS,
+    TIMELINE_COLUMNS,
+    Row,
+    if_short,
+    sentences_of,
+    study_sections,
+)
+from dragon_baseline.lunguage.rules import find_rows
 from dragon_baseline.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.tables.schema import DROPPED, STATUS
-from dragon_baseline.text.splitting import split_sentences
+from dragon_baseline.tables.writing import write_rows
 
 FIELD = "entities"  # of the schema
 TEXT_COLUMNS = ("report", "section_report", "sent")
 COLUMNS = ["subject_id", "study_id", *FINDING_COLUMNS, *RELATIONS, *TIMELINE_COLUMNS, *TEXT_COLUMNS, STATUS, DROPPED]
+UNREAD_COLUMNS = ("study_id", "section", "sent_idx", "sent")
 
 
 class LunguageExtractor(Extractor):
@@ -31,6 +42,7 @@ class LunguageExtractor(Extractor):
         self._lexicon = users_lexicon(vocabulary) if vocabulary else own_lexicon()
         self._prompter, self._lone_heading = prompter, columns[0] if len(columns) == 1 else ""
         self.columns, self.batch_size = COLUMNS, 8 if prompter else 500
+        self._unread: dict[str, tuple[int, list[tuple[str, int, str]]]] = {}  # by report, with its count of sentences
 
     def units(self, reports: Sequence[ClinicalReport]) -> list[Unit]:
         if not reports[0].patient:
@@ -50,20 +62,33 @@ class LunguageExtractor(Extractor):
         return studies
 
     def complete(self, report: ClinicalReport, rows: list[Row]) -> list[Row]:
+        sections = {name: list(enumerate(sentences_of(text), start=1)) for name, text in self._sections(report).items()}
         numbered = {
-            name: " ".join(f"({number}) {sentence}" for number, sentence in enumerate(split_sentences(text), start=1))
-            for name, text in self._sections(report).items()
+            name: " ".join(f"({number}) {sentence}" for number, sentence in own) for name, own in sections.items()
         }
+        read = {(row.get("section"), row.get("sent_idx")) for row in rows}
+        unread = [
+            (name, *own) for name, sentences in sections.items() for own in sentences if (name, own[0]) not in read
+        ]
+        self._unread[report.id] = sum(map(len, sections.values())), unread
         whole = if_short(join_sections(report.sections))
         shared = {"subject_id": report.patient, "study_id": report.id, "report": whole}
         return [row | shared | {"section_report": if_short(numbered.get(row.get("section", ""), ""))} for row in rows]
+
+    def report_unread(self, path: Path | None) -> None:
+        """Once the result is written, count the sentences that gave no row, and list them in a table if asked."""
+        rows = [(report, *own) for report, (_, unread) in self._unread.items() for own in unread]
+        if path:
+            write_rows(path, UNREAD_COLUMNS, rows)
+        advice = f" They are in {path}." if path else " --unread FILE lists them." if rows else ""
+        logger.info(
+            f"Sentences that gave no row: {len(rows):,} of {sum(own[0] for own in self._unread.values()):,}.{advice}"
+        )
 
     def _sections(self, report: ClinicalReport) -> dict[str, str]:
         return study_sections(report.sections, self._lone_heading)
 
     def _by_rule(self, report: ClinicalReport) -> list[Row]:
-        from dragon_baseline.lunguage.rules import find_rows  # spaCy takes seconds to load
-
         rows = [row for name, text in self._sections(report).items() for row in find_rows(name, text, self._lexicon)]
         return [row | verdict(report, []) for row in rows or [{}]]
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,8 @@ STRUCTURE, CUE = "structure", "cue"
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _NEXT_AXIS = rf" ?(?:[cm]m ?)?(?:x|\xd7|by|to|-) ?{_NUMBER}"
 SIZE = re.compile(rf"{_NUMBER}(?:{_NEXT_AXIS}){{0,2}}[ -]?[cm]m\b")
-ORDINAL = re.compile(r"\d\d?(?:st|nd|rd|th)\b")
+# The number of a rib, or the level of a vertebra.
+ORDINAL = re.compile(r"\d\d?(?:st|nd|rd|th)\b|\b[ctl](?:1[0-2]|[1-9])\b")
 WORD = re.compile(rf"{SIZE.pattern}|{ORDINAL.pattern}|{_NUMBER}|[^\W\d_]+|[^\s-]", re.IGNORECASE)
 
 
@@ -49,6 +50,11 @@ def listed(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+@cache
+def words_of(table: str, name: str) -> frozenset[str]:
+    return frozenset(listed(wordings()[table][name]))
+
+
 def split_words(text: str) -> list[str]:
     return [word.lower() for word in WORD.findall(text)]
 
@@ -61,8 +67,9 @@ def singular(word: str) -> str:
 
 
 class Lexicon:
-    def __init__(self, terms: Iterable[tuple[str, Term]]) -> None:
-        """Of two terms with one wording, the first counts."""
+    def __init__(self, terms: Iterable[tuple[str, Term]], implied: Mapping[str, str]) -> None:
+        """Of two terms with one wording, the first counts. `implied` maps adjectives to the findings they imply."""
+        self.implied = implied
         self._terms: dict[tuple[str, ...], Term] = {}
         self._longest: dict[str, int] = {}  # by first word
         for wording, term in terms:
@@ -97,14 +104,15 @@ def own_lexicon() -> Lexicon:
     ]
     for normed, structure in wordings()["structures"].items():
         terms += [(name, Term(STRUCTURE, normed)) for name in listed(structure["names"])]
-    return Lexicon([*terms, *_relations_and_cues()])
+    implied = {word: finding for finding, words in wordings()["implied"].items() for word in listed(words)}
+    return Lexicon([*terms, *_relations_and_cues()], implied)
 
 
 def users_lexicon(terms: Sequence[tuple[str, Term]]) -> Lexicon:
     """The user's entities alone, and our wordings for the relations that the user's terms leave out."""
     kinds = {term.kind for _, term in terms}
     entities_first = sorted(terms, key=lambda pair: pair[1].kind not in CATEGORIES)
-    return Lexicon([*entities_first, *(pair for pair in _relations_and_cues() if pair[1].kind not in kinds)])
+    return Lexicon([*entities_first, *(pair for pair in _relations_and_cues() if pair[1].kind not in kinds)], {})
 
 
 def _relations_and_cues() -> list[tuple[str, Term]]:

@@ -10,11 +10,20 @@ from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Example, Prompt, as_reply
 from dragon_baseline.lunguage.lexicon import Lexicon
-from dragon_baseline.lunguage.rows import ATTRIBUTES, DEFINITIVE, LINKS, POSITIVE, Mention, Row, tidy, to_rows
+from dragon_baseline.lunguage.rows import (
+    ATTRIBUTES,
+    DEFINITIVE,
+    LINKS,
+    POSITIVE,
+    Mention,
+    Row,
+    sentences_of,
+    tidy,
+    to_rows,
+)
 from dragon_baseline.lunguage.sentence import Sentence
 from dragon_baseline.lunguage.timeline import Place, Sighting
 from dragon_baseline.tables.schema import PHRASE
-from dragon_baseline.text.splitting import split_sentences
 
 MOST_HINTS = 30
 ROWS_AT_A_TIME, TOKENS_FOR_A_ROW = 16, 40
@@ -25,7 +34,7 @@ GROUPING = """You follow one patient's chest X-ray findings through time. Give e
 A group holds one finding, whatever its wording, size or degree, at one or an overlapping site, present or absent.
 A device that moves stays in its group. Other sides, lobes, devices and diseases get other groups, and so do an \
 appearance and its diagnosis. When in doubt, keep rows apart.
-Name a group by its finding, its site and its latest change.
+Name a group by its finding and its site. The name must fit all its rows, so it never says stable or resolved.
 A group starts with episode 1. The next begins when the finding goes or returns, after several months, or after a \
 shorter gap if nothing says that it went on. A run of absences is one episode, and so is a device until it is put in \
 anew. Each mention of a symptom is an episode, unless it is said to go on."""
@@ -33,8 +42,8 @@ GROUPING_EXAMPLE = Example(
     "1. day 0, positive: edema mild\n2. day 9, negative: edema resolved\n3. day 9, positive: nodule left apex",
     as_reply(
         {
-            "1": {"group": "edema resolved", "episode": 1},
-            "2": {"group": "edema resolved", "episode": 2},
+            "1": {"group": "edema", "episode": 1},
+            "2": {"group": "edema", "episode": 2},
             "3": {"group": "nodule left apex", "episode": 1},
         }
     ),
@@ -50,7 +59,7 @@ def hint_for(text: str, lexicon: Lexicon) -> str:
 
 def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: Lexicon) -> list[Row]:
     """Give each of the engine's rows its sentence, its standard form and the numbers of its links."""
-    sentences = split_sentences(text) or [text]
+    sentences = sentences_of(text) or [text]
     finders = [Finder(sentence) for sentence in sentences]
     used: Counter[tuple[str, int]] = Counter()
     mentions = []

@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match, listed, wordings
+from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match, words_of
+from dragon_baseline.text.negation import Assertion, assertion
 
-VERBS = set(listed(wordings()["grammar"]["verbs"]))
+VERBS = words_of("grammar", "verbs")
+PREPOSITIONS = {"in", "at", "within", "over", "on", "of", "along", "involving", "throughout", "near"}
+ALTERNATIVES = {"or", "versus", "vs", "/"}
+COORDINATORS = {"and", ",", ".", *ALTERNATIVES}
+# What stands behind one of these describes the entity before it, and what stands before does not reach past it.
+BARRIERS = {"with", "without", "no", "otherwise", "which", "that", "(", ")", *COORDINATORS, *VERBS}
 ALWAYS_NEW_CLAUSE = {";", "but", "however", "although", "though", "whereas", "while", "there"}
+CAUSES_ABSENCE = {"removal", "resolution"}
 JOINS = {",", "and"}
 CONTINUATIONS = {"which", "that", "or", "nor", "and", *VERBS}
 # Nobody denies a `stable effusion` in a list, so such a word opens a statement of its own.
@@ -48,6 +55,13 @@ class Sentence:
             starts.append(position if is_new else starts[-1])
         return starts
 
+    def assertion(self, term: Match) -> Assertion:
+        return assertion(self.text, self.spans[term.first][0], self.spans[term.last - 1][1], self._clause_starts)
+
+    @cached_property
+    def _clause_starts(self) -> tuple[int, ...]:
+        return tuple(self.spans[start][0] for start in sorted(set(self.clauses)))
+
     def _starts_clause(self, start: int, position: int) -> bool:
         if self.words[position] not in JOINS:
             return self.words[position] in ALWAYS_NEW_CLAUSE
@@ -57,12 +71,21 @@ class Sentence:
             return False
         if VERBS.intersection(after) and not {"which", "that", "or"}.intersection(after):
             is_denied_list = before[0] == "no" and after[0] != "the"
-            if VERBS.intersection(before) or after[0] == "the" or (self.words[position] == "," and not is_denied_list):
+            is_list = is_denied_list or (self.kinds[position - 1] == STRUCTURE and "are" in after)
+            if VERBS.intersection(before) or after[0] == "the" or (self.words[position] == "," and not is_list):
                 return True
-        has_subject = any(start <= m.first < position and (m.is_entity or m.kind == STRUCTURE) for m in self.matches)
-        is_statement = self.kinds[position + 1] in STATEMENT_KINDS or after[0] in STATEMENT_WORDS
-        next_subject = any(m.is_entity and position < m.first <= position + len(after) for m in self.matches)
-        return has_subject and is_statement and next_subject and not {"or", "nor"}.intersection(rest)
+        if CAUSES_ABSENCE.intersection(before) and after[0] in ("left", "right") and self.words[position] == "and":
+            return False  # `removal of the tracheostomy tube and right subclavian catheter`
+        subjects = [match for match in self.matches if match.is_entity or match.kind == STRUCTURE]
+        has_subject = any(start <= match.first < position for match in subjects)
+        is_statement = self.kinds[position + 1] in STATEMENT_KINDS
+        # A side may open a statement about an entity, but `, left lung base` is only a site.
+        next_subject = any(
+            position < match.first <= position + len(after)
+            and (is_statement or (match.is_entity and after[0] in STATEMENT_WORDS))
+            for match in subjects
+        )
+        return has_subject and next_subject and not {"or", "nor"}.intersection(rest)
 
 
 def _up_to_join(words: Sequence[str]) -> Sequence[str]:

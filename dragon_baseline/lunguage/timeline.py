@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from dragon_baseline.lunguage.rows import CHANGES, DEVICE, POSITIVE, SYMPTOM, Row
+from dragon_baseline.lunguage.lexicon import singular
+from dragon_baseline.lunguage.rows import DEVICE, POSITIVE, SYMPTOM, Row
 from dragon_baseline.lunguage.sites import regions_of, side_of
 
 # Days between two positive mentions. After a short gap an episode needs a word of continuity; a long gap ends it.
 SHORT_GAP, LONG_GAP = 30, 180
+TRENDS = ("onset", "improved", "worsened")
 CONTINUITY = ("improved", "worsened", "no change")
 
 
@@ -69,13 +71,14 @@ def _may_be(vague: Sighting, precise: Sighting) -> bool:
 
 
 def _name(members: Sequence[Sighting]) -> str:
-    """The entity, its first location, and its latest word of change."""
-    first = members[0].row
-    location = next((member.row["location"] for member in members if member.row["location"]), "")
-    change = next((own.row[name] for own in reversed(members) for name in CHANGES if own.row[name]), "")
-    # `heart size` alone would not say what is wrong with it.
-    entity = first["normed_ent"] if first["measurement"] and first["ent"] not in first["normed_ent"] else first["ent"]
-    return " ".join(filter(None, (entity, location, change)))
+    """The entity and its first location. A name heads every study, so it has a trend only if no row is negative."""
+    positives = [member.row for member in members if member.is_positive]
+    rows = positives or [member.row for member in members]
+    location = next((row["location"] for row in rows if row["location"]), "")
+    trend = next((rows[-1][name] for name in TRENDS if rows[-1][name]), "") if len(positives) == len(members) else ""
+    # The words `heart size` or `findings` alone would not say what is wrong.
+    entity = rows[0]["ent"] if singular(rows[0]["ent"]) in rows[0]["normed_ent"] else rows[0]["normed_ent"]
+    return " ".join(filter(None, (entity, location, trend)))
 
 
 def _episodes(members: Sequence[Sighting]) -> dict[int, int]:
