@@ -56,6 +56,9 @@ def extract(
     date_order: Annotated[DateOrder | None, Option(case_sensitive=False, help="For dates like 03/04/2024.")] = None,
     vocabulary: Annotated[str | None, Option(metavar="FILE", help="lunguage: your terms, in place of ours.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="lunguage: draw the timelines.")] = None,
+    unread: Annotated[
+        Path | None, Option(metavar="FILE", help="lunguage: list the sentences that gave no row.")
+    ] = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
 ) -> None:
@@ -66,7 +69,14 @@ def extract(
     columns = ReportColumns(text, id_name, patient, date, date_order)
     request = ExtractionRequest(schema, load_schema(schema), columns, method, chosen)
     is_lunguage = built_in_name(schema) == LUNGUAGE
-    for flag, given in {"--patient": patient, "--date": date, "--vocabulary": vocabulary, "--html": html}.items():
+    for_lunguage = {
+        "--patient": patient,
+        "--date": date,
+        "--vocabulary": vocabulary,
+        "--html": html,
+        "--unread": unread,
+    }
+    for flag, given in for_lunguage.items():
         if given and not is_lunguage:
             raise InputError(f"{flag} is only for --schema {LUNGUAGE}")
     if bool(patient) != bool(date) or (html and not patient):
@@ -77,6 +87,10 @@ def extract(
     check_destination(result, inputs)
     if html:
         check_destination(html, inputs, PAGE_SUFFIXES)
+    if unread:
+        check_destination(unread, inputs)
+        if unread.resolve() == result.resolve():
+            raise InputError(f"--unread: {unread} is also the result; name another file")
     with show_messages():
         if is_lunguage:
             extractor, basis = _lunguage_extractor(request, vocabulary)
@@ -88,6 +102,8 @@ def extract(
         except Unfinished as reason:
             logger.info(str(reason))
             raise Exit(1) from None
+        if isinstance(extractor, LunguageExtractor):
+            extractor.report_unread(unread)
 
 
 def _lunguage_extractor(request: ExtractionRequest, vocabulary: str | None) -> tuple[Extractor, object]:

@@ -9,6 +9,7 @@ from dragon_baseline.lunguage.structures import NORMAL, STABLE, state_of
 
 # A tip in one of these is a catheter's, even where the report does not name the catheter.
 CATHETER_SITES = {"svc", "cava", "caval", "cavoatrial", "brachiocephalic", "subclavian", "atrium"}
+NOT = {"not", "t", "isnt", "arent"}  # The t is the end of a contraction.
 
 
 @dataclass(eq=False)
@@ -82,7 +83,7 @@ def _assert_status(sentence: Sentence, entity: Entity) -> None:
         mention.add("measurement", sentence.quote(state.first, state.last))
     if state and state.kind == NORMAL:
         # Only its own `not` turns a normal state round. In `no effusion, heart normal`, the `no` is the effusion's.
-        is_denied = "not" not in sentence.words[max(state.first - 2, 0) : state.first]
+        is_denied = NOT.isdisjoint(sentence.words[max(state.first - 2, 0) : state.first])
     elif not state and _is_called_normal(sentence, entity.match):
         is_denied = True
     if is_denied:

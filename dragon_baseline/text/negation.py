@@ -155,7 +155,7 @@ class _Scopes:
 
     def _reach_backwards(self) -> dict[int, tuple[Assertion, int]]:
         """For each word that a later cue reaches, what that says, and the comma at which it stops, if any."""
-        reached = {}
+        reached: dict[int, tuple[Assertion, int]] = {}
         for first, (_, kinds) in sorted(self.cues.items(), reverse=True):
             said = Assertion("negates_previous" in kinds, "doubts_previous" in kinds)
             if not any(said):

@@ -51,7 +51,7 @@ def brief(text):
         ("The heart is mildly enlarged.", ["cardiomegaly"]),
         ("The heart is not enlarged.", ["-cardiomegaly"]),
         ("Heart size is normal.", ["-cardiomegaly"]),
-        ("Stable heart, large effusion.", ["pleural effusion"]),
+        ("Stable heart, large effusion.", ["heart", "pleural effusion"]),
         (
             "Pericardial effusion. Subcutaneous emphysema. Free air.",
             ["pericardial effusion", "subcutaneous air", "pneumoperitoneum"],
@@ -60,6 +60,40 @@ def brief(text):
         ("The tip of the endotracheal tube is in place.", ["endotracheal tube"]),
         ("Mild levoscoliosis.", ["scoliosis @left"]),
         ("NO PNEUMOTHORACES", ["-pneumothorax"]),
+        # Keys and values
+        ("Pneumothorax: No\nPleural effusion: Negative\nEdema: Yes", ["-pneumothorax", "-pleural effusion", "edema"]),
+        ("Pneumothorax? No. Effusion:\nNone", ["-pneumothorax", "-pleural effusion"]),
+        ("Pneumothorax: no, left effusion: possible", ["-pneumothorax", "?pleural effusion @left"]),
+        ("Effusion: small left effusion", ["pleural effusion @left"]),
+        ("Heart: enlarged. Lungs: clear. Right lung: no mass.", ["cardiomegaly", "-opacity", "-mass @right lung"]),
+        # Contractions, and hedges that hold a negation
+        ("Can't exclude pneumonia", ["?pneumonia"]),
+        ("Pneumonia can\u2019t be ruled out. The heart isn\u2019t enlarged.", ["?pneumonia", "-cardiomegaly"]),
+        ("No effusion, malignancy cannot be confidently excluded.", ["-pleural effusion", "?malignancy"]),
+        # Structures
+        ("The lungs are clear, without consolidation.", ["-opacity", "-consolidation"]),
+        ("The right lung remains clear.", ["-opacity @right"]),
+        ("The lungs are not clear. The lungs aren't clear.", ["opacity", "opacity"]),
+        ("No pneumothorax, heart size normal.", ["-pneumothorax", "-cardiomegaly"]),
+        ("Stable cardiomediastinal silhouette.", ["cardiomediastinal silhouette"]),
+        ("Heart size normal, stable mediastinal contours.", ["-cardiomegaly", "mediastinum"]),
+        ("The trachea is midline. The bones are intact.", ["-shift", "-bone abnormality"]),
+        ("The nodule in the left lung is stable.", ["nodule @left lung"]),
+        ("Stable left lung calcified granuloma.", ["granuloma @left lung"]),
+        ("The lung markings are normal.", ["-interstitial markings"]),
+        ("The aorta is calcified.", ["calcification @aorta"]),
+        # General words
+        ("No acute pulmonary disease.", ["-abnormality @pulmonary"]),
+        ("No acute osseous findings.", ["-bone abnormality @osseous"]),
+        ("These findings suggest emphysematous lung changes.", ["?emphysema @lung"]),
+        ("Chronic changes without edema.", ["abnormality", "-edema"]),
+        # Devices and landmarks
+        ("Monitor leads and shunt tubing are seen.", ["monitor lead", "shunt"]),
+        ("A pacemaker/ICD with leads in the right atrium.", ["pacemaker @right atrium", "defibrillator @right atrium"]),
+        ("The feeding tube passes below the left hemidiaphragm.", ["enteric tube @below the left hemidiaphragm"]),
+        ("The ET tube ends 4 cm above the carina.", ["endotracheal tube @4 cm above the carina"]),
+        ("An air-fluid level behind the heart.", ["air-fluid level @behind the heart"]),
+        ("Removal of the drain and right chest tube.", ["-drain", "-chest tube @right"]),
     ],
 )
 def test_status_certainty_and_site(text, expected):
@@ -120,6 +154,11 @@ def test_any_text_gives_rows_that_quote_it_and_links_that_lead_somewhere(words):
             assert rows[int(index.removeprefix("idx")) - 1]["ent"] == name
 
 
+def test_each_side_keeps_its_own_size():
+    rows = rows_of("Large right effusion, small on the left.")
+    assert [(row["location"], row["measurement"]) for row in rows] == [("right", "large"), ("left", "small")]
+
+
 def test_text_without_full_stops_is_read_to_its_end():
     assert brief("the film was taken at the bedside, " * 500 + "left effusion") == ["pleural effusion @left"]
 
@@ -171,6 +210,44 @@ def test_episodes_of_one_group(studies, episodes):
 def test_sides_lobes_and_doubtful_rows_stay_apart():
     found = places((0, "Left upper lobe nodule. Left lower lobe nodule. Right lower lobe nodule."), (1, "A nodule."))
     assert len({group for group, _ in found}) == 4
+
+
+def test_bones_are_not_grouped_with_heart_and_lungs():
+    texts = (
+        "No acute bone abnormality.",
+        "The bones are intact.",
+        "No acute cardiopulmonary abnormality.",
+        "No active disease.",
+    )
+    bone, intact, chest, disease = (group for group, _ in places(*enumerate(texts)))
+    assert bone == intact != chest == disease
+
+
+@pytest.mark.parametrize(
+    ("texts", "name"),
+    [
+        (["Left effusion is again seen.", "Stable left effusion."], "effusion left"),
+        (["Left effusion.", "The left effusion has increased."], "effusion left increased"),
+        (["New left effusion.", "Increased left effusion.", "No effusion."], "effusion left"),
+        (["Left base opacity.", "The lungs are clear."], "opacity left base"),
+    ],
+)
+def test_a_groups_name_fits_all_its_studies(texts, name):
+    assert {group for group, _ in places(*enumerate(texts))} == {name}
+
+
+def test_sentences_without_a_row_are_counted_and_listed(desk):
+    desk.write("in.csv", [{"id": "a", "text": "FINDINGS: Edema. A gizmo is seen.\nIMPRESSION: See above."}])
+    command = "extract in.csv out.csv --schema lunguage --text text"
+    assert "Sentences that gave no row: 2 of 3. --unread FILE lists them." in desk.run(command)
+    rows = desk.read("out.csv")
+    desk.run(f"{command} --unread unread.csv")
+    assert [list(row.values()) for row in desk.read("unread.csv")] == [
+        ["a", "find", "2", "A gizmo is seen."],
+        ["a", "impr", "1", "See above."],
+    ]
+    assert desk.read("out.csv") == rows
+    assert "also the result" in desk.refusal(f"{command} --unread out.csv")
 
 
 def test_two_studies_of_a_patient_from_table_to_timeline(desk):

@@ -237,6 +237,6 @@ def test_both_stages_of_lunguage_with_a_model(desk, model, can_group):
         (2, "pleural effusion", "right", "", "", "collapse, idx2", 2),
         (3, "atelectasis", "", "", "effusion, idx1", "", 2),
     ]
-    group, status = ("fluid", "ok") if can_group else ("effusion right resolved", "failed")
+    group, status = ("fluid", "ok") if can_group else ("effusion right", "failed")
     places = [(row["entity_group"], row["temporal_group"], row["status"]) for row in rows]
     assert places == [(group, 1, status), ("collapse", 1, status), (group, 2, status)]
