@@ -7,6 +7,7 @@ from dragon_baseline.lunguage.lexicon import STRUCTURE, Match, listed, singular,
 from dragon_baseline.lunguage.sentence import BARRIERS, PREPOSITIONS, Sentence
 
 NORMAL, ABNORMAL, STABLE = "normal", "abnormal", "stable"
+FARTHEST_STATE = 25  # words from its structure
 SHOWS = {"show", "shows", "demonstrate", "demonstrates", "reveal", "reveals"}
 AFTER_A_STATE = {
     "given",
@@ -87,7 +88,7 @@ def _state_words(structure: str) -> dict[tuple[str, ...], str]:
 
 def _states(sentence: Sentence, structure: Match) -> Iterator[Match]:
     for first, clause in enumerate(sentence.clauses):
-        if clause == sentence.clauses[structure.first]:
+        if clause == sentence.clauses[structure.first] and abs(first - structure.first) <= FARTHEST_STATE:
             for words, state in _state_words(structure.normed).items():
                 last = first + len(words)
                 # `Negative for` is about what follows it.

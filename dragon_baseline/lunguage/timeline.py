@@ -77,7 +77,9 @@ def _name(members: Sequence[Sighting]) -> str:
     location = next((row["location"] for row in rows if row["location"]), "")
     trend = next((rows[-1][name] for name in TRENDS if rows[-1][name]), "") if len(positives) == len(members) else ""
     # The words `heart size` or `findings` alone would not say what is wrong.
-    entity = rows[0]["ent"] if singular(rows[0]["ent"]) in rows[0]["normed_ent"] else rows[0]["normed_ent"]
+    words, normed = rows[0]["ent"], rows[0]["normed_ent"]
+    is_vague = (rows[0]["measurement"] or normed.endswith("abnormality")) and singular(words) not in normed
+    entity = normed if is_vague else words
     return " ".join(filter(None, (entity, location, trend)))
 
 

@@ -26,6 +26,7 @@ SIGNS = {"cannot": "can not", "(-)": ": no", "(\u2212)": ": no", "(+)": ": yes",
 SIGNS |= {"\u2610": "unticked", "\u2611": "ticked", "\u2612": "ticked", "": "-"}
 SEPARATOR = re.compile(r"\.{2,}|-+|[=|\u2013\u2014\u2026]")
 CONJUNCTIONS = {"and", "or", "nor", "/", "en", "und", "oder", "et", "ou", "y", "o"}
+LONGEST_REACH = 60  # words back from a cue, so that the work on endless text does not grow with its square
 LONGEST_KEY = 5  # words, where nothing but a capital letter parts a key from the value before it
 
 
@@ -50,7 +51,7 @@ def statement_spans(text: str) -> list[tuple[int, int]]:
     """The spans of the sentences, in which a question or key stays with its answer: `Pneumothorax? No.`"""
     spans: list[tuple[int, int]] = []
     for start, end in sentence_spans(text):
-        if spans and text[spans[-1][1] - 1] in "?:" and _answer(text[start:end]):
+        if spans and text[spans[-1][1] - 1] in "?:" and _answer(text[start:end].partition(",")[0]):
             start = spans.pop()[0]
         spans.append((start, end))
     return spans
@@ -161,7 +162,7 @@ class _Scopes:
             if not any(said):
                 continue
             words, comma, is_list = [], 0, False
-            for at in range(first - 1, -1, -1):
+            for at in reversed(range(max(first - LONGEST_REACH, 0), first)):
                 is_near = at >= first - 2 and self.words[at] in ("which", "but", "now")  # `An effusion, now resolved`
                 if at + 1 in self.breaks or ("ends_scope" in self.cues.get(at, (0, ()))[1] and not is_near):
                     break
@@ -212,7 +213,7 @@ def _patterns() -> tuple[dict[str, re.Pattern[str]], re.Pattern[str]]:
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
     def either(cues: list[str]) -> str:
-        for name, part in tables["parts"].items():
+        for name, part in reversed(tables["parts"].items()):
             cues = [cue.replace(name, part) for cue in cues]
         return "|".join(sorted(cues, key=len, reverse=True))
 
@@ -220,5 +221,5 @@ def _patterns() -> tuple[dict[str, re.Pattern[str]], re.Pattern[str]]:
         return re.compile(rf"(?<!\S)(?:{pattern})(?!\S)")
 
     answers = "|".join(f"(?P<{kind}>{either(cues)})" for kind, cues in tables["answers"].items())
-    form = rf"(?:[-:?(] )+(?:unticked \w+ )*(?:ticked )?(?:{answers})(?: unticked \w+)*"
+    form = rf"(?:[-:?(] ){{1,3}}(?:unticked \w+ ){{0,5}}(?:ticked )?(?:{answers})(?: unticked \w+)*"
     return {kind: whole_words(either(cues)) for kind, cues in tables["cues"].items()}, whole_words(form)

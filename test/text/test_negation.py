@@ -38,6 +38,11 @@ FORMS = [
     "{Nodule}: 3 cm, no {-calcification}",
     "{-Pleural effusion}: No large {-effusions}.",
     "{-Pneumothorax}: nein",
+    "{-Effusion} (Y/N): N",
+    "{-Effusion}: Negative bilaterally.",
+    "{-Pneumothorax}: No evidence of.",
+    "{-Cardiomegaly}: 0, {Nodule}: 0.5 cm, {?Edema}: N/A",
+    "Is there a {-pneumothorax}? No, there is not.",
 ]
 CONTRACTIONS = [
     *(f"Can{mark}t exclude {{?pneumonia}}" for mark in ("'", "\u2019", "\u2018", "`", "\u00b4", "\u02bc", "")),
@@ -51,6 +56,7 @@ CONTRACTIONS = [
 HEDGES_WITH_A_NEGATION = [
     "Cannot completely exclude {?pneumonia}.",
     "{?Pneumonia} cannot definitely be excluded",
+    "Cannot r/o {?pneumonia}.",
     "Unable to rule out {?pneumonia}.",
     "This does not exclude a {?fracture}.",
     "A small {?effusion} is difficult to exclude.",
