@@ -53,7 +53,7 @@ def _read_sentence(text: str, number: int, lexicon: Lexicon) -> list[Mention]:
     attach_attributes(sentence, entities)
     for entity in entities:
         _add_implied_side(entity.mention)
-        _name_system(entity.mention)
+        _name_system(sentence, entity)
     for first, second in pairwise(entities):
         _relate(sentence, first, second)
     sites_after = {e for e in entities if any(a.kind == "location" and a.first > e.match.first for a in e.attributes)}
@@ -81,12 +81,15 @@ def _add_implied_side(mention: Mention) -> None:
             mention.add("location", side)
 
 
-def _name_system(mention: Mention) -> None:
-    if mention.normed_ent == "abnormality":
-        site = set(map(singular, split_words(" ".join(mention.attributes.get("location", [])))))
-        mention.normed_ent = next(
-            (name for name in wordings()["systems"] if site & words_of("systems", name)), "abnormality"
-        )
+def _name_system(sentence: Sentence, entity: Entity) -> None:
+    """An abnormality without a site is of the clause's subject, as in `the bones show no acute abnormality`."""
+    if entity.mention.normed_ent != "abnormality":
+        return
+    clause = range(sentence.clauses[entity.match.first], entity.match.first)
+    subjects = [sentence.quote(m.first, m.last) for m in sentence.matches if m.kind == STRUCTURE and m.first in clause]
+    site = set(map(singular, split_words(" ".join(entity.mention.attributes.get("location", subjects[-1:])))))
+    systems = (name for name in wordings()["systems"] if site & words_of("systems", name))
+    entity.mention.normed_ent = next(systems, "abnormality")
 
 
 def _relate(sentence: Sentence, first: Entity, second: Entity) -> None:

@@ -68,7 +68,7 @@ def _is_only_a_site(sentence: Sentence, structure: Match) -> bool:
         if match.first == end:
             if match.is_entity or (match.kind == "location" and match.normed not in neutral):
                 return True
-            end = match.last if match.kind in ("morphology", "distribution") else end
+            end = match.last if match.kind in ("morphology", "distribution", "onset", "worsened") else end
     clause = sentence.clauses[structure.first]
     entities = [match for match in sentence.matches if match.is_entity and clause <= match.first < structure.first]
     lead = sentence.words[entities[-1].last : structure.first] if entities else []

@@ -85,6 +85,7 @@ def brief(text):
         # General words
         ("No acute pulmonary disease.", ["-abnormality @pulmonary"]),
         ("No acute osseous findings.", ["-bone abnormality @osseous"]),
+        ("The bony structures show no acute abnormality.", ["-bone abnormality"]),
         ("These findings suggest emphysematous lung changes.", ["?emphysema @lung"]),
         ("Chronic changes without edema.", ["abnormality", "-edema"]),
         # Devices and landmarks
