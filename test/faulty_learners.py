@@ -11,6 +11,7 @@ from dragon_baseline.learners.base import Attempt, Skipped
 from dragon_baseline.learners.sparse.learner import SparseLearner
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.task.cases import count_characters
 
 
 class Faulty(SparseLearner):
@@ -41,6 +42,14 @@ class PredictsSlowly(SparseLearner):
         predict_proba = trained.model.predict_proba
         trained.model.predict_proba = lambda cases: time.sleep(0.7 * clock.left) or predict_proba(cases)
         yield Attempt("slow", lambda: trained)
+
+
+class DiesOfLongReports(SparseLearner):
+    def attempts(self, clock):
+        trained = next(super().attempts(clock)).train()
+        predict = trained.model.predict_proba
+        trained.model.predict_proba = lambda cases: os._exit(1) if count_characters(cases) > 1e6 else predict(cases)
+        yield Attempt("sparse", lambda: trained)
 
 
 class QuotesAReport(Faulty):

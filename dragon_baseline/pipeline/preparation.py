@@ -11,10 +11,10 @@ from dragon_baseline.pipeline.worker import TrainRequest
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, Job, labels_of
 from dragon_baseline.task.kinds import kind_of
-from dragon_baseline.task.sampling import Size, sample, shuffle
+from dragon_baseline.task.sampling import Size, sample, shuffle, split_off_outsized
 from dragon_baseline.task.table import choose_scoring
 from dragon_baseline.text.layout import Layout
-from dragon_baseline.text.report import TEXT_VERSION
+from dragon_baseline.text.lexicon import TEXT_VERSION
 
 PROMPT_SHARE = 0.35  # of the time that the encoder would have had
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
@@ -44,13 +44,18 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
     for oddity in target.oddities(train, validation):
         logger.warning(oddity)
 
+    text_version = recorded.text_version if recorded else TEXT_VERSION
+    ordinary, outsized = split_off_outsized(validation)
+    if outsized and text_version > 1:  # the first release kept them, and its plans count on that
+        logger.warning(f"{len(outsized)} validation cases are left out, as they are far longer than the others.")
+        validation = ordinary
     characters = VALIDATION_CHARACTERS_PER_SECOND * settings.time_limit
     affordable = len(sample(validation, characters=characters, seed=seed, fewest=FEWEST_VALIDATION_CASES))
     used = recorded.validation_cases if recorded else min(affordable, MOST_VALIDATION_CASES)
     if used < len(validation):
         logger.info(f"Choosing on {used} of the {len(validation)} validation cases, to save time")
         validation = shuffle(validation, seed)[:used]
-    layout = Layout.from_cases(task.label_type, train, recorded.text_version if recorded else TEXT_VERSION)
+    layout = Layout.from_cases(task.label_type, train, text_version)
     plan = Plan(
         task=task.name,
         label_type=task.label_type,

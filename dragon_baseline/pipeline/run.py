@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
@@ -19,6 +20,7 @@ from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Job
 from dragon_baseline.task.predictions import PREDICTIONS_FILE, verify_predictions, write_predictions
+from dragon_baseline.task.sampling import Size, split_off_outsized
 
 
 @collect_warnings()
@@ -60,7 +62,11 @@ def train_and_select(
     unhurried = recorded and recorded.carried_out and "time_limit" not in settings.model_fields_set
     setup, plan = prepare(job, settings, recorded)
     clock = Clock(math.inf if unhurried else started + setup.settings.time_limit - time_to_finish(job, setup))
-    children = supervise(make_requests(setup, job.test, recorded, models_folder=models_folder), clock)
+    test = job.test
+    if blend_partial:  # a huge report goes last, so that it only gets the time that the others leave
+        ordinary, outsized = split_off_outsized(test)
+        test, setup = [*ordinary, *outsized], replace(setup, test_size=Size.of(ordinary))
+    children = supervise(make_requests(setup, test, recorded, models_folder=models_folder), clock)
     candidates = [candidate for child in children for candidate in child.candidates.values()]
 
     usable = [candidate for candidate in candidates if candidate.has_answers]
@@ -71,7 +77,9 @@ def train_and_select(
     if not usable:
         logger.warning("No candidate finished, so every case gets the same answer.")
     validator = Validator(setup.target, setup.validation)
-    blend, predictions = select(validator, usable, job.test)
+    blend, answers = select(validator, usable, test)
+    by_case = dict(zip(map(id, test), answers, strict=True))
+    predictions = [by_case[id(case)] for case in job.test]
     lost = [child.request.learner for child in children if _is_lost(child, usable)]
     outcome = Outcome(setup, plan, candidates, validator, blend, predictions, lost)
     logger.info(outcome.summary())

@@ -16,6 +16,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -25,7 +26,8 @@ from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.pipeline.candidate import Status
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.task.cases import Case, in_chunks
+from dragon_baseline.task.cases import Case, count_characters, in_chunks
+from dragon_baseline.task.sampling import split_off_outsized
 from dragon_baseline.task.target import Probabilities
 
 SAVING_SHARE, LONGEST_SAVING = 0.04, 60  # of the time, and in seconds
@@ -117,20 +119,30 @@ class Worker:
         if not target.is_finite(trained.validation_probabilities):
             return "failed", NOT_FINITE
         self.outbox.send("trained", trained.plan, trained.validation_probabilities)
-        started, answered = time.monotonic(), 0
-        for done, chunk in enumerate(in_chunks(test, trained.chunk_characters)):
-            # A batch of replies takes as long as its longest, so a small last chunk is slower than its size suggests.
-            if done and clock.left + 1 < (time.monotonic() - started) * math.sqrt(len(chunk) / (done * answered)):
-                break
+        started, answered, characters = time.monotonic(), 0, 0
+        for done, chunk in enumerate(_test_chunks(test, trained.chunk_characters)):
+            if done:
+                # A batch of replies takes as long as its longest, so a small chunk is slower than its size suggests.
+                share = max(count_characters(chunk) / max(characters, 1), math.sqrt(len(chunk) / (done * answered)))
+                if share * (time.monotonic() - started) > clock.left + 1:
+                    break
             probabilities = trained.model.predict_proba(chunk)
             if not target.is_finite(probabilities):
                 return "failed", NOT_FINITE
             self.outbox.send("predicted", len(chunk), probabilities)
             answered += len(chunk)
+            characters += count_characters(chunk)
             log_progress(f"{name}, predicting", answered / len(test))
         for remark in trained.remarks():
             logger.warning(f"{name}: {remark}")
         return "finished" if answered == len(test) else "partial", None
+
+
+def _test_chunks(test: list[Case], characters: int) -> list[list[Case]]:
+    """A huge report gets a chunk of its own, so that its neighbours are answered even if it is not."""
+    outsized = set(map(id, split_off_outsized(test)[1]))
+    runs = groupby(test, key=lambda case: id(case) in outsized)
+    return [chunk for is_huge, cases in runs for chunk in in_chunks(list(cases), 1 if is_huge else characters)]
 
 
 def main() -> None:

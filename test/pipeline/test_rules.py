@@ -106,6 +106,15 @@ def test_a_learner_that_cannot_predict_everything_answers_what_it_can(tmp_path, 
     assert len(set(predictions[-20:])) == 1
 
 
+def test_a_huge_report_that_cannot_be_read_leaves_its_neighbours_answered(tmp_path, monkeypatch, sparse_alone):
+    monkeypatch.setitem(LEARNERS, "sparse", "faulty_learners:DiesOfLongReports")
+    huge = replace(JOB.train[0], uid="huge", parts=["No change. " * 200_000])
+    job = replace(JOB, validation=[huge, *JOB.validation], test=[*JOB.test[:3], huge, *JOB.test[3:]])
+    predictions, record = run(job, tmp_path, learners=["sparse"], strict=False)
+    assert predictions[:3] + predictions[4:] == sparse_alone
+    assert record["candidates"][0]["answered"] == len(JOB.test)
+
+
 def test_an_empty_test_split_gives_an_empty_list(tmp_path):
     assert run(replace(JOB, test=[]), tmp_path, learners=["sparse"])[0] == []
 

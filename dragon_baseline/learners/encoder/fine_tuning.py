@@ -20,7 +20,7 @@ from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.sampling import sample, shuffle
+from dragon_baseline.task.sampling import sample, shuffle, split_off_outsized
 from dragon_baseline.text.options import choose_operations
 
 READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
@@ -48,8 +48,11 @@ def fine_tune(
         model.network.add_lora()
     if recipe.gradient_checkpointing:
         model.network.save_memory()
+    cases, outsized = split_off_outsized(job.train)
+    if outsized:
+        logger.warning(f"{name}: {len(outsized)} training cases are left out, as they are far longer than the others.")
     started = time.monotonic()
-    train = model.prepare(shuffle(job.train, recipe.seed)[: recipe.train_cases], labelled=True)
+    train = model.prepare(shuffle(cases, recipe.seed)[: recipe.train_cases], labelled=True)
     validation = model.prepare(job.validation)
     seconds_per_character = (time.monotonic() - started) / max(count_characters([*train.cases, *job.validation]), 1)
     if plan.outcome:
@@ -95,7 +98,8 @@ def fine_tune(
 def _learn_reader(job: TrainingSetup, recipe: Recipe) -> Reader:
     target = job.target
     needs_reports = recipe.focus_words or isinstance(target, Numbers)
-    cases = sample(job.train, characters=READER_CHARACTERS, seed=job.seed, fewest=20) if needs_reports else []
+    ordinary = split_off_outsized(job.train)[0]
+    cases = sample(ordinary, characters=READER_CHARACTERS, seed=job.seed, fewest=20) if needs_reports else []
     reports = job.layout.reports(cases)
     operations = choose_operations(reports, target.encode(cases)) if isinstance(target, Numbers) else []
     focus = Focus.fit(target, cases, reports, operations, recipe.focus_words) if recipe.focus_words else None

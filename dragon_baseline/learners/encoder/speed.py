@@ -14,7 +14,7 @@ from dragon_baseline.learners.encoder.pretrained import find_layers
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Window, Windower
 from dragon_baseline.runtime.device import Device, retry_on_out_of_memory
-from dragon_baseline.task.sampling import sample
+from dragon_baseline.task.sampling import sample, split_off_outsized
 
 # The optimiser and padding, which the probe leaves out, take the rest of a step.
 PROBE_SHARE = 0.8
@@ -66,7 +66,8 @@ def assume_speed(shape: ModelShape, length: int, operations_per_second: float) -
 
 
 def measure_workload(job: TrainingSetup, tokenizer: Any) -> Workload:
-    reports = job.layout.reports(sample(job.train, characters=600_000, seed=job.seed, fewest=10))
+    ordinary = split_off_outsized(job.train)[0]
+    reports = job.layout.reports(sample(ordinary, characters=600_000, seed=job.seed, fewest=10))
     probe = reports[:40]
     openings = [np.arange(min(len(report.words), 400)) for report in probe]
     readings = Windower(tokenizer, size=1_000_000, overlap=0).read(probe, openings)
