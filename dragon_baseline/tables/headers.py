@@ -138,7 +138,7 @@ def _is_second_header(row: Sequence[str], others: Sequence[Sequence[str]], names
             misfits += 1
         elif column and cell:  # a column of reports, whose second name is short and is no sentence
             words = len(cell.split())
-            is_short = words <= 4 and 2 * words <= statistics.median(len(own.split()) for own in column)
+            is_short = words <= 4 and max(2 * words, 6) <= statistics.median(len(own.split()) for own in column)
             if cell.endswith(".") or words > 12:
                 return False
             hints += is_short or fold(name) in cell.split()

@@ -70,6 +70,8 @@ def without_markup(table: Table, text: Sequence[str]) -> Table:
             try:
                 for at in text_at:
                     plain[at] = cell_text(cells[at])
+            except InputError as error:  # the extra is not installed
+                raise InputError(f"Row {number} is RTF or HTML, which --keep-markup leaves as it is. {error}") from None
             except Unreadable:
                 broken.append(number)
                 plain = ["" if at in text_at else cell for at, cell in enumerate(cells)]

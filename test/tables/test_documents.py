@@ -137,7 +137,8 @@ CELLS = {
     r"{\rtf1 \trowd Margin\cell Free\cell\row \trowd Size\cell 5\cell\row}": "Margin\tFree\nSize\t5",
     r"{\rtf1 {\deleted No }Tumour, 4 x 10{\super 9}/l, 2{\super nd}}": "Tumour, 4 x 10^9/l, 2nd",
     "<p>Cyst &lt;5&nbsp;mm</p><p>4 x 10<sup>9</sup>/l</p>": "Cyst <5 mm\n4 x 10^9/l",
-    "Seen by <NAME> on <DATE>.<br>Size <5 mm": "Seen by <NAME> on <DATE>.\nSize <5 mm",
+    "<p>Seen by <NAME> on <DATE>.</p>Size <5 mm": "Seen by <NAME> on <DATE>.\nSize <5 mm",
+    "Findings:\nThe known<BR>cyst &lt;5 mm": "Findings:\nThe known\ncyst <5 mm",
     "<div>A<script>x</script><span style='display:none'>B</span><!-- C --></div>": "A",
     "<table><tr><th>Site</th><td><p>Left</p><p>top</p></td><td>5</td></tr></table>End": "Site\tLeft\ntop\t5\nEnd",
     "<p><input type=checkbox checked>Free <input type=checkbox>Involved</p>": "☒Free ☐Involved",
@@ -149,7 +150,7 @@ CELLS = {
 def test_a_cell_of_rtf_or_html_is_read_as_its_text(tmp_path, logged_warnings):
     write_rows(tmp_path / "table.csv", ["id", "text"], enumerate(CELLS))
     assert list(texts(tmp_path / "table.csv").values()) == list(CELLS.values())
-    assert logged_warnings()[0].endswith("damaged or cut off, and count as without text: 11.")
+    assert logged_warnings()[0].endswith("damaged or cut off, and count as without text: 12.")
     assert list(texts(tmp_path / "table.csv", keep_markup=True).values()) == list(CELLS)
 
 

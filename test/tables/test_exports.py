@@ -53,6 +53,15 @@ def test_a_stray_quote_swallows_no_row(tmp_path, separator, texts):
     assert read(save(tmp_path / "t.tsv", [COLUMNS, *with_texts(texts)], separator)) == with_texts(texts)
 
 
+def test_stray_quotes_without_ids_or_around_a_page_line(tmp_path, logged_warnings):
+    rows = with_texts({3: '"Normal chest', 9: 'At 2"'})
+    assert read(save(tmp_path / "t.tsv", [COLUMNS, *rows[:6], ["Page 1"], *rows[6:]], "\t")) == rows
+    pairs = [[label, text] for _, text, label in [COLUMNS, *rows]]
+    assert read(save(tmp_path / "t.tsv", pairs, "\t"), pairs[0]) == pairs[1:]
+    assert len(read(save(tmp_path / "t.tsv", [pairs[0], ["yes", '"Cyst'], ["no", 'At 2"']], "\t"), pairs[0])) == 1
+    assert logged_warnings()[-1].endswith("Check their quotes: 2.")
+
+
 def test_stray_quotes_far_down_and_quoted_reports_in_one_file(tmp_path, logged_warnings):
     rows = with_texts({700: '"Normal', 705: 'At 2"', 800: '"Site\tleft\nSize\t2"" wide"'}, ROWS * 30)
     expected = with_texts({800: 'Site\tleft\nSize\t2" wide'}, rows)

@@ -1,5 +1,6 @@
 """Tell which kind of document a file or a cell holds, and get its text."""
 
+import html
 import re
 from pathlib import Path
 
@@ -44,7 +45,13 @@ def document_text(path: Path, encoding: str | None) -> str:
 
 def cell_text(cell: str) -> str:
     """A cell of RTF or HTML as plain text, and any other cell as it is."""
-    return _tidy(rtf_text(cell)) if is_rtf(cell) else _tidy(html_text(cell)) if is_html(cell) else cell
+    if is_rtf(cell):
+        return _tidy(rtf_text(cell))
+    if not is_html(cell):
+        return cell
+    # Typed text with a stray <br> has line breaks of its own, which HTML would take for spaces.
+    typed = re.sub(r"<br\s*/?>(?:\r?\n)?", "\n", cell, flags=re.IGNORECASE)
+    return _tidy(html_text(cell) if is_html(typed) or "</" in typed else html.unescape(typed))
 
 
 def _decode(path: Path, start: bytes, encoding: str | None) -> str:

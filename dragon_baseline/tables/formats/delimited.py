@@ -29,7 +29,7 @@ def open_delimited(path: Path, wanted: Sequence[str], encoding: str | None, *, a
     def sample(dialect: dict[str, Any], width: int) -> tuple[list[list[str]], InputError | None]:
         top: list[list[str]] = []
         try:
-            top.extend(row.cells for row in islice(_rows(path, known, dialect, width, []), SAMPLE_ROWS))
+            top.extend(row.cells for row in islice(_rows(path, known, dialect, width, [], []), SAMPLE_ROWS))
         except InputError as error:
             return top, error
         return top, None
@@ -51,8 +51,12 @@ def open_delimited(path: Path, wanted: Sequence[str], encoding: str | None, *, a
 
     def read() -> Iterator[Row]:
         stray: list[int] = []
-        yield from _rows(path, known, dialect, len(header.names), stray)
+        doubtful: list[int] = []
+        yield from _rows(path, known, dialect, len(header.names), stray, doubtful)
         warn_of_rows(stray, "have a quote that is not closed, so each is read as one line with its quotes")
+        warn_of_rows(
+            doubtful, "quote several lines that look like rows, and are read as one report. Check their quotes"
+        )
 
     table = table_under(header, top, str(path), read, wanted=wanted, all_rows=all_rows)
     lengths = Counter(len(row) for row in top[header.position + 1 :] if any(map(str.strip, row)))
@@ -60,8 +64,10 @@ def open_delimited(path: Path, wanted: Sequence[str], encoding: str | None, *, a
     return replace(table, read=lambda: _whole(table.read(), top[header.position], usual, path))
 
 
-def _rows(path: Path, encoding: str, dialect: dict[str, Any], width: int, stray: list[int]) -> Iterator[Row]:
-    """The numbers of the rows in which a quote turns out to be just a sign are added to `stray`."""
+def _rows(
+    path: Path, encoding: str, dialect: dict[str, Any], width: int, stray: list[int], doubtful: list[int]
+) -> Iterator[Row]:
+    """Rows in which a quote is just a sign are added to `stray`, and those in which it may be to `doubtful`."""
     lines, separator = read_lines(path, encoding), dialect["delimiter"]
     taken: list[str] = []  # the lines of the row that is being read
     put_back: deque[str] = deque()
@@ -90,22 +96,26 @@ def _rows(path: Path, encoding: str, dialect: dict[str, Any], width: int, stray:
                 stray += [number] * (len(taken) > 1)
                 put_back.extendleft(filter(None, reversed(taken[1:])))
                 reader = csv.reader(iter(next_line, ""), strict=True, **dialect)
+            elif separator == "\t" and width > 1 and len(plain) > 1 and all(len(own) == width for own in plain):
+                doubtful.append(number)
         yield Row(number, cells)
 
 
 def _are_rows(lines: Sequence[Sequence[str]], width: int, separator: str) -> bool:
     """Whether lines that a quote holds together are whole rows, which lie between two stray quotes."""
-    if width < 2 or len(lines) < 2 or any(len(cells) != width for cells in lines):
+    whole = [cells for cells in lines if len(cells) == width]  # a page line or a total may lie between them
+    if width < 2 or len(whole) < max(2, 0.8 * len(lines)) or len(lines[0]) != width:
         return False
     # A report's own lines can have as many separators by chance. Rows also have ids, in a column beside the report.
-    beside = [column for column in zip(*lines, strict=True) if not column[0].startswith('"')]
+    beside = [column for column in zip(*whole, strict=True) if not column[0].startswith('"')]
     if separator != "\t":
         shapes = [{re.sub(r"\d+", "0", cell) for cell in column} for column in beside]
         return any(len(own) == 1 and "0" in min(own) for own in shapes)
     digits = [[re.search(r"\d", cell) is not None for cell in column] for column in beside]
     if any(own[0] for own in digits):
         return any(own[0] and sum(own) > len(own) / 2 for own in digits)
-    return width > 2 or lines[0][0].startswith('"')
+    # With two columns and the report last, its lines may be a table of its own. Then the first column does not repeat.
+    return width > 2 or lines[0][0].startswith('"') or any(len(set(column)) < len(column) for column in beside)
 
 
 def _whole(rows: Iterable[Row], names: Sequence[str], usual: int, path: Path) -> Iterator[Row]:
