@@ -69,7 +69,6 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
             raise InputError(f"{folder}: none of its files can be read. {'; '.join(causes)}")
         for cause in causes:
             logger.warning(f"Files are skipped in {folder}. {cause}")
-        skipped.clear()
 
     return Table(str(folder), COLUMNS, read)
 
