@@ -1,4 +1,7 @@
-"""Labels from private clinical reports: a submission kit for the DRAGON benchmark."""
+"""Labels from private clinical reports: train on your own tables, extract by a schema, or submit to DRAGON.
+
+The Python interface is in `api.py`, and the `dragon` command in `cli/`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,14 +9,16 @@ from typing import TYPE_CHECKING
 from dragon_baseline.errors import InputError
 
 if TYPE_CHECKING:
-    from dragon_baseline.api import Model, fit, load, predict
+    from dragon_baseline.api import Model, ReportClassifier, fit, load, predict, validate
     from dragon_baseline.main import DragonBaseline
 
-__all__ = ["DragonBaseline", "InputError", "Model", "fit", "load", "predict"]
+__all__ = ["DragonBaseline", "InputError", "Model", "ReportClassifier", "fit", "load", "predict", "validate"]
 
 
 def __getattr__(name: str) -> object:
-    # Imported on demand, as they bring pandas, which no command or learner process needs.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("dragon-kit")
+    # These are imported on demand, as they bring pandas, which no command or learner process needs.
     if name in __all__:
         return getattr(import_module(".main" if name == "DragonBaseline" else ".api", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

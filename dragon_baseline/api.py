@@ -1,27 +1,46 @@
-"""`fit`, `load` and `predict` on data frames: the public Python interface."""
+"""The public Python interface. It prints nothing: its messages go to the logger `dragon_baseline`."""
 
+import shutil
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from os import PathLike
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
+import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.log import collect_warnings
+from dragon_baseline.log import logger
+from dragon_baseline.models.description import read_description
+from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.fitting import check_model_folder, fit_table
-from dragon_baseline.models.predicting import ReportRow, answer_in_chunks, text_columns
+from dragon_baseline.models.predicting import PredictOptions, ReportRow, answer_in_chunks, text_columns
 from dragon_baseline.models.results import ResultLayout
-from dragon_baseline.models.saved_model import SavedModel, Score, read_description
+from dragon_baseline.models.saved_model import SavedModel
+from dragon_baseline.models.scores import Score
+from dragon_baseline.models.validating import Validation, validate_table
 from dragon_baseline.settings import load_settings
+from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.tables.formats.records import as_cell
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.labels import Kind
+from dragon_baseline.tables.labelled import Columns
+from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.schema import load_schema
 from dragon_baseline.tables.table import Row, Table
+from dragon_baseline.tables.texts import TextMode
 
 Names = str | Sequence[str]
+Reports: TypeAlias = pd.DataFrame | Iterable[str]  # or a list, an array or a series of texts
 LabelKind = Literal["yes-no", "classes", "ordered", "number", "list", "entities"]
+Choice = TypeVar("Choice", bound=StrEnum)
+CHUNK = 256  # reports
 
 
 class Model:
@@ -29,49 +48,95 @@ class Model:
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.folder = folder.absolute()
-        self.score: Score = read_description(folder).score
+        self._description = read_description(folder)
+        self.score: Score = self._description.score
+        self.scores: dict[str, Score] = {own.name: own.score for own in self._description.figures}
         self._settings = load_settings(**settings)
         self._opened: SavedModel | None = None
 
     def __repr__(self) -> str:
         return f"<Model in {self.folder}: {self.score}>"
 
-    def predict(self, frame: pd.DataFrame, *, text: Names = (), evidence: bool = True) -> pd.DataFrame:
+    def predict(self, frame: Reports, *, text: Names = (), evidence: bool = True, review: bool = False) -> pd.DataFrame:
         """The columns of `dragon predict`, under the frame's own index. With entities, an index value repeats."""
-        model = self._opened = self._opened or SavedModel(self.folder, self._settings)
-        table = _as_table(frame)
-        text_at = [table.find(name) for name in text_columns(model.description, _listed(text))]
-        layout = ResultLayout(model.description.labels, [table.columns[at] for at in text_at], evidence)
-        reports = (ReportRow(number - 1, [cells[at] for at in text_at]) for number, cells in table.read())
-        chunks = answer_in_chunks(model, reports, evidence=evidence)
-        rows = [row for chunk in chunks for report, findings in chunk for row in layout.rows(*report, findings)]
-        index = frame.index[[row[0] for row in rows]]
-        result = pd.DataFrame([row[1:] for row in rows], columns=layout.columns("")[1:], index=index)
+        PredictOptions(review=review).check(self._description)
+        index, names, reports = self._read(frame, text)
+        layout = ResultLayout(self._description, names, evidence, review)
+        chunks = answer_in_chunks(self._open(), map(ReportRow, range(len(reports)), reports), evidence=evidence)
+        rows = [(at, row) for chunk in chunks for (at, cells), found in chunk for row in layout.rows(cells, found)]
+        result = pd.DataFrame([row for _, row in rows], columns=layout.columns([]), index=index[[at for at, _ in rows]])
         return result.astype({name: "Int64" for name in result if name.endswith(("evidence_start", "evidence_end"))})
 
+    def predict_proba(self, frame: Reports, *, text: Names = ()) -> pd.DataFrame:
+        """The calibrated chance of each class, in columns named (label, class). A report with no answer gets NaN."""
+        parts = [part for part in self._open().parts if any(slot.spellings for slot in part.part.labels.slots)]
+        if not parts:
+            raise InputError("This model predicts no classes. For numbers and entities, predict gives the confidence.")
+        index, _, reports = self._read(frame, text)
+        written = [at for at, cells in enumerate(reports) if any(map(str.strip, cells))]
+        chances: dict[tuple[str, str], np.ndarray] = {}
+        for part in parts:
+            labels = part.part.labels
+            columns = [(at, slot, own) for at, slot in enumerate(labels.slots) for own in slot.spellings]
+            values = np.full((len(reports), len(columns)), np.nan)
+            for start in range(0, len(written), CHUNK):
+                answers = part.answer([reports[at] for at in written[start : start + CHUNK]])
+                for at in set(range(len(answers.predictions))) - answers.unanswered:
+                    values[written[start + at]] = [
+                        answers.predictions[at][slot].chance_of(own == "True" if labels.label_type.is_binary else own)
+                        for slot, _, own in columns
+                    ]
+            chances |= {(slot.name, slot.spellings[own]): values[:, at] for at, (_, slot, own) in enumerate(columns)}
+        return pd.DataFrame(chances, index=index)
 
-@collect_warnings()
+    def _open(self) -> SavedModel:
+        self._opened = self._opened or SavedModel(self.folder, self._settings)
+        return self._opened
+
+    def _read(self, reports: Reports, text: Names) -> tuple[pd.Index, list[str], list[list[str]]]:
+        names = text_columns(self._description, _listed(text))
+        frame = _as_frame(reports, names)
+        table, drift = _as_table(frame), Drift(self._open().profile)
+        text_at = list(map(table.find, names))
+        cells = [[row.cells[at] for at in text_at] for row in table.read()]
+        for own in cells:
+            drift.see(own)
+        for warning in drift.warnings():
+            logger.warning(warning)
+        return frame.index, [table.columns[at] for at in text_at], cells
+
+
 def fit(
-    frame: pd.DataFrame,
+    frame: Reports,
     folder: str | PathLike[str],
     *,
-    text: Names,
-    label: Names,
-    group: str | None = None,
+    text: Names = (),
+    label: Names | Iterable[Any] = (),
+    schema: str | PathLike[str] | None = None,
+    group: str | Iterable[Any] | None = None,
     type: LabelKind | None = None,
     order: Sequence[str] = (),
+    text_as: Literal["pair", "one"] | None = None,
+    missing: Names = (),
+    decimal: Literal["point", "comma"] | None = None,
+    unit: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Model:
-    """Train on the rows that have a label, and save the model in `folder`. Any setting can be a keyword."""
+    """Train on the rows that have a label, and save the model in `folder`. Any setting can be a keyword.
+
+    With a data frame, `text`, `label` and `group` name its columns. With a list of texts, they are lists of values.
+    """
     started, chosen = time.monotonic(), load_settings(**settings)
-    if type is not None and type not in list(Kind):
-        raise InputError(f"There is no type {type!r}; choose from {', '.join(Kind)}")
+    kind, mode = _choice(Kind, "type", type), _choice(TextMode, "text_as", text_as)
+    options = LabelOptions(_listed(missing), _choice(DecimalMark, "decimal", decimal), unit)
     check_model_folder(Path(folder), overwrite=overwrite)
-    columns = Columns(
-        _listed(text), _listed(label), None, group, Kind(type) if type else None, list(map(as_cell, order))
-    )
-    fit_table(read_labelled(_as_table(frame), columns), Path(folder), chosen, started=started)
+    if not isinstance(frame, pd.DataFrame):
+        frame, text = _beside(_as_frame(frame, ["text"]), label=label, group=group), "text"
+        label, group = "label", None if group is None else "group"
+    columns = Columns(_listed(text), _listed(label), None, _name(group), kind, list(map(as_cell, order)), mode, options)
+    fields = load_schema(fspath(schema)) if schema else None
+    fit_table(_as_table(frame), columns, Path(folder), chosen, started=started, schema=fields)
     return Model(Path(folder), settings)
 
 
@@ -81,13 +146,135 @@ def load(folder: str | PathLike[str], **settings: Any) -> Model:
 
 
 def predict(
-    model: Model | str | PathLike[str], frame: pd.DataFrame, *, text: Names = (), evidence: bool = True
+    model: Model | str | PathLike[str], frame: Reports, *, text: Names = (), evidence: bool = True, review: bool = False
 ) -> pd.DataFrame:
-    return (model if isinstance(model, Model) else load(model)).predict(frame, text=text, evidence=evidence)
+    return _as_model(model).predict(frame, text=text, evidence=evidence, review=review)
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def validate(
+    model: Model | str | PathLike[str],
+    frame: pd.DataFrame,
+    *,
+    text: Names = (),
+    label: Names = (),
+    group: str | None = None,
+    by: Names = (),
+    missing: Names = (),
+) -> Validation:
+    """Score a model on labelled reports. The result has the fields of `dragon validate --json`."""
+    columns = Columns(_listed(text), _listed(label), group=group, options=LabelOptions(_listed(missing)))
+    return validate_table(_as_model(model)._open(), _as_table(frame), columns, _listed(by))
+
+
+class ReportClassifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier of texts. Its model lives in a temporary folder for as long as it does."""
+
+    def __init__(
+        self, learners: str | None = None, model: str | None = None, time_limit: float | None = None, seed: int = 0
+    ) -> None:
+        self.learners = learners
+        self.model = model
+        self.time_limit = time_limit
+        self.seed = seed
+
+    def fit(self, X: Iterable[str], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
+        check_classification_targets(targets := column_or_1d(y))
+        self.classes_, indices = np.unique(targets, return_inverse=True)
+        kind: LabelKind = "yes-no" if len(self.classes_) == 2 else "classes"
+        labels = [self._class_names[index] for index in indices]
+        self.model_ = fit(_texts(X), self._new_folder(), label=labels, group=groups, type=kind, **self.get_params())
+        return self
+
+    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
+        """A text that is empty gets the same chance for each class."""
+        check_is_fitted(self)
+        chances = self.model_.predict_proba(_texts(X))["label"].reindex(columns=self._class_names, fill_value=0.0)
+        return chances.fillna(1 / len(self.classes_)).to_numpy()
+
+    def predict(self, X: Iterable[str]) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def _class_names(self) -> list[str]:
+        """Names of our own, as a table's reader would take `A` and `a` for one class, and `?` for none."""
+        return ["no", "yes"] if len(self.classes_) == 2 else [f"class {index}" for index in range(len(self.classes_))]
+
+    def _new_folder(self) -> Path:
+        scratch = tempfile.mkdtemp(prefix="dragon-")
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        return Path(scratch, "model")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle outlives the folder, so it takes the folder's files along."""
+        state = dict(super().__getstate__())
+        if model := state.pop("model_", None):
+            files = [file for file in model.folder.rglob("*") if file.is_file()]
+            state["files"] = {file.relative_to(model.folder).as_posix(): file.read_bytes() for file in files}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "files"})
+        if "files" in state:
+            folder = self._new_folder()
+            for name, content in state["files"].items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+            self.model_ = load(folder)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
+        return tags
+
+
+def _as_model(model: Model | str | PathLike[str]) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def _listed(names: Names | Iterable[Any]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _choice(choices: type[Choice], name: str, value: str | None) -> Choice | None:
+    if value is not None and value not in list(choices):
+        raise InputError(f"There is no {name} {value!r}; choose from {', '.join(choices)}")
+    return None if value is None else choices(value)
+
+
+def _name(column: object) -> str | None:
+    if column is None or isinstance(column, str):
+        return column
+    raise InputError("With a data frame, group is the name of a column")
+
+
+def _texts(reports: Reports) -> Iterable[str]:
+    """scikit-learn hands on a table of one column as it got it."""
+    if getattr(reports, "ndim", 1) == 1:
+        return reports
+    if (table := np.asarray(reports)).shape[1] != 1:
+        raise InputError("The classifier takes one text for each report")
+    return table[:, 0]
+
+
+def _as_frame(reports: Reports, columns: Sequence[str]) -> pd.DataFrame:
+    if isinstance(reports, pd.DataFrame):
+        return reports
+    if isinstance(reports, str):
+        raise InputError("Give a list of texts or a data frame, not one text")
+    if len(columns) != 1:
+        raise InputError(f"This takes a data frame with the columns {', '.join(columns)}, not a list of texts")
+    return (reports if isinstance(reports, pd.Series) else pd.Series(list(reports), dtype=object)).to_frame(columns[0])
+
+
+def _beside(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    given = {name: [own] if isinstance(own, str) else list(own) for name, own in columns.items() if own is not None}
+    for name, values in given.items():
+        if len(values) != len(frame):
+            raise InputError(
+                f"With a list of {len(frame):,} texts, {name} takes as many values, but got {len(values):,}"
+            )
+    return frame.assign(**given)
 
 
 def _as_table(frame: pd.DataFrame) -> Table:

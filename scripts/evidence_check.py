@@ -46,7 +46,8 @@ def main(folder: str, source: str, count: str = "200") -> None:
     by_evidence = changed([place for *_, place in trials])
     draws = [changed([random_place(cells, place, chance) for cells, *_, place in trials]) for _ in range(RANDOM_DRAWS)]
     by_chance = sum(draws) / len(draws)
-    print(f"{len(trials)} of {sum(map(len, found))} answers have evidence, from {', '.join(model.ensemble.models)}")
+    names = dict.fromkeys(name for part in model.parts for name in part.ensemble.models)
+    print(f"{len(trials)} of {sum(map(len, found))} answers have evidence, from {', '.join(names)}")
     print(f"Without it {by_evidence:.1%} change, and without a random passage {by_chance:.1%}")
 
 

@@ -1,94 +1,202 @@
-"""Commands for a model of the user's own: fit and predict."""
+"""Commands for a model of the user's own: fit, validate and predict."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import show_messages
-from dragon_baseline.cli.tables import Group, Label, Order, Seed, Text, Type
-from dragon_baseline.learners.plan import read_plan
+from dragon_baseline.cli.display import print_lines, print_table, show_messages
+from dragon_baseline.cli.tables import Group, Order, Seed, Text, TextAs, Type, reads_labels, reads_table
+from dragon_baseline.files import write_json
 from dragon_baseline.log import collect_warnings
-from dragon_baseline.models.fitting import check_model_folder, fit_table
-from dragon_baseline.models.predicting import predict_table, text_columns
-from dragon_baseline.models.saved_model import SavedModel, read_description
+from dragon_baseline.models import summary
+from dragon_baseline.models.card import CARD_FILE
+from dragon_baseline.models.description import read_description
+from dragon_baseline.models.fitting import check_model_folder, fit_table, read_fit_plan
+from dragon_baseline.models.predicting import Archive, PredictOptions, predict_table, text_columns
+from dragon_baseline.models.saved_model import SavedModel
+from dragon_baseline.models.sheet import join_labels
+from dragon_baseline.models.validating import validate_table
 from dragon_baseline.pages.fit import write_fit_page
 from dragon_baseline.pages.predictions import write_predictions_page
+from dragon_baseline.pages.validation import subgroup_topics, write_validation_page
 from dragon_baseline.runtime.clock import process_start
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.dates import DateOrder
+from dragon_baseline.tables.labelled import Columns
+from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.tables.reading import ReadOptions, open_table
+from dragon_baseline.tables.schema import load_schema
+from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import check_destination
 
 PAGE_SUFFIXES = (".html", ".htm")
+MOST_PRINTED_ROWS = 40
+
+SavedFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `dragon fit` saved.")]
+OwnText = Annotated[
+    list[str] | None, Option(metavar="COL", help="Column with the report. Can repeat.  [default: as in training]")
+]
+LabelTable = Annotated[
+    str | None, Option("--labels", metavar="TABLE", help="A second table with the labels, joined by --id or `id`.")
+]
 
 commands = Typer()
 
 
 @commands.command()
 @options.trains
+@reads_table
+@reads_labels
 @collect_warnings()
 def fit(
     source: options.TableSource,
     folder: Annotated[Path, Argument(metavar="MODEL", help="A new folder for the model.")],
     flags: options.SettingFlags,
+    reading: ReadOptions,
+    labelling: LabelOptions,
     text: Text,
-    label: Label,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="Column with the answer. Can repeat, for any kinds of label.")
+    ] = None,
+    schema: Annotated[
+        str | None, Option(metavar="FILE", help="Names the label columns and their kinds, in place of --label.")
+    ] = None,
+    labels: LabelTable = None,
     id_column: options.IdColumn = None,
     group: Group = None,
     kind: Type = None,
     order: Order = None,
+    text_as: TextAs = None,
     html: options.HtmlFile = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is in the folder.")] = False,
     seed: Seed = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
     plan: options.PlanFile = None,
 ) -> None:
-    """Train on a labelled table, test on a part of it, and save the model."""
-    started = process_start()
-    chosen = flags.load(seed=seed)
-    recorded = read_plan(plan) if plan else None
+    """Train on a labelled table, measure how good the model is, and save it."""
+    started, settings = process_start(), flags.load(seed=seed)
+    recorded, fields = read_fit_plan(plan) if plan else None, load_schema(schema) if schema else None
     check_model_folder(folder, overwrite=overwrite)
     if html:
         check_destination(html, [source], PAGE_SUFFIXES)
-    columns = Columns(text, label, id_column, group, kind, options.listed([order or ""]))
+    columns = Columns(text, label or [], id_column, group, kind, options.listed([order or ""]), text_as, labelling)
     with show_messages():
-        labelled = read_labelled(open_table(source, columns.names, encoding=encoding, sheet=sheet), columns)
-        fitted = fit_table(labelled, folder, chosen, started=started, id_column=id_column, recorded=recorded)
-    print(f"Test score: {fitted.description.score}\nSaved the model in {folder}. Treat it as patient data.")
+        table = _open(source, labels, reading, columns, list(fields.fields) if fields else columns.label)
+        fitted = fit_table(table, columns, folder, settings, started=started, schema=fields, recorded=recorded)
+    _print(summary.fit_topics(fitted.description, len(fitted.suspects))[:2])
+    print_lines(f"Saved the model in {folder}. Treat it as patient data. Its card is {folder / CARD_FILE}.")
     if html:
         write_fit_page(html, fitted)
-        print(f"Wrote {html}, which holds report text")
+        print_lines(f"Wrote {html}, which holds report text")
 
 
 @commands.command()
 @options.takes_settings("llm_url")
+@reads_table
+@reads_labels
+@collect_warnings()
+def validate(
+    folder: SavedFolder,
+    source: options.TableSource,
+    flags: options.SettingFlags,
+    reading: ReadOptions,
+    labelling: LabelOptions,
+    text: OwnText = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="Column with the answer. Can repeat.  [default: as in training]")
+    ] = None,
+    labels: LabelTable = None,
+    id_column: options.IdColumn = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Column with the patient, for the intervals.")] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COL", help="Also score each value of this column. Can repeat.")
+    ] = None,
+    html: options.HtmlFile = None,
+    json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures as JSON.")] = None,
+) -> None:
+    """Score a saved model on a new labelled table, such as another hospital's."""
+    settings, description = flags.load(), read_description(folder)
+    for path, suffixes in [(html, PAGE_SUFFIXES), (json_file, (".json",))]:
+        if path:
+            check_destination(path, filter(None, [source, labels, *folder.iterdir()]), suffixes)
+    columns = Columns(text_columns(description, text or []), label or [], id_column, group, options=labelling)
+    with show_messages():
+        table = _open(source, labels, reading, columns, label or description.columns)
+        validation = validate_table(SavedModel(folder, settings), table, columns, by or [])
+    overall = summary.figure_topics(validation.overall.labels, validation.overall.whole_reports)
+    for line in summary.model_labelled(validation.model_labelled):
+        print_lines(line)
+    _print([*overall, *subgroup_topics(validation.subgroups)])
+    if json_file:
+        write_json(json_file, validation.model_dump(mode="json"), indent=1)
+        print_lines(f"Wrote {json_file}")
+    if html:
+        write_validation_page(html, validation)
+        print_lines(f"Wrote {html}")
+
+
+@commands.command()
+@options.takes_settings("llm_url")
+@reads_table
 def predict(
-    folder: Annotated[Path, Argument(metavar="MODEL", help="A folder that `dragon fit` saved.")],
+    folder: SavedFolder,
     source: options.TableSource,
     result: Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")],
     flags: options.SettingFlags,
-    text: Annotated[list[str] | None, Option(metavar="COL", help="Can repeat.  [default: as in training]")] = None,
+    reading: ReadOptions,
+    text: OwnText = None,
     id_column: options.IdColumn = None,
     html: options.HtmlFile = None,
-    evidence: Annotated[bool, Option(help="Finding it takes several times as long as the answers do.")] = True,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    evidence: Annotated[bool, Option(help="Give the passage behind each answer. That takes longer.")] = True,
+    review: Annotated[bool, Option("--review", help="Mark the answers that a person should check.")] = False,
+    keep_columns: Annotated[
+        bool, Option("--keep-columns", help="Keep the table's own columns, and name an answer LABEL_predicted.")
+    ] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Write the reports with their entities replaced. This is not sure anonymity.")
+    ] = False,
+    per: Annotated[str | None, Option(metavar="COL", help="One row for each patient of this column.")] = None,
+    date: Annotated[str | None, Option(metavar="COL", help="With --per: column with the report's date.")] = None,
+    date_order: Annotated[DateOrder | None, Option(case_sensitive=False, help="Of dates such as 03/04/2024.")] = None,
+    rule: Annotated[
+        list[str] | None, Option(metavar="LABEL=RULE", help="With --per: any, latest, earliest or largest. Can repeat.")
+    ] = None,
 ) -> None:
     """Apply a saved model to a table. After an interruption, the same command goes on."""
-    chosen, names = flags.load(), text_columns(read_description(folder), text or [])
+    settings, description = flags.load(), read_description(folder)
+    names = text_columns(description, text or [])
     check_destination(result, [source])
     if html:
         check_destination(html, [source], PAGE_SUFFIXES)
-    wanted = [*names, *filter(None, [id_column])]
-    table = open_table(source, wanted, encoding=encoding, sheet=sheet)
-    for name in wanted:  # before the model takes its time to load
-        table.find(name)
+    asked = PredictOptions(names, id_column, evidence, review, keep_columns, replace, per, date, date_order, rule or [])
     with show_messages():
-        model = SavedModel(folder, chosen)
-        predicted = predict_table(model, table, result, text=names, id_column=id_column, evidence=evidence)
-    print(f"Wrote the answers for {predicted.reports:,} reports to {result}")
+        table = open_table(source, [*names, *filter(None, [id_column, per, date])], reading, text=names)
+        archive = Archive(table, description, asked)
+        predicted = predict_table(SavedModel(folder, settings), archive, result)
+    _print([summary.prevalence(predicted.prevalence)])
+    print_lines(f"Wrote the answers for {predicted.reports:,} reports to {result}")
+    if replace:
+        print_lines(
+            "The model can miss names, and the other words can identify a patient too. This is not anonymous text."
+        )
     if html:
         write_predictions_page(html, predicted)
-        print(f"Wrote {html}, which holds report text")
+        print_lines(f"Wrote {html}, which holds report text")
+
+
+def _open(source: str, labels: str | None, reading: ReadOptions, columns: Columns, label: Sequence[str]) -> Table:
+    wanted = [*columns.text, *filter(None, [columns.id, columns.group])]
+    if not labels:
+        return open_table(source, [*wanted, *label], reading, text=columns.text)
+    reports = open_table(source, wanted, reading, text=columns.text)
+    return join_labels(reports, open_table(labels, [*label, columns.id or "id"]), columns.id)
+
+
+def _print(topics: Sequence[summary.Topic]) -> None:
+    for title, paragraphs, header, rows in topics:
+        if rows:
+            print_lines("", title, *paragraphs)
+            print_table(header, rows[:MOST_PRINTED_ROWS])
+        if len(rows) > MOST_PRINTED_ROWS:
+            print_lines(f"And {len(rows) - MOST_PRINTED_ROWS:,} more rows.")

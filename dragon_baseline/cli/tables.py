@@ -11,9 +11,10 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
+from dragon_baseline.cli.display import print_lines
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import print_messages
-from dragon_baseline.synthetic.table import COLUMNS, TEXT_COLUMNS, make_rows
+from dragon_baseline.synthetic.table import example_tables
 from dragon_baseline.tables.blinding import TaskKey
 from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.tables.importing import import_task
@@ -121,13 +122,13 @@ def import_table(
 
 
 @commands.command()
-def example_table(folder: Annotated[Path, Argument(help="Gets labelled.xlsx and new.csv.")]) -> None:
+def example_table(folder: Annotated[Path, Argument(help="Gets labelled.xlsx, new.csv and two more tables.")]) -> None:
     """Write invented reports, with and without labels, to try fit and predict on."""
-    labelled, new = folder / "labelled.xlsx", folder / "new.csv"
-    for path in (labelled, new):
+    tables = example_tables()
+    for path in map(folder.joinpath, tables):
         if path.exists():
             raise InputError(f"{path}: it exists already; name another folder")
         check_destination(path, [])
-    write_rows(labelled, COLUMNS, make_rows(400, name="old"))
-    write_rows(new, COLUMNS[:TEXT_COLUMNS], (row[:TEXT_COLUMNS] for row in make_rows(200, name="new")))
-    print(f"Wrote {labelled} and {new}")
+    for name, (columns, rows) in tables.items():
+        write_rows(folder / name, columns, rows)
+    print_lines(f"Wrote {', '.join(tables)} to {folder}")

@@ -1,24 +1,28 @@
 """The model card: what a saved model does, how well, and what it may give away."""
 
 import datetime
+import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from dragon_baseline.models.saved_model import Description
-from dragon_baseline.pipeline.outcome import Outcome
+from dragon_baseline.errors import printable
+from dragon_baseline.models.description import Description
+from dragon_baseline.models.summary import Topic, fit_topics
 
 CARD_FILE = "README.md"
 CARD = """\
 # Model card
 
-Made with dragon-kit on {date}, in model format {version}. Apply it with `dragon predict THIS_FOLDER TABLE RESULT`.
+Made with dragon-kit {kit} on {date}, in model format {format}. Apply it with `dragon predict THIS_FOLDER TABLE RESULT`.
 
-## Treat this folder as patient data
+**Treat this folder as patient data. A model can hold words, or whole examples, from its training reports.** The sparse
+model stores words and phrases as they stood. A prompted model stores whole reports with their labels, to show as
+examples. The weights of an encoder or a fine-tuned language model can give training text away too. `suspects.csv` holds
+ids and quotes, and can be deleted. Share the folder only with those who may see the reports.
 
-**A model can hold words, or whole examples, from its training reports.** The sparse model stores words and phrases as
-they stood. A prompted model stores whole reports with their labels, to show as examples. The weights of an encoder or a
-fine-tuned language model can give training text away too. Share the folder only with those who may see the reports.
+The figures hold for reports like the ones it was trained on. Those of another hospital, period or kind can score far
+lower, so label a sample of them and run `dragon validate`. This is a research tool, not a medical device.
 
 ## What it predicts
 
@@ -26,45 +30,29 @@ It reads {texts}, and predicts:
 
 {labels}
 
-## How well
-
-{score}. These took no part in training or in any choice.{calibration}
-
-That holds for reports like the ones it was trained on. Those of another hospital, period or kind can score far lower,
-so label a sample of them and check. This is a research tool, not a medical device.
-
-## How it was made
-
-From {train:,} reports to train on and {validation:,} to choose on. `run.json` has the details. A pretrained
-model's own licence still applies to what was made from it.
-
-| Part | Weight | Pretrained model |
-|---|---|---|
-{parts}
-{warnings}"""
+{topics}
+"""
 
 
-def write_card(folder: Path, description: Description, outcome: Outcome, warnings: Sequence[str]) -> None:
-    score, plans = description.score, {candidate.name: candidate.plan for candidate in outcome.candidates}
-    calibration = ""
-    if score.share_right is not None:
-        calibration = (
-            f"\n{score.share_right:.0%} of the answers were right, at a mean confidence of {score.mean_confidence:.0%}."
-        )
-    pretrained = {name: plan.get("llm") or plan.get("recipe", {}).get("model", "") for name, plan in plans.items()}
+def write_card(folder: Path, description: Description, suspects: int, warnings: Sequence[str]) -> None:
+    topics = list(map(_markdown, fit_topics(description, suspects)))
     card = CARD.format(
+        kit=description.kit_version,
         date=datetime.date.today(),
-        version=description.format_version,
+        format=description.format_version,
         texts=" and ".join(_as_text(repr(column)) for column in description.texts.columns),
-        labels=_bullets(description.labels.describe()),
-        score=_as_text(str(score)),
-        calibration=calibration,
-        train=outcome.plan.data["train"].cases,
-        validation=outcome.plan.data["validation"].cases,
-        parts="\n".join(f"| {n} | {w:.2f} | {_as_text(pretrained[n])} |" for n, w in outcome.blend.weights.items()),
-        warnings=f"\n## Warnings\n\n{_bullets(warnings)}\n" if warnings else "",
+        labels=_bullets([line for part in description.parts for line in part.labels.describe()]),
+        topics="\n\n".join([*topics, f"## Warnings\n\n{_bullets(warnings)}"] if warnings else topics),
     )
     (folder / CARD_FILE).write_text(card, encoding="utf-8", errors="replace")
+
+
+def _markdown(topic: Topic) -> str:
+    blocks = [f"## {topic.title}", *map(_as_text, topic.paragraphs)]
+    if topic.rows:
+        header, *rows = (f"| {' | '.join(map(_as_text, row))} |" for row in [topic.header, *topic.rows])
+        blocks.append("\n".join([header, "|" + "---|" * len(topic.header), *rows]))
+    return "\n\n".join(blocks)
 
 
 def _bullets(lines: Sequence[str]) -> str:
@@ -72,4 +60,6 @@ def _bullets(lines: Sequence[str]) -> str:
 
 
 def _as_text(text: str) -> str:
-    return re.sub(r"[\\`*<>\[\]|&#~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+    """Not every Markdown reader honours a backslash before `<`, but all honour an HTML entity."""
+    escaped = re.sub(r"[\\`*\[\]|#~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
+    return html.escape(escaped, quote=False)

@@ -1,8 +1,8 @@
-"""From probabilities to answers, and the chance that each is right."""
+"""From a model's probabilities to its predictions, each with the chance that it is right."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
 from dragon_baseline.task.cases import Case
+from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.labels import Label
 from dragon_baseline.task.numbers import Numbers, relative_error
 from dragon_baseline.task.spans import Span, find_spans
@@ -17,97 +18,106 @@ from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Probabilities, Target
 
 CLOSE = 0.025  # in RSMAPE's error: a number within about 5% of its label counts as right
-RESTRAINT = 0.5  # on a calibration, in validation answers
+# How hard a calibration is drawn towards no change, and that of one label towards that of all labels together.
+RESTRAINT, RESTRAINT_OF_ONE = 0.5, 2.0
 
 
-@dataclass(frozen=True)
-class Prediction:
-    value: Label  # a class, a boolean, a number, or a span of words
+class Prediction(NamedTuple):
+    value: Label  # a class, a boolean, a number, a span of words, or None for a number that is not stated
     confidence: float
-    is_right: bool | None = None  # where the case has a label for it
+    others: Mapping[Label, float] = {}  # how the rest of the probability is shared among the other classes
+
+    def chance_of(self, value: Label) -> float:
+        if value == self.value:
+            return self.confidence
+        return (1 - self.confidence) * (1 if isinstance(value, bool) else self.others.get(value, 0.0))
 
 
 class Calibration(BaseModel):
-    """Platt scaling."""
+    """Platt scaling: of the chance of yes for a yes or no, and of the chance of being right for anything else."""
 
     slope: float = 1.0
     shift: float = 0.0
 
     @classmethod
-    def fit(cls, answers: Sequence[Prediction], *, shifts: bool = True) -> "Calibration":
-        """Without a shift, an even chance stays even, as it must between two classes."""
-        known = [answer for answer in answers if answer.is_right is not None]
-        odds = _log_odds(np.array([answer.confidence for answer in known]))
-        # A hundred right answers do not prove that there are no wrong ones.
-        right = np.array([bool(answer.is_right) for answer in known])
-        targets = np.where(right, 1 - 1 / (right.sum() + 2), 0)
+    def fit(
+        cls, predictions: Sequence[Prediction], right: Sequence[bool], near: "Calibration | None" = None, among: int = 1
+    ) -> Self:
+        """One label `among` several stays `near` the calibration of all, and shares their allowance for errors."""
+        said_no = np.array([one.value is False for one in predictions], dtype=bool)
+        odds = log_odds(np.array([one.confidence for one in predictions])) * np.where(said_no, -1, 1)
+        came_true = np.array(right, dtype=bool) ^ said_no
+        # Platt's softened targets: a hundred right answers do not prove that there are no wrong ones.
+        is_binary = any(isinstance(one.value, bool) for one in predictions)
+        targets = np.where(
+            came_true, 1 - 1 / (among * came_true.sum() + 2), is_binary / (among * (~came_true).sum() + 2)
+        )
+        start, restraint = ([near.slope, near.shift], RESTRAINT_OF_ONE) if near else ([1.0, 0.0], RESTRAINT)
 
-        def loss(line: np.ndarray) -> float:
+        def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = line[0] * odds + line[1]
             misfit = -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).sum()
-            return misfit + RESTRAINT * np.square(line - [1, 0]).sum()
+            residuals = expit(scaled) - targets
+            gradient = np.array([residuals @ odds, residuals.sum()]) + 2 * restraint * (line - start)
+            return misfit + restraint * np.square(line - start).sum(), gradient
 
-        slope, shift = minimize(loss, [1.0, 0.0], bounds=[(0.05, None), (None, None) if shifts else (0, 0)]).x
+        slope, shift = minimize(loss, start, jac=True, bounds=[(0.05, None), (None, None)]).x
         return cls(slope=slope, shift=shift)
 
-    def apply(self, answer: Prediction) -> Prediction:
-        return replace(answer, confidence=float(expit(self.slope * _log_odds(answer.confidence) + self.shift)))
+    def apply(self, prediction: Prediction) -> Prediction:
+        """A yes that turns out less likely than not becomes a no, and the other way round."""
+        shift = -self.shift if prediction.value is False else self.shift
+        confidence = float(expit(self.slope * log_odds(prediction.confidence) + shift))
+        if isinstance(prediction.value, bool) and confidence < 0.5:
+            return Prediction(not prediction.value, 1 - confidence)
+        return prediction._replace(confidence=confidence)
 
 
-def give_answers(
-    target: Target, probabilities: Probabilities, cases: Sequence[Case], expected_score: float
+def decide(
+    target: Target, probabilities: Probabilities, cases: Sequence[Case], expected_score: float = 1.0
 ) -> list[list[Prediction]]:
-    """For each case, an answer for each slot, or for each entity."""
-    predictions = target.decide(probabilities, cases, expected_score=expected_score)
+    """For each case, a prediction for each slot, or for each entity."""
+    labels = target.decide(probabilities, cases, expected_score=expected_score)
     if isinstance(target, Tags):
         starts = accumulate((len(case.parts) for case in cases), initial=0)
         return [
-            _entities(target, probabilities[start : start + len(case.parts)], tags, case)
-            for start, case, tags in zip(starts, cases, predictions, strict=False)
+            _entities(target, probabilities[start : start + len(case.parts)], tags)
+            for start, case, tags in zip(starts, cases, labels, strict=False)
         ]
     kind = target.label_type
-    values = [[value >= 0.5 if kind.is_binary else value for value in kind.to_slots(own)] for own in predictions]
-    confidences = support(target, probabilities, values)
-    return [
-        [
-            Prediction(value, float(confidence), _is_right(target, value, case, slot))
-            for slot, (value, confidence) in enumerate(zip(own, sure, strict=True))
-        ]
-        for case, own, sure in zip(cases, values, confidences, strict=True)
-    ]
+    values = [[value >= 0.5 if kind.is_binary else value for value in kind.to_slots(own)] for own in labels]
+    confidences = support(target, probabilities, values).tolist()
+
+    def predict(case: int, slot: int, value: Label) -> Prediction:
+        if not isinstance(target, Classes) or kind.is_binary:
+            return Prediction(value, confidences[case][slot])
+        others = dict(zip(target.names[slot], (probabilities[case, slot] + 1e-12).tolist(), strict=False))
+        del others[value]
+        rest = sum(others.values())
+        return Prediction(value, confidences[case][slot], {name: share / rest for name, share in others.items()})
+
+    return [[predict(case, slot, value) for slot, value in enumerate(own)] for case, own in enumerate(values)]
 
 
 def support(target: Target, probabilities: np.ndarray, values: Sequence[Sequence[Label]]) -> np.ndarray:
-    """Shaped [cases, slots]: the weight that the probabilities give to these answers."""
+    """Shaped [cases, slots]: the probability of these values."""
     encoded = target.encode([Case("", [], target.label_type.from_slots(list(own))) for own in values])
     if isinstance(target, Numbers):
-        return (
-            probabilities[..., 1] * (relative_error(probabilities[..., 0], encoded[..., None], target.epsilon) <= CLOSE)
-        ).sum(-1)
+        is_close = relative_error(probabilities[..., 0], encoded[..., None], target.epsilon) <= CLOSE
+        return (probabilities[..., 1] * is_close).sum(-1)
     return np.take_along_axis(probabilities, encoded[..., None], axis=-1)[..., 0]
 
 
-def _is_right(target: Target, value: Label, case: Case, slot: int) -> bool | None:
-    truth = None if case.label is None else target.label_type.to_slots(case.label)[slot]
-    if truth is None:
-        return None
-    return bool(
-        relative_error(value, truth, target.epsilon) <= CLOSE if isinstance(target, Numbers) else value == truth
-    )
-
-
-def _entities(target: Tags, probabilities: Probabilities, tags: Label, case: Case) -> list[Prediction]:
+def _entities(target: Tags, probabilities: Probabilities, tags: Label) -> list[Prediction]:
     """An entity is as sure as its least sure word."""
-    true = None if case.label is None else set(find_spans(case.label))
     weights = dict(probabilities.todok().items())
 
     def confidence(span: Span) -> float:
         column = 2 * target.types.index(span.type)
         return min(weights.get((word, column + (word > span.start)), 0.0) for word in range(span.start, span.stop))
 
-    spans = sorted(find_spans(tags), key=lambda span: span.start)
-    return [Prediction(span, float(confidence(span)), None if true is None else span in true) for span in spans]
+    return [Prediction(span, float(confidence(span))) for span in sorted(find_spans(tags), key=lambda span: span.start)]
 
 
-def _log_odds(probability: np.ndarray | float) -> np.ndarray:
+def log_odds(probability: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(probability, 1e-4, 1 - 1e-4))

@@ -1,7 +1,7 @@
 """A folder with the selected models, and what is needed to apply them to new cases."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.files import write_json
 from dragon_baseline.learners import LEARNERS
-from dragon_baseline.learners.base import Predictor, Trained
+from dragon_baseline.learners.base import Predictor, Trained, TrainingSetup
 from dragon_baseline.learners.prompt.model import PromptModel
 from dragon_baseline.pipeline.outcome import Outcome
 from dragon_baseline.pipeline.selection import Blend
@@ -25,20 +25,25 @@ from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 MANIFEST_FILE = "models.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks the newer fields of the layout, which have defaults
 
 
 def keep_selected(folder: Path, outcome: Outcome) -> None:
-    """The learners have saved each candidate in `folder`. Remove the others, and describe the blend."""
+    """The learners have saved each candidate in `folder`. Keep those that the run selected."""
+    keep_blend(folder, outcome.setup, outcome.blend, {c.name: c.learner for c in outcome.candidates})
+
+
+def keep_blend(folder: Path, setup: TrainingSetup, blend: Blend, learners: Mapping[str, str]) -> None:
+    """Remove the candidates that are not in the blend, and describe the others. `learners` is by candidate."""
     for path in folder.iterdir():
-        if path.name not in outcome.blend.weights:
+        if path.name not in blend.weights:
             shutil.rmtree(path)
     manifest = {
         "format_version": FORMAT_VERSION,
-        "target": asdict(outcome.setup.target),
-        "layout": asdict(outcome.setup.layout),
-        "blend": asdict(outcome.blend),
-        "learners": {c.name: c.learner for c in outcome.candidates if c.name in outcome.blend.weights},
+        "target": asdict(setup.target),
+        "layout": asdict(setup.layout),
+        "blend": asdict(blend),
+        "learners": {name: learner for name, learner in learners.items() if name in blend.weights},
     }
     write_json(folder / MANIFEST_FILE, manifest)
 
@@ -55,7 +60,7 @@ class Ensemble:
     def load(cls, folder: Path, settings: Settings) -> Self:
         try:
             saved = read_json(folder / MANIFEST_FILE)
-            if saved["format_version"] != FORMAT_VERSION:
+            if saved["format_version"] not in (1, FORMAT_VERSION):
                 raise InputError(f"{folder}: saved by a newer release, in format {saved['format_version']}")
             target = TypeAdapter(kind_of(LabelType(saved["target"]["label_type"]))).validate_python(saved["target"])
             models = {
@@ -70,11 +75,17 @@ class Ensemble:
                 f"{folder}: a file is missing or damaged ({describe_crash(error)}); copy it again"
             ) from None
 
-    def predict_proba(self, cases: Sequence[Case], *, quickly: bool = False) -> Probabilities:
-        """`quickly` asks only the fastest model."""
-        if quickly:
-            return self._ask(next(iter(self.models.values())), cases)
-        return self.blend.merge(self.target, {name: self._ask(m, cases) for name, m in self.models.items()}, cases)
+    @property
+    def fastest(self) -> "Ensemble":
+        """The first model alone."""
+        name = next(iter(self.models))
+        return (
+            self if len(self.models) == 1 else Ensemble(self.target, Blend({name: 1.0}, 1.0), {name: self.models[name]})
+        )
+
+    def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
+        each = {name: predict_in_chunks(self.target, model, cases) for name, model in self.models.items()}
+        return self.blend.merge(self.target, each, cases)
 
     def predict(self, cases: Sequence[Case]) -> list[Label]:
         return self.target.decide(self.predict_proba(cases), cases, expected_score=self.blend.expected_score)
@@ -88,7 +99,6 @@ class Ensemble:
                 model.tally.unanswered.clear()
         return uids
 
-    def _ask(self, model: Predictor, cases: Sequence[Case]) -> Probabilities:
-        return self.target.concatenate(
-            [model.predict_proba(chunk) for chunk in in_chunks(cases, Trained.chunk_characters)]
-        )
+
+def predict_in_chunks(target: Target, model: Predictor, cases: Sequence[Case]) -> Probabilities:
+    return target.concatenate([model.predict_proba(chunk) for chunk in in_chunks(cases, Trained.chunk_characters)])

@@ -1,44 +1,80 @@
-"""Train on a labelled table, test on a part that took no part in any choice, and save the model."""
+"""Train on a labelled table, measure how good the model is, and save it with its card."""
 
 import math
-import shutil
-import statistics
-import tempfile
 import time
 import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-import numpy as np
+from pydantic import BaseModel
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.learners import LEARNERS
-from dragon_baseline.learners.plan import Plan
+from dragon_baseline.learners.plan import Plan, parse
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
-from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.models.card import CARD_FILE, write_card
-from dragon_baseline.models.confidence import Calibration, Prediction, give_answers
-from dragon_baseline.models.ensemble import MANIFEST_FILE, keep_selected
-from dragon_baseline.models.presence import Presence
-from dragon_baseline.models.saved_model import DESCRIPTION_FILE, Description, Score
-from dragon_baseline.pipeline.outcome import RUN_FILE, Outcome
-from dragon_baseline.pipeline.run import solve
+from dragon_baseline.models.description import DESCRIPTION_FILE, CurvePoint, Description, Part
+from dragon_baseline.models.drift import PROFILE_STEM, Profile
+from dragon_baseline.models.ensemble import MANIFEST_FILE
+from dragon_baseline.models.figures import measure, measure_whole_reports, rate
+from dragon_baseline.models.folds import Folds
+from dragon_baseline.models.scores import score_slots
+from dragon_baseline.models.sheet import LabelSet, is_model_labelled, read_label_sets, with_not_stated
+from dragon_baseline.models.stated import StatedModel, learn_stated
+from dragon_baseline.models.suspects import SUSPECTS_FILE, Suspect, find_suspects, write_suspects
+from dragon_baseline.models.tested import Tested, cross_calibrate, fit_calibrations
+from dragon_baseline.models.training import PartPlan, Trainer
+from dragon_baseline.models.workspace import model_draft
+from dragon_baseline.pipeline.outcome import RUN_FILE
+from dragon_baseline.pipeline.preparation import check_learners
+from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labelled import Labelled, Record
-from dragon_baseline.tables.splits import split
-from dragon_baseline.task.cases import Job, Task
-from dragon_baseline.task.classes import Classes
+from dragon_baseline.tables.labelled import Columns, read_labelled
+from dragon_baseline.tables.schema import Schema
+from dragon_baseline.tables.table import Table
+from dragon_baseline.task.cases import count_characters
+from dragon_baseline.task.files import read_json
 
-SMALL_TEST_PART = 50
+# Seconds to set aside: for writing the card and leaving, and for the figures of each slot and of each of its labels.
+CLOSING_SECONDS, SLOT_SECONDS, LABEL_SECONDS = 1.5, 0.2, 8e-4
+EVIDENCE_SHARE, LONGEST_EVIDENCE = 0.04, 30  # of a part's time, and in seconds, for the evidence of its suspects
+FEW_TESTED = 50
+OWN_FILES = {DESCRIPTION_FILE, CARD_FILE, RUN_FILE, MANIFEST_FILE, SUSPECTS_FILE, ".DS_Store", "Thumbs.db"}
+
+
+class FitPlan(BaseModel):
+    """What `fit` records in `run.json`, and what `fit --plan` follows."""
+
+    format_version: Literal[2] = 2
+    seed: int
+    settings: dict[str, object] = {}  # those that bear on the folds and the sparse learner
+    parts: list[PartPlan]
+
+
+class FittedPart(NamedTuple):
+    part: Part
+    tested: Tested
+    suspects: list[Suspect]
+    trainer: Trainer
 
 
 @dataclass(frozen=True)
 class Fitted:
     description: Description
-    outcome: Outcome
-    tested: list[tuple[Record, list[Prediction]]]
+    tested: list[Tested]  # for each part
+    suspects: list[Suspect]
     warnings: list[str]
+
+
+def read_fit_plan(path: Path) -> FitPlan | Plan:
+    """A model in format 1 has the plan of a single job."""
+    content = read_json(path)
+    plan = content.get("plan", content) if isinstance(content, dict) else content
+    return parse(FitPlan, plan) if isinstance(plan, dict) and "parts" in plan else parse(Plan, plan)
 
 
 def check_model_folder(folder: Path, *, overwrite: bool) -> None:
@@ -52,97 +88,174 @@ def check_model_folder(folder: Path, *, overwrite: bool) -> None:
     prepare_output(folder.absolute().parent)
 
 
+def _is_ours(path: Path) -> bool:
+    if path.is_dir():
+        return path.name.partition("-")[0] in ("part", *LEARNERS)
+    return path.name in (*OWN_FILES, f"{PROFILE_STEM}.json", f"{PROFILE_STEM}.npz")
+
+
+def fit_schema(
+    table: Table,
+    folder: Path,
+    settings: Settings,
+    *,
+    text: Sequence[str],
+    schema: Schema,
+    id_column: str | None = None,
+    group: str | None = None,
+    overwrite: bool = False,
+) -> Fitted:
+    """Train one model for the schema's fields, each of which has a column in the table."""
+    started = time.monotonic()
+    check_model_folder(folder, overwrite=overwrite)
+    return fit_table(table, Columns(text, [], id_column, group), folder, settings, started=started, schema=schema)
+
+
 @collect_warnings()
 def fit_table(
-    labelled: Labelled,
+    table: Table,
+    columns: Columns,
     folder: Path,
     settings: Settings,
     *,
     started: float,
-    id_column: str | None = None,
-    recorded: Plan | None = None,
+    schema: Schema | None = None,
+    recorded: FitPlan | Plan | None = None,
 ) -> Fitted:
     """The folder appears whole or not at all. Call `check_model_folder` first."""
-    labels, seed = labelled.labels, recorded.seed if recorded else settings.seed or 0
-    (validation, *folds), test = split(labelled, seed)
-    train = [record for fold in folds for record in fold]
-    logger.info(f"{len(train):,} reports to train on, {len(validation):,} to choose on and {len(test):,} to test on")
-    if len(test) < SMALL_TEST_PART:
-        logger.warning(f"With {len(test)} test reports the score is rough. Go by its interval.")
-    task = Task("table", seed, "text", labels.label_type, labels.slot_names)
-    blinded = [replace(record.case, label=None) for record in test]
-    job = Job(task, [record.case for record in train], [record.case for record in validation], blinded)
-    if not recorded:
-        settings = settings.model_copy(update={"metric": settings.metric or labels.metric})
-    folder = folder.resolve()
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-        draft = Path(scratch, "model")
-        draft.mkdir()
-        presence = Presence.fit(job, settings.time_limit)
-        outcome = solve(job, settings, started=started, recorded=recorded, models_folder=draft)
-        if not outcome.blend.weights:
-            raise InputError("No model was finished, so none is saved. See the warnings, or raise --time-limit.")
-        keep_selected(draft, outcome)
-        checked = _validation_answers(outcome)
-        shifts = not isinstance(outcome.setup.target, Classes)
-        calibration = Calibration.fit([one for own in checked for one in own], shifts=shifts)
-        if presence:
-            calibrated = [list(map(calibration.apply, own)) for own in checked]
-            presence = presence.calibrated(outcome.setup.validation, calibrated)
-            presence.save(draft)
-        score, answers = _test(outcome, test, calibration, presence)
+    if bool(schema) == bool(columns.label):
+        raise InputError("Name the label columns with --label, or with --schema, but not with both")
+    if schema and (columns.kind or columns.order):
+        raise InputError("A schema gives the kinds of its fields, so --type and --order do not go with it")
+    check_learners(settings)
+    named = [
+        table.columns[table.find(name)] for name in columns.label or filter(table.has, schema.fields if schema else [])
+    ]
+    model_labelled = [name for name in named if is_model_labelled(table, name)]
+    all_folds, plan = _cut(with_not_stated(table, model_labelled), columns, schema, settings, recorded)
+    # A run that is repeated must not be cut short where the first one just made it.
+    is_unhurried = recorded and "time_limit" not in settings.model_fields_set
+    clock = Clock(math.inf if is_unhurried else started + settings.time_limit - CLOSING_SECONDS)
+    learned = [name for name in named if any(name in folds.labels.columns for folds in all_folds)]
+    with model_draft(folder.resolve()) as draft:
+        Profile.of(record.cells for folds in all_folds for record in folds.label_set.labelled.records).save(draft)
+        sizes, parts = [count_characters(folds.cases) for folds in all_folds], list[FittedPart]()
+        for at, folds in enumerate(all_folds):
+            if clock.left <= 0:
+                raise InputError(f"The time ran out before {folds.name} could be learned. Raise --time-limit.")
+            own = Clock.starting_now(clock.left * sizes[at] / sum(sizes[at:]))
+            parts.append(
+                _fit_part(folds, settings, own, draft / f"part-{at + 1}", plan.parts[at] if recorded else None)
+            )
         description = Description(
             name=uuid.uuid4().hex,
-            texts=labelled.texts,
-            labels=labels,
-            id_column=id_column,
-            calibration=calibration,
-            finds_gaps=presence is not None,
-            score=score,
+            kit_version=version("dragon-kit"),
+            texts=all_folds[0].label_set.labelled.texts,
+            id_column=columns.id,
+            columns=learned,
+            model_labelled=[name for name in model_labelled if name in learned],
+            parts=[fitted.part for fitted in parts],
         )
+        suspects = sorted((one for fitted in parts for one in fitted.suspects), key=lambda one: -one.confidence)
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
-        write_json(draft / RUN_FILE, outcome.record(collected_warnings(), time.monotonic() - started), indent=1)
-        write_card(draft, description, outcome, collected_warnings())
-        if folder.exists():
-            shutil.move(folder, Path(scratch, "replaced"))
-        draft.rename(folder)
-    return Fitted(description, outcome, list(zip(test, answers, strict=True)), collected_warnings())
+        write_json(draft / RUN_FILE, _record(plan, parts, time.monotonic() - started), indent=1)
+        write_suspects(draft, suspects)
+        write_card(draft, description, len(suspects), collected_warnings())
+    return Fitted(description, [fitted.tested for fitted in parts], suspects, collected_warnings())
 
 
-def _validation_answers(outcome: Outcome) -> list[list[Prediction]]:
-    target, cases, blend = outcome.setup.target, outcome.setup.validation, outcome.blend
-    probabilities = blend.merge(target, {c.name: c.validation_probabilities for c in outcome.candidates}, cases)
-    return give_answers(target, probabilities, cases, blend.expected_score)
+def _cut(
+    table: Table, columns: Columns, schema: Schema | None, settings: Settings, recorded: FitPlan | Plan | None
+) -> tuple[list[Folds], FitPlan]:
+    """Read the labels and cut their folds, which finds all that is wrong with them before any training."""
+    if isinstance(recorded, Plan):
+        label_set, settings = LabelSet(read_labelled(table, columns)), recorded.settings_with(settings)
+        plan = PartPlan(columns=label_set.labelled.labels.columns, jobs=[recorded], is_first_format=True)
+        recorded = FitPlan(seed=recorded.seed, parts=[plan])
+        label_sets = [label_set]
+    elif recorded and recorded.parts[0].is_first_format:
+        label_sets = [LabelSet(read_labelled(table, columns))]
+    else:
+        label_sets = read_label_sets(table, columns, schema)
+        for line in (line for own in label_sets for line in own.labelled.labels.describe()):
+            logger.info(f"Label {line}")
+    if recorded:
+        if [own.labelled.labels.columns for own in label_sets] != [part.columns for part in recorded.parts]:
+            raise InputError("The plan is for other label columns than these")
+        settings = parse(Settings, recorded.settings | settings.model_dump(exclude_unset=True))
+    if settings.metric and all(settings.metric not in own.labelled.labels.label_type.metrics for own in label_sets):
+        raise InputError(f"The metric {settings.metric} cannot score any of these labels")
+    plan_settings = settings.model_dump(mode="json", include={"metric", "epsilon"}, exclude_none=True)
+    whole = FitPlan(seed=settings.seed or 0, parts=[]) if recorded is None else recorded
+    is_first_format = any(part.is_first_format for part in whole.parts)
+    all_folds = [Folds.cut(own, settings, whole.seed, as_first_format=is_first_format) for own in label_sets]
+    return all_folds, whole.model_copy(update={"settings": plan_settings})
 
 
-def _test(
-    outcome: Outcome, test: list[Record], calibration: Calibration, presence: Presence | None
-) -> tuple[Score, list[list[Prediction]]]:
-    target, cases, blend = outcome.setup.target, [record.case for record in test], outcome.blend
-    probabilities = blend.merge(target, {c.name: c.test_probabilities for c in outcome.candidates}, cases)
-    answers = [
-        list(map(calibration.apply, own)) for own in give_answers(target, probabilities, cases, blend.expected_score)
-    ]
-    if presence:
-        answers = presence.apply(cases, answers)
-        # A gap where there is a label counts as 0, as it does officially.
-        probabilities[np.array([[one.value is None for one in own] for own in answers]), :, 0] = 0
-    validator, known = Validator(target, cases), [one for own in answers for one in own if one.is_right is not None]
-    value = validator.score(probabilities, expected_score=blend.expected_score)
-    # The official scorer gives an AUC of 0 where the test part has one class only.
-    is_undefined = math.isnan(value) or (target.label_type.is_binary and len({str(c.label) for c in cases}) == 1)
-    score = Score(
-        metric=target.scoring.metric,
-        value=None if is_undefined else value,
-        interval=None if is_undefined else validator.interval(probabilities, expected_score=blend.expected_score),
-        reports=len(cases),
-        share_right=statistics.fmean(bool(one.is_right) for one in known) if known else None,
-        mean_confidence=statistics.fmean(one.confidence for one in known) if known else None,
+def _fit_part(folds: Folds, settings: Settings, clock: Clock, folder: Path, recorded: PartPlan | None) -> FittedPart:
+    slots = range(len(folds.labels.slots) or 1)
+    figure_seconds = len(slots) * (SLOT_SECONDS + LABEL_SECONDS * len(folds.label_set.labelled.records))
+    reserved = min(figure_seconds + min(EVIDENCE_SHARE * clock.left, LONGEST_EVIDENCE), 0.5 * clock.left)
+    trainer = Trainer(folds, settings, clock.minus(reserved), folder, recorded)
+    predictions, making = trainer.run()
+    raw, sparse = folds.tested(predictions), trainer.sparse
+    stated, tested = _finish(raw)
+    if len(tested.records) < FEW_TESTED:
+        logger.warning(
+            f"With {len(tested.records)} tested reports the figures of {folds.name} are rough. Go by their intervals."
+        )
+    part = Part(
+        folder=folder.name,
+        labels=folds.labels,
+        calibrations=fit_calibrations(raw),
+        score=score_slots(tested),
+        stated=stated,
+        making=making,
+        figures=[measure(tested, slot) for slot in slots],
+        whole_reports=measure_whole_reports(tested),
+        curve=[_curve_point(size, folds.tested(own)) for size, own in (sparse.curve if sparse else {}).items()],
     )
-    return score, answers
+    # The sparse learner may have been tested on more folds than the blend, and then has an opinion on more labels.
+    models = sparse.tested if sparse else []
+    widest = _finish(folds.tested([one.predictions for one in models]))[1] if len(models) > len(predictions) else tested
+    return FittedPart(part, tested, find_suspects(widest, folds, models, clock), trainer)
 
 
-def _is_ours(path: Path) -> bool:
-    if path.is_dir():
-        return path.name.partition("-")[0] in LEARNERS
-    return path.name in (DESCRIPTION_FILE, CARD_FILE, RUN_FILE, MANIFEST_FILE, ".DS_Store", "Thumbs.db")
+def _finish(raw: Tested) -> tuple[list[StatedModel | None], Tested]:
+    """The predictions as a user would get them."""
+    calibrated = cross_calibrate(raw)
+    return learn_stated(raw, calibrated) if raw.labels.label_type.is_number else ([], calibrated)
+
+
+def _curve_point(reports: int, raw: Tested) -> CurvePoint:
+    """F1 stands in for AUC, which is near its top long before the answers are."""
+    slots = range(raw.known.shape[1])
+    if not raw.labels.label_type.is_binary:
+        return CurvePoint(reports=reports, scores=[score_slots(raw, slot).value for slot in slots])
+    tested = cross_calibrate(raw)
+    return CurvePoint(
+        reports=reports, scores=[f1.value if (f1 := rate(tested, slot)[0].f1) else None for slot in slots]
+    )
+
+
+def _record(plan: FitPlan, parts: Sequence[FittedPart], seconds: float) -> dict[str, object]:
+    """The content of `run.json`. Each job has the record that `dragon run` writes, but for its plan."""
+    jobs = [
+        {"columns": fitted.part.labels.columns, "step": step}
+        | {
+            key: value
+            for key, value in outcome.record([], 0).items()
+            if key in ("candidates", "selected", "lost_learners")
+        }
+        for fitted in parts
+        for step, outcome in [*enumerate(fitted.trainer.outcomes, start=1), ("final", fitted.trainer.final)]
+        if outcome
+    ]
+    carried_out = plan.model_copy(update={"parts": [fitted.trainer.plan for fitted in parts]})
+    return {
+        "format_version": plan.format_version,
+        "seconds": round(seconds, 1),
+        "warnings": collected_warnings(),
+        "jobs": jobs,
+        "plan": carried_out.model_dump(mode="json"),
+    }

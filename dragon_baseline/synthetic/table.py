@@ -1,5 +1,7 @@
 """Invented reports as the rows of a researcher's spreadsheet, for the tutorial."""
 
+from datetime import date, timedelta
+
 from dragon_baseline.synthetic.general import effusion, largest_lesion
 from dragon_baseline.synthetic.writer import Language, Writer
 
@@ -17,3 +19,19 @@ def make_rows(count: int, *, name: str) -> list[list[str]]:
         patient = f"P{writer.randint(1, count):04}"
         rows.append([f"{name}-{number:04}", patient, f"{chest}\n{abdomen}", answer, f"{size:g} mm"])
     return rows
+
+
+def example_tables() -> dict[str, tuple[list[str], list[list[str]]]]:
+    """The columns and rows of each file of the tutorial, by the file's name."""
+    writer, texts = Writer("table study", Language.ENGLISH, 0.3), COLUMNS[:TEXT_COLUMNS]
+    elsewhere = [[*row, writer.choice(["north", "south"])] for row in make_rows(200, name="other")]
+    archive = [
+        [*row[:TEXT_COLUMNS], (date(2021, 1, 1) + timedelta(writer.randrange(1_000))).isoformat()]
+        for row in make_rows(500, name="archive")
+    ]
+    return {
+        "labelled.xlsx": (COLUMNS, make_rows(400, name="old")),
+        "new.csv": (texts, [row[:TEXT_COLUMNS] for row in make_rows(200, name="new")]),
+        "other-hospitals.xlsx": ([*COLUMNS, "hospital"], elsewhere),
+        "archive.csv": ([*texts, "date"], archive),
+    }
