@@ -7,34 +7,47 @@ from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_table
+from dragon_baseline.cli.tables import reads_labels, reads_table
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.examples.folder import MAKERS, write_example
 from dragon_baseline.extraction.scoring.evaluation import evaluate_fields
+from dragon_baseline.extraction.scoring.matching import has_own_answers
 from dragon_baseline.extraction.scoring.summary import summarise
 from dragon_baseline.files import write_json
 from dragon_baseline.log import print_messages
 from dragon_baseline.lunguage import example as lunguage_example
 from dragon_baseline.lunguage.scoring.evaluation import evaluate_rows
 from dragon_baseline.pages.evaluation import write_evaluation_page
-from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
 from dragon_baseline.tables.writing import check_destination
 
 LONGEST_LISTING = 30
 PAGE_SUFFIXES = (".html", ".htm")
 
-SchemaName = Annotated[str, Option("--schema", metavar="NAME_OR_FILE", help=f"{', '.join(BUILT_IN)}, or a TOML file.")]
-
 commands = Typer()
 
 
 @commands.command()
 @options.takes_settings()
+@reads_table
+@reads_labels
 def evaluate(
     flags: options.SettingFlags,
+    reading: ReadOptions,
+    labelling: LabelOptions,
     truth: Annotated[str, Argument(help="A table with the true values, or the first rater's.")],
-    results: Annotated[list[str], Argument(metavar="RESULT...", help="Each later one is compared with the first.")],
-    schema: SchemaName,
+    results: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="RESULT...", help="Later ones are compared with the first.  [default: the truth's own answers]"
+        ),
+    ] = None,
+    schema: Annotated[
+        str | None,
+        Option(metavar="NAME_OR_FILE", help=f"{', '.join(BUILT_IN)}, or a TOML file. A result of predict needs none."),
+    ] = None,
     id_name: Annotated[
         str | None, Option("--id", metavar="COL", help="The truth's column of ids.  [default: the result's first]")
     ] = None,
@@ -46,27 +59,29 @@ def evaluate(
     as_package: Annotated[bool, Option("--as-package", help="lunguage: as lunguage-score 1.0.0 computes it.")] = False,
     json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures.")] = None,
     html: options.HtmlFile = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
 ) -> None:
-    """Score extractions against the truth, compare two, or compare two raters."""
-    loaded, is_lunguage = load_schema(schema), built_in_name(schema) == LUNGUAGE
+    """Score a result of extract or predict against the truth, compare two results, or compare two raters."""
+    loaded, is_lunguage = load_schema(schema) if schema else None, built_in_name(schema or "") == LUNGUAGE
     if (encoder or sections or as_package) and not is_lunguage:
         raise InputError(f"--encoder, --sections and --as-package are only for --schema {LUNGUAGE}")
-    if raters and not loaded.named(FieldType.YES_NO):
-        raise InputError(f"--raters is for yes/no fields, and {schema} has none")
-    wanted = ["study_id", "dx_status"] if is_lunguage else list(loaded.fields)
-    gold = open_table(truth, wanted, encoding=encoding, sheet=sheet)
-    tables = [open_table(result, wanted) for result in results]
+    if raters and not (loaded and loaded.named(FieldType.YES_NO)):
+        raise InputError(
+            f"--raters is for yes/no fields, and {schema} has none" if schema else "--raters needs --schema"
+        )
     for path, suffixes in ((json_file, (".json",)), (html, PAGE_SUFFIXES)):
         if path:
-            check_destination(path, [truth, *results], suffixes)
+            check_destination(path, [truth, *(results or [])], suffixes)
     with print_messages():
+        wanted = ["study_id", "dx_status"] if is_lunguage else list(loaded.fields if loaded else [])
+        gold = open_table(truth, wanted, reading)
+        if not results and not has_own_answers(gold):
+            raise InputError(f"{truth} is no result of predict --keep-columns, so name a RESULT to score against it")
+        tables = [gold, *([open_table(result, wanted) for result in results or []] or [gold])]
         if is_lunguage:
             encoders, chosen = options.listed(encoder), options.listed(sections)
-            evaluation = evaluate_rows([gold, *tables], encoders, chosen, flags.load(), as_package=as_package)
+            evaluation = evaluate_rows(tables, encoders, chosen, flags.load(), as_package=as_package)
         else:
-            evaluation = evaluate_fields(Path(schema).stem, loaded, gold, tables, id_name)
+            evaluation = evaluate_fields(Path(schema or "predictions").stem, loaded, tables, id_name, labelling)
     print(f"Reports: {evaluation.reports:,}")
     for block in summarise(evaluation, raters=raters):
         print(f"\n{block.title}")

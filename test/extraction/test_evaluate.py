@@ -14,6 +14,7 @@ choices = ["left", "right"]
 [fields.size]
 type = "number"
 description = "the size"
+unit = "mm"
 [fields.lesions]
 type = "rows"
 description = "each lesion"
@@ -130,3 +131,53 @@ def test_examples_hold_their_truth_and_overwrite_nothing(desk):
     found = desk.scores("ct/truth.csv ct/second-rater.csv --schema ct/schema.toml")["results"][0]["findings"]
     assert 0.5 < found["agreement"]["kappa"] < 0.9 and all(own["tp"] for own in found["fields"].values())
     assert "never overwritten" in desk.refusal("example stroke-ct ct")
+
+
+def test_an_undefined_figure_says_so_and_why(desk):
+    desk.write("truth.csv", "id,mass,cyst\na,no,yes\nb,no,no\n")
+    desk.write("first.csv", "id,mass,cyst\na,no,no\nb,not stated,no\n")
+    output = desk.run("evaluate truth.csv first.csv --schema findings.toml")
+    assert [line.split().count("undefined") for line in output.splitlines() if line[:4] in ("mass", "cyst")] == [3, 1]
+    assert "Recall is undefined where the truth has nothing to find." in output
+
+
+def test_labels_as_databases_export_them(desk):
+    desk.write("truth.csv", "id,mass,cyst\na,-1,Checked\nb,0,Unchecked\nc,99,Unchecked\n")
+    desk.write("first.csv", "id,mass,cyst\na,yes,yes\nb,no,no\nc,yes,no\n")
+    found = desk.scores("truth.csv first.csv --schema findings.toml --missing 99")["results"][0]["findings"]
+    assert [found["micro"][count] for count in ("tp", "fp", "fn", "tn")] == [2, 0, 0, 3]
+
+
+def test_rows_without_ids_are_matched_by_their_order(desk):
+    """`predict` numbers them as a spreadsheet does, and the user may sort the result."""
+    desk.write("truth.csv", "text,mass\n" + "a,yes\n" + "b,no\n" * 9)
+    desk.write("first.csv", "row,mass,confidence\n" + "".join(f"{n},{n == 2},0.9\n" for n in range(11, 1, -1)))
+    found = desk.scores("truth.csv first.csv")["results"][0]["findings"]["micro"]
+    assert (found["tp"], found["tn"]) == (1, 9)
+
+
+KEPT = """text,mass,grade,size,signs,mass_predicted,mass_confidence,grade_predicted,grade_confidence,\
+size_predicted,size_confidence,signs_predicted,a_predicted,a_confidence,b_predicted,b_confidence,note
+Secret,yes,Low,4 mm,a|b,no,0.6,low,0.9,5,0.5,a; b,yes,0.9,yes,0.9,
+Secret,no,,not stated,none,no,0.9,high,0.9,,0.5,b,no,0.9,yes,0.9,
+"""
+
+
+def test_a_result_that_kept_its_labels_is_scored_on_its_answers(desk):
+    desk.write("kept.csv", KEPT)
+    scores = desk.scores("kept.csv")
+    found, values = scores["results"][0]["findings"], scores["results"][0]["values"]
+    assert (found["micro"]["fn"], found["micro"]["tn"]) == (1, 1)
+    assert (values["grade"]["same_cell"]["value"], values["size"]["mean_absolute_error"]) == (1, 1)
+    assert values["signs"]["precision"]["value"] == pytest.approx(2 / 3)
+    assert scores["warnings"] == ["Not scored for grade: 1 reports that have no label in kept.csv."]
+    assert "Secret" not in json.dumps(scores)
+    assert desk.scores("kept.csv kept.csv --schema findings.toml")["results"][0]["findings"] == found
+
+
+def test_what_cannot_be_matched_is_refused(desk):
+    desk.write("kept.csv", KEPT)
+    desk.write("other.csv", "text,mass\nOne,yes\nTwo,no\n")
+    assert "Name the column of ids with --id" in desk.refusal("evaluate other.csv kept.csv")
+    assert "name a RESULT" in desk.refusal("evaluate other.csv")
+    assert "pass --schema" in desk.refusal("evaluate truth.csv first.csv")

@@ -9,7 +9,9 @@ from typing import Any
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.method import LEVELS, NO, UNKNOWN, YES
-from dragon_baseline.tables.cells import read_numbers, read_yes_no
+from dragon_baseline.tables.cells import MILLIMETRES, class_key, find_yes_no, read_numbers, read_yes_no
+from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.tables.labels.inference import split_list
 from dragon_baseline.tables.schema import NOT_STATED, PHRASE, Field, FieldType, plain
 from dragon_baseline.tables.writing import FORMULA
 
@@ -24,11 +26,17 @@ def unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
-def read_column(field: Field, cells: Mapping[int, str]) -> dict[int, Any]:
+def read_column(field: Field, cells: Mapping[int, str], name: str, options: LabelOptions) -> dict[int, Any]:
     """Read cells by row. A message never quotes a cell, because a wrong column may hold reports."""
     if field.type is FieldType.NUMBER:
-        values = read_numbers({row: cell for row, cell in cells.items() if plain(cell) not in NOTHING}).values
+        given = {row: cell for row, cell in cells.items() if plain(cell) not in NOTHING}
+        unit = options.unit or (field.unit if field.unit in MILLIMETRES else None)
+        values = read_numbers(given, name, decimal=options.decimal, unit=unit).values
         return {row: values.get(row) for row in cells}
+    if field.type is FieldType.YES_NO:
+        # Only the whole column tells whether -1 means yes, as it does in Access, or no.
+        meanings = find_yes_no(set(map(class_key, cells.values())) - UNKNOWNS - {""}) or {}
+        cells = {row: {True: YES, False: NO, None: cell}[meanings.get(class_key(cell))] for row, cell in cells.items()}
     read = {FieldType.YES_NO: _label, FieldType.CHOICE: _choice, FieldType.PHRASES: _phrases, FieldType.ROWS: _rows}
     column = {}
     for row, cell in cells.items():
@@ -42,7 +50,7 @@ def read_column(field: Field, cells: Mapping[int, str]) -> dict[int, Any]:
 def _label(field: Field, cell: str) -> str | None:
     if not cell:
         return None
-    if (is_yes := read_yes_no(cell)) is not None:
+    if (is_yes := read_yes_no(cell)) is not None or plain(cell) == NOT_STATED:
         return YES if is_yes else NO
     word = plain(cell).replace("definitely", "certainly")
     if word not in UNKNOWNS and word not in LEVELS:
@@ -51,7 +59,11 @@ def _label(field: Field, cell: str) -> str | None:
 
 
 def _choice(field: Field, cell: str) -> str | None:
-    choice = next((own for own in field.choices if plain(own) in (plain(cell), cell.removesuffix(".0"))), None)
+    if not field.choices:
+        return class_key(cell) or None
+    choice = next(
+        (own for own in field.choices if plain(own) == plain(cell) or class_key(own) == class_key(cell)), None
+    )
     if choice is None and plain(cell) not in NOTHING:
         raise InputError(f"is not one of {', '.join(field.choices)}")
     return choice
@@ -72,6 +84,9 @@ def _phrases(field: Field, cell: str) -> list[str]:
 
 
 def _rows(field: Field, cell: str) -> list[dict[str, Any]]:
+    if not field.columns and "{" not in cell:  # a plain list of items, as `fit` takes and `predict` gives
+        separator = next((sign for sign in "[;|\n," if sign in cell), None)
+        return [{PHRASE: item} for item in split_list(cell, separator) if plain(item) not in NOTHING]
     rows = [] if plain(cell) in NOTHING else _json_or_none(cell)
     if not isinstance(rows, list) or not all(isinstance(row, dict) and PHRASE in row for row in rows):
         raise InputError(f'is not a list of rows, like [{{"{PHRASE}": "nodule"}}]')
@@ -80,7 +95,7 @@ def _rows(field: Field, cell: str) -> list[dict[str, Any]]:
             value = row.get(name)
             text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
             try:
-                row[name] = read_column(column, {0: text})[0]
+                row[name] = read_column(column, {0: text}, name, LabelOptions())[0]
             except InputError:
                 raise InputError(f"has a {name!r} that is not of the type {column.type.value}") from None
     return [{name: row[name] for name in (PHRASE, *field.columns)} for row in rows]

@@ -5,6 +5,7 @@ from typing import Any
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
 from dragon_baseline.extraction.scoring.values import ValueScores
+from dragon_baseline.tables.schema import FieldType
 
 FORMAT_VERSION = 1
 
@@ -53,6 +54,7 @@ class Evaluation:
     warnings: list[str]
     encoders: list[str] = field(default_factory=list)
     as_package: bool = False
+    types: dict[str, FieldType] = field(default_factory=dict)  # of the fields; they are not stored
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {"format_version": FORMAT_VERSION, **{key: own for key, own in asdict(self).items() if key != "types"}}

@@ -1,13 +1,14 @@
 """An evaluation as tables of text, for the terminal and the page alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dragon_baseline.extraction.scoring.findings import Comparison, FindingScores
 from dragon_baseline.extraction.scoring.results import Evaluation, ResultScores
 from dragon_baseline.metrics.intervals import Estimate
+from dragon_baseline.tables.schema import FieldType
 
-ALL = "All"
+ALL, UNDEFINED = "All", "undefined"
 PUBLISHED = {
     "token_set_ratio": "Token set ratio",
     "levenshtein": "Levenshtein",
@@ -23,6 +24,18 @@ SOUND = {
     for unit in ("cell", "word")
     for name in ("precision", "recall", "F1")
 }
+# Why a figure can be undefined, by a word in the name of its column.
+CAUSES = {
+    "precision": "the result finds nothing",
+    "recall": "the truth has nothing to find",
+    "f1": "neither side finds anything",
+    "agreement": "no report has both labels",
+    "kappa": "both sides only ever give one and the same label",
+    "same cell": "the truth has no label",
+    "mean error": "no report has a number on both sides",
+    "same status": "no matched rows name the same entity",
+    "same side": "no matched row of the truth has a side",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,15 @@ class Block:
 
 
 def summarise(evaluation: Evaluation, *, raters: bool) -> Iterator[Block]:
+    """Under each table stands why any of its figures is undefined."""
+    for block in _blocks(evaluation, raters):
+        columns = [name for at, name in enumerate(block.header) if any(row[at] == UNDEFINED for row in block.rows)]
+        causes = {name: cause for name in columns for word, cause in CAUSES.items() if word in name.lower()}
+        reasons = [] if block.is_listing else [f"{name} is undefined where {cause}." for name, cause in causes.items()]
+        yield replace(block, note=" ".join([block.note, *reasons]))
+
+
+def _blocks(evaluation: Evaluation, raters: bool) -> Iterator[Block]:
     for result in evaluation.results:
         if result.findings and raters:
             yield from _agreement(evaluation.truth, result.file, result.findings)
@@ -42,7 +64,7 @@ def summarise(evaluation: Evaluation, *, raters: bool) -> Iterator[Block]:
             yield _findings(result.file, result.findings)
         yield from _phrases(result)
         if result.values:
-            yield _values(result)
+            yield _values(result, evaluation.types)
     for result in evaluation.results:
         if result.against_first and not raters:
             yield _comparison(evaluation.results[0].file, result.file, result.against_first)
@@ -53,7 +75,7 @@ def summarise(evaluation: Evaluation, *, raters: bool) -> Iterator[Block]:
 def _figure(value: Estimate | float | None, decimals: int = 3) -> str:
     if isinstance(value, Estimate):
         return f"{value.value:.3f} ({value.low:.2f} to {value.high:.2f})"
-    return "-" if value is None else f"{value:.{decimals}f}"
+    return UNDEFINED if value is None else f"{value:.{decimals}f}"
 
 
 def _findings(file: str, scores: FindingScores) -> Block:
@@ -100,7 +122,9 @@ def _phrases(result: ResultScores) -> Iterator[Block]:
         return
 
     def cells(figures: Mapping[str, float | None], names: Mapping[str, str]) -> list[str]:
-        return [_figure(figures.get(name), 1 if name.endswith(("ratio", "percent")) else 3) for name in names]
+        return [
+            _figure(figures[n], 1 if n.endswith(("ratio", "percent")) else 3) if n in figures else "-" for n in names
+        ]
 
     published = [(name, own.published) for name, own in result.phrases.items()]
     published += [("Mean", whole.published), ("Mean on non-empty cells", whole.non_empty)]
@@ -113,9 +137,14 @@ def _phrases(result: ResultScores) -> Iterator[Block]:
     yield Block(f"Non-empty cells of {result.file}", ["Field", "In truth", *SOUND.values()], rows, note)
 
 
-def _values(result: ResultScores) -> Block:
+def _values(result: ResultScores, types: Mapping[str, FieldType]) -> Block:
     rows = [
-        [name, *map(_figure, (own.same_cell, own.precision, own.recall, own.kappa, own.mean_absolute_error))]
+        [
+            name,
+            *map(_figure, (own.same_cell, own.precision, own.recall)),
+            _figure(own.kappa) if types[name] is FieldType.CHOICE else "-",
+            _figure(own.mean_absolute_error) if types[name] is FieldType.NUMBER else "-",
+        ]
         for name, own in result.values.items()
     ]
     header = ["Field", "Same cell", "Precision", "Recall", "Kappa", "Mean error"]
