@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import print_table
+from dragon_baseline.cli.display import print_lines, print_table
 from dragon_baseline.cli.tables import reads_labels, reads_table
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.examples.folder import MAKERS, write_example
@@ -82,15 +82,15 @@ def evaluate(
             evaluation = evaluate_rows(tables, encoders, chosen, flags.load(), as_package=as_package)
         else:
             evaluation = evaluate_fields(Path(schema or "predictions").stem, loaded, tables, id_name, labelling)
-    print(f"Reports: {evaluation.reports:,}")
+    print_lines(f"Reports: {evaluation.reports:,}")
     for block in summarise(evaluation, raters=raters):
-        print(f"\n{block.title}")
+        print_lines("", block.title)
         shown = block.rows[:LONGEST_LISTING] if block.is_listing else block.rows
         if shown:
             print_table(block.header, shown)
         if more := len(block.rows) - len(shown):
-            print(f"{more:,} more are in --json and --html.")
-        print(block.note)
+            print_lines(f"{more:,} more are in --json and --html.")
+        print_lines(block.note)
     if json_file:
         write_json(json_file, evaluation.to_json(), indent=2)
     if html:
@@ -108,4 +108,4 @@ def example(
     """Write invented reports with their truth, to try extract and evaluate on."""
     makers = MAKERS | {LUNGUAGE: lunguage_example.make_tables}
     paths = write_example(schema, folder, makers, reports=reports, language=language.lower(), seed=seed)
-    print(f"Wrote {', '.join(path.name for path in paths)} to {folder}")
+    print_lines(f"Wrote {', '.join(path.name for path in paths)} to {folder}")
