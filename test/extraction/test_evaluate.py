@@ -150,7 +150,7 @@ def test_labels_as_databases_export_them(desk):
 
 def test_rows_without_ids_are_matched_by_their_order(desk):
     """`predict` numbers them as a spreadsheet does, and the user may sort the result."""
-    desk.write("truth.csv", "text,mass\n" + "a,yes\n" + "b,no\n" * 9)
+    desk.write("truth.csv", [{"text": f"Report {n}", "mass": "no" if n else "yes"} for n in range(10)])
     desk.write("first.csv", "row,mass,confidence\n" + "".join(f"{n},{n == 2},0.9\n" for n in range(11, 1, -1)))
     found = desk.scores("truth.csv first.csv")["results"][0]["findings"]["micro"]
     assert (found["tp"], found["tn"]) == (1, 9)
@@ -180,4 +180,6 @@ def test_what_cannot_be_matched_is_refused(desk):
     desk.write("other.csv", "text,mass\nOne,yes\nTwo,no\n")
     assert "Name the column of ids with --id" in desk.refusal("evaluate other.csv kept.csv")
     assert "name a RESULT" in desk.refusal("evaluate other.csv")
+    desk.write("entities.csv", "id,type,confidence,evidence,note\n7,size,0.9,3 mm,\n")
+    assert "holds entities" in desk.refusal("evaluate truth.csv entities.csv")
     assert "pass --schema" in desk.refusal("evaluate truth.csv first.csv")

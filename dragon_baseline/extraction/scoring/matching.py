@@ -49,6 +49,8 @@ def infer_fields(truth: Table, result: Table, marks: Sequence[str]) -> dict[str,
             fields[name] = Field.model_construct(type=kind, description=name)  # Its choices are left open.
         elif at in answers and not lists:
             unscored.append(name)
+    if not fields and columns[1:3] == ["type", CONFIDENCE]:
+        raise InputError(f"{result.source} holds entities, which evaluate does not score")
     if not fields:
         raise InputError(f"{result.source} has no answer of predict with a column in {truth.source}; pass --schema")
     if unscored:
