@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -181,5 +182,20 @@ def test_what_cannot_be_matched_is_refused(desk):
     assert "Name the column of ids with --id" in desk.refusal("evaluate other.csv kept.csv")
     assert "name a RESULT" in desk.refusal("evaluate other.csv")
     desk.write("entities.csv", "id,type,confidence,evidence,note\n7,size,0.9,3 mm,\n")
-    assert "holds entities" in desk.refusal("evaluate truth.csv entities.csv")
+    assert "Entities are not scored" in desk.refusal("evaluate truth.csv entities.csv")
     assert "pass --schema" in desk.refusal("evaluate truth.csv first.csv")
+
+
+@pytest.mark.parametrize(("kind", "label"), [("classes", "side"), ("number", "total"), ("list", "findings")])
+def test_what_predict_really_writes(desk, kind, label):
+    """The truth is the model's own recorded answers, with the first one changed."""
+    released = Path(__file__).parents[1] / "released/8902946"
+    reports, answers = desk.read(str(released / "new.csv")), desk.read(str(released / f"models/{kind}-sparse.jsonl"))
+    labels = [own[label] for own in answers]
+    labels[0] = 999
+    desk.write("sheet.csv", [{"text": report["text"], label: own} for report, own in zip(reports, labels, strict=True)])
+    for flag, files in (("", "sheet.csv result.csv"), ("--keep-columns", "result.csv")):
+        desk.run(f"predict {released}/models/{kind}-sparse sheet.csv result.csv {flag}")
+        values = desk.scores(files)["results"][0]["values"]
+        assert list(values) == [label]
+        assert values[label]["same_cell"]["value"] == pytest.approx(1 - 1 / len(labels))

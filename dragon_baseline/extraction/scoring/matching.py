@@ -49,10 +49,11 @@ def infer_fields(truth: Table, result: Table, marks: Sequence[str]) -> dict[str,
             fields[name] = Field.model_construct(type=kind, description=name)  # Its choices are left open.
         elif at in answers and not lists:
             unscored.append(name)
-    if not fields and columns[1:3] == ["type", CONFIDENCE]:
-        raise InputError(f"{result.source} holds entities, which evaluate does not score")
     if not fields:
-        raise InputError(f"{result.source} has no answer of predict with a column in {truth.source}; pass --schema")
+        raise InputError(
+            f"{result.source} has no answer of predict to score against {truth.source}. "
+            "Entities are not scored; for a result of extract or a rater, pass --schema."
+        )
     if unscored:
         logger.warning(f"{truth.source} has no column for {', '.join(unscored)}, so those are not scored.")
     return fields
