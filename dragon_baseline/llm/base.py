@@ -38,6 +38,10 @@ class LanguageModel(ABC):
     def measure(self, prompt: Prompt) -> int:
         return self.count(self.show(prompt))
 
+    def placement(self) -> dict[str, str]:
+        """The device and the precision of a model that runs in this process."""
+        return {}
+
     @abstractmethod
     def copy_to(self, folder: Path) -> dict[str, Any]:
         """Make the folder a copy of a model that is on this machine. Gives the settings to open it with again."""

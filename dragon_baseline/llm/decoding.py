@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from transformers.cache_utils import DynamicLayer
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
 Tokens = list[int]
@@ -27,6 +28,11 @@ class DecoderState:
     mask: Any = None  # of the tokens so far, or of the encoder's tokens
     encoded: Any = None  # by the encoder, if there is one
     logits: Any = None  # for the next token, shaped [prompts, vocabulary]
+
+    @property
+    def allows_padding(self) -> bool:
+        """Whether padding may come next. A sliding window would count it, and a recurrent layer would read it."""
+        return self.cache is None or all(type(layer) is DynamicLayer for layer in self.cache.layers)
 
     def read(self, sequences: Sequence[Tokens]) -> Self:
         """Read the prompts, or their rest after a shared start that this state holds."""

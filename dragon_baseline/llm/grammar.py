@@ -19,6 +19,7 @@ from dragon_baseline.llm.template import Template
 SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "json_allowed_escapes": '"\\'}
 CLOSERS = '"]},'  # They are tried from left to right on a reply that has grown too long.
 LONGEST_CLOSING = 512  # tokens, for the required fields that such a reply still lacks
+NOT_FINITE = Reply(problem="the model's output was not finite")
 
 
 class Grammar:
@@ -46,7 +47,7 @@ class Grammar:
                 self._extend(draft, logits, temperature, close=step >= most_tokens)
                 for draft, logits in zip(batch, state.logits.cpu(), strict=True)
             ]
-            going = [row for row, draft in enumerate(batch) if not draft.matcher.is_stopped()]
+            going = [row for row, draft in enumerate(batch) if not draft.is_over]
             if not going:
                 break
             if len(going) <= 0.75 * len(batch):  # dropping finished rows copies the cache, so it waits for a few
@@ -55,11 +56,13 @@ class Grammar:
         return [self._finish(draft) for draft in drafts]
 
     def _extend(self, draft: "_Draft", logits: torch.Tensor, temperature: float, *, close: bool) -> int:
-        if draft.matcher.is_stopped():
+        if not draft.is_over and not logits.max().isfinite():  # The grammar would turn NaN into a valid reply.
+            draft.failed = True
+        if draft.is_over:
             return self._template.end
         allowed = torch.frombuffer(bytearray(draft.matcher.compute_logit_bias()), dtype=torch.uint8)[: len(logits)] > 0
         closers = [token for token in self._closers if allowed[token]]
-        logits = logits.nan_to_num(-1e4, 1e4, -1e4)
+        logits = logits.clamp(min=-1e4)
         scores = logits.masked_fill(~allowed, -torch.inf)
         if closers:
             # A model that wants ` mm` after `14` is done with the number. Left to what is allowed, it adds digits.
@@ -77,6 +80,8 @@ class Grammar:
         return token
 
     def _finish(self, draft: "_Draft") -> Reply:
+        if draft.failed:
+            return NOT_FINITE
         if draft.matcher.is_error() or not draft.matcher.is_stopped():
             return Reply(problem="the reply did not come to an end")
         return Reply(json.loads(self._tokenizer.decode_str(draft.tokens)), cut=draft.cut)
@@ -88,6 +93,11 @@ class _Draft:
     random: torch.Generator
     tokens: list[int]
     cut: bool = False
+    failed: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return self.failed or self.matcher.is_stopped()
 
 
 def _guiding_tokenizer(template: Template, size: int) -> LLTokenizer:

@@ -4,35 +4,36 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
 import numpy as np
 import torch
-from peft import PeftModel
+from peft import PeftModel, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from scipy.special import softmax
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, BitsAndBytesConfig
+from transformers import AutoConfig
 
-from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.errors import InputError
 from dragon_baseline.llm.base import LanguageModel, Reply, Schema
 from dragon_baseline.llm.decoding import DecoderState, Tokens, batches, pad, prefix_groups, shared_length
-from dragon_baseline.llm.grammar import Grammar
+from dragon_baseline.llm.grammar import NOT_FINITE, Grammar
+from dragon_baseline.llm.loading import import_bitsandbytes, load_network, load_tokenizer
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.template import Template
-from dragon_baseline.runtime.device import detect_hardware, retry_on_out_of_memory
+from dragon_baseline.log import logger
+from dragon_baseline.runtime.device import detect_hardware, release_memory, retry_on_out_of_memory
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 from dragon_baseline.settings import Settings
 
 DEFAULT_CONTEXT = 8192
 RELATIVE_CONTEXT = 2048  # T5 has no last position, and flan-t5 was tuned on inputs of up to this length
-WEIGHTS_SHARE = 0.7  # of a GPU's free memory; larger weights are loaded in 4 bits
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 ADAPTERS = "adapters"  # a folder within a model's own
 MODEL_FILES = (".json", ".safetensors", ".model", ".txt", ".jinja")
 
 Answer = TypeVar("Answer")
+BatchAnswerer = Callable[[DecoderState, list[int]], list[Answer]]
 
 
 class LocalModel(LanguageModel):
@@ -42,7 +43,7 @@ class LocalModel(LanguageModel):
         self._location = locate_model(self.name, settings.model_folders)
         with explain_loading(f"The language model {self.name!r} is neither a model folder nor to be fetched"):
             self.config = AutoConfig.from_pretrained(self._location, trust_remote_code=False)
-            tokenizer = AutoTokenizer.from_pretrained(self._location, trust_remote_code=False)
+            tokenizer = load_tokenizer(self._location, self.config)
         kinds = "".join(self.config.architectures or ["CausalLM"])
         if not any(kind in kinds for kind in ("CausalLM", "LMHead", "ConditionalGeneration")):
             raise InputError(f"The model {self.name!r} cannot write text. If it is an encoder, pass it to --model.")
@@ -55,32 +56,31 @@ class LocalModel(LanguageModel):
         self.caches_prefixes = not self.config.is_encoder_decoder
         self._opening: tuple[Tokens, DecoderState] | None = None
         self.hardware = detect_hardware(settings)
+        precision = (settings.precision or self.hardware.precision) if self.hardware.device == "cuda" else "fp32"
+        is_known_to_overflow = precision == "fp16" and self.config.is_encoder_decoder  # as T5 does
+        self.precision = "fp32" if is_known_to_overflow else precision
         self.batch_tokens = 8192 if self.hardware.device == "cpu" else 32_768
 
     @cached_property
     def network(self) -> Any:
-        hardware = self.hardware
-        torch.set_num_threads(hardware.threads)
-        loader: Any = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
-        dtype = DTYPES[self.settings.precision or hardware.precision] if hardware.device == "cuda" else torch.float32
-        if self.config.is_encoder_decoder and dtype == torch.float16:  # T5 overflows in fp16.
-            dtype = torch.float32
-        options: dict[str, Any] = {"dtype": dtype, "device_map": hardware.device, "trust_remote_code": False}
-        if self._wants_4_bits(loader, dtype):
-            with needs_extra("4bit"):
-                import_module("bitsandbytes")
-            options["quantization_config"] = BitsAndBytesConfig(
-                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
-            )
+        torch.set_num_threads(self.hardware.threads)
+        dtype, four_bits = DTYPES[self.precision], self.settings.llm_4bit
         with explain_loading(f"The weights of the language model {self.name!r} cannot be loaded"):
-            network = loader.from_pretrained(self._location, **options)
+            network = load_network(self._location, self.config, self.hardware, dtype, four_bits=four_bits)
             if (adapters := Path(self._location, ADAPTERS)).is_dir():
-                network = PeftModel.from_pretrained(network, adapters, torch_device=hardware.device)
+                import_bitsandbytes()
+                network = PeftModel.from_pretrained(network, adapters, torch_device=self.hardware.device)
+        in_4_bits = ", with its weights in 4 bits" * getattr(network, "is_loaded_in_4bit", False)
+        logger.info(f"{self.name} runs on {network.device.type} in {self.precision}{in_4_bits}")
         return network.eval()
 
     def use(self, network: Any) -> None:
         """Go on with a changed network, such as one with adapters."""
         self.network, self._opening = network.eval(), None
+
+    def placement(self) -> dict[str, str]:
+        precision = next(name for name, dtype in DTYPES.items() if dtype == self.network.dtype)
+        return {"device": self.network.device.type, "precision": precision}
 
     def copy_to(self, folder: Path) -> dict[str, Any]:
         """Only files that cannot hold code are copied."""
@@ -115,7 +115,7 @@ class LocalModel(LanguageModel):
             ends = np.cumsum([len(options[index]) for index in batch])
             return [softmax(own) if np.isfinite(own).all() else None for own in np.split(totals, ends[:-1])]
 
-        return self._answer(prompts, weigh_batch, reply_tokens=0)
+        return self._answer(prompts, weigh_batch, reply_tokens=0, failure=None)
 
     @torch.no_grad()
     def generate(
@@ -128,44 +128,56 @@ class LocalModel(LanguageModel):
             seeds = [crc32(self.show(prompts[index]).encode(), seed) for index in batch]
             return self._grammar.write(state, matcher, most_tokens=most_tokens, temperature=temperature, seeds=seeds)
 
-        return self._answer(prompts, write_batch, reply_tokens=most_tokens)
+        return self._answer(prompts, write_batch, reply_tokens=most_tokens, failure=NOT_FINITE)
 
     @cached_property
     def _grammar(self) -> Grammar:
         return Grammar(self.template, self.config.get_text_config(decoder=True).vocab_size)
 
-    def _wants_4_bits(self, loader: Any, dtype: torch.dtype) -> bool:
-        if hasattr(self.config, "quantization_config"):  # Its weights are quantised already.
-            return False
-        if self.settings.llm_4bit is not None or self.hardware.device != "cuda":
-            return bool(self.settings.llm_4bit)
-        with torch.device("meta"):
-            parameters = loader.from_config(self.config).num_parameters()
-        return parameters * dtype.itemsize > WEIGHTS_SHARE * self.hardware.free_bytes
-
     def _answer(
-        self, prompts: Sequence[Prompt], answer: Callable[[DecoderState, list[int]], list[Answer]], *, reply_tokens: int
+        self, prompts: Sequence[Prompt], answer: BatchAnswerer[Answer], *, reply_tokens: int, failure: Answer
     ) -> list[Answer]:
-        """Read the prompts in batches, and let `answer` carry on from each. Smaller batches follow a lack of memory."""
+        """Read the prompts in batches, and let `answer` carry on from each. It gives `failure` for NaN logits."""
         answers: dict[int, Answer] = {}
 
-        def answer_the_rest() -> list[Answer]:
+        def answer_the_rest() -> None:
             if waiting := {index: prompt for index, prompt in enumerate(prompts) if index not in answers}:
                 for state, batch in self._read(waiting, reply_tokens):
                     answers.update(zip(batch, answer(state, batch), strict=True))
-            return [answers[index] for index in range(len(prompts))]
 
         def shrink() -> str | None:
             self.batch_tokens //= 2
-            return f"smaller batches for {self.name}" if self.batch_tokens >= 128 else None
+            can_help = "network" in vars(self) and self.batch_tokens >= 128  # not if the weights did not fit
+            return f"smaller batches for {self.name}" if can_help else None
 
-        return retry_on_out_of_memory(answer_the_rest, shrink)
+        retry_on_out_of_memory(answer_the_rest, shrink)
+        if self.precision == "fp16" and any(one is failure for one in answers.values()):
+            self._reload_in_fp32()
+            answers = {index: one for index, one in answers.items() if one is not failure}
+            retry_on_out_of_memory(answer_the_rest, shrink)
+        return [answers[index] for index in range(len(prompts))]
+
+    def _reload_in_fp32(self) -> None:
+        """Models such as Gemma 3 overflow in fp16, and a card that uses fp16 has no bf16."""
+        logger.warning(f"{self.name} overflows in fp16, so it goes on in fp32, which is slower.")
+        recipe = self.network.active_peft_config if isinstance(self.network, PeftModel) else None
+        adapters = recipe and get_peft_model_state_dict(self.network, save_embedding_layers=False)
+        del self.network
+        self.precision, self._opening = "fp32", None
+        release_memory()
+        if recipe and not isinstance(self.network, PeftModel):  # These adapters were trained here, and are in no file.
+            self.use(get_peft_model(self.network, recipe))
+            set_peft_model_state_dict(self.network, adapters)
 
     def _read(self, prompts: dict[int, Prompt], reply_tokens: int) -> Iterator[tuple[DecoderState, list[int]]]:
         indices, sequences = list(prompts), [self.template.encode(prompt) for prompt in prompts.values()]
         # Padding costs a CPU its full price, while writing and a GPU gain most from full batches.
-        slack = 24 + 4 * reply_tokens if self.hardware.device == "cpu" else 512 + reply_tokens
+        usual_slack = 24 + 4 * reply_tokens if self.hardware.device == "cpu" else 512 + 16 * reply_tokens
         for shared, start, members in self._starts(sequences, prompts[indices[0]]):
+            slack = usual_slack
+            if not start.allows_padding:
+                # Either each prompt is read whole, with its padding in front, or only equal lengths share a batch.
+                shared, start, slack = (0, DecoderState(self.network), slack) if shared <= slack else (shared, start, 0)
             lengths = {member: len(sequences[member]) + reply_tokens for member in members}
             for batch in batches(lengths, most_tokens=self.batch_tokens, slack=slack):
                 state = start.rows([0] * len(batch)).read([sequences[member][shared:] for member in batch])
@@ -179,10 +191,8 @@ class LocalModel(LanguageModel):
         instruction = self.template.encode(replace(first, examples=(), text="", question=""))
         opening = instruction[: shared_length([instruction, *sequences])]
         if self._opening is None or self._opening[0] != opening:
-            self._opening = (
-                opening,
-                DecoderState(self.network).read([opening]) if opening else DecoderState(self.network),
-            )
+            empty = DecoderState(self.network)
+            self._opening = opening, empty.read([opening]) if opening else empty
         for shared, members in prefix_groups(sequences, len(opening)):
             more = sequences[members[0]][len(opening) : shared]
             yield shared, self._opening[1].rows([0]).read([more]) if more else self._opening[1], members

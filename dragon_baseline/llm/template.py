@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 from dragon_baseline.llm.prompts import TEMPLATE_MARKS, Prompt
+
+FIXED_DATE = date(2025, 1, 1)
+TODAY = re.compile(r"""strftime_now\(["']([^"']*)["']\)""")
 
 
 class Template:
@@ -16,11 +20,12 @@ class Template:
         own = [re.escape(mark) for mark in tokenizer.get_added_vocab() if len(mark.strip()) > 2 and mark[0] in "<["]
         self._marks = re.compile("|".join([TEMPLATE_MARKS.pattern, *own]))
         self.end: int = self._find_end()
+        self._reply_opening = self._find_reply_opening() if self.is_chat else ""
 
     def show(self, prompt: Prompt) -> str:
         if not self.is_chat:
             return prompt.plain(self._marks)
-        return self._render(prompt.messages(self._marks), add_generation_prompt=True)
+        return self._render(prompt.messages(self._marks), add_generation_prompt=True) + self._reply_opening
 
     def encode(self, prompt: Prompt) -> list[int]:
         # A chat template writes its own special tokens.
@@ -36,9 +41,20 @@ class Template:
 
     def _render(self, messages: Sequence[dict[str, str]], **options: bool) -> str:
         # A fixed date keeps the templates that print today's from changing a saved model's answers.
-        return self.tokenizer.apply_chat_template(
-            messages, tokenize=False, enable_thinking=False, date_string="1 January 2025", **options
-        )
+        template = TODAY.sub(lambda call: repr(FIXED_DATE.strftime(call[1])), self.tokenizer.get_chat_template())
+        fixed = {"chat_template": template, "date_string": "1 January 2025", "enable_thinking": False}
+        return self.tokenizer.apply_chat_template(messages, tokenize=False, **fixed, **options)
+
+    def _find_reply_opening(self) -> str:
+        """What a thinking model writes between the end of the prompt and its answer, if it does not think."""
+        question = {"role": "user", "content": "?"}
+        prompt = self._render([question], add_generation_prompt=True)
+        if prompt.rstrip().endswith("<think>"):  # as in DeepSeek-R1, whose template has no switch
+            return "\n</think>\n\n"
+        # gpt-oss names a channel first. The template shows which one holds an answer.
+        before = self._render([question, {"role": "assistant", "content": "REPLY"}, question]).partition("REPLY")[0]
+        opening = before.removeprefix(prompt) if before.startswith(prompt) else ""
+        return opening if opening.strip() else ""
 
     def _find_end(self) -> int:
         after = "\n" if self.continues_text else ""

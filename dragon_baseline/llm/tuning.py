@@ -8,7 +8,9 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.functional import cross_entropy
 
+from dragon_baseline.errors import InputError
 from dragon_baseline.llm.decoding import Tokens, batches, pad
+from dragon_baseline.llm.loading import import_bitsandbytes
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.runtime.device import retry_on_out_of_memory
@@ -22,6 +24,8 @@ class Tuner:
     """The adapters stay apart from the weights, which may be in 4 bits."""
 
     def __init__(self, model: LocalModel, seed: int) -> None:
+        import_bitsandbytes()
+        model.weigh([Prompt("", (), "Yes?")], [["yes"]])  # A model that overflows in fp16 moves to fp32 here.
         torch.manual_seed(seed)
         self.model = model
         self._network: Any = get_peft_model(
@@ -31,6 +35,7 @@ class Tuner:
         self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=0.0)
         half = self._network.dtype == torch.float16
         self._scaler = torch.amp.GradScaler(self._network.device.type, init_scale=2.0**10, enabled=half)
+        self._steps = self._updates = 0
         self._pass_tokens = model.batch_tokens // 16
 
     def step(self, batch: Sequence[tuple[Prompt, str]], progress: float) -> None:
@@ -42,12 +47,17 @@ class Tuner:
         if math.isfinite(torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)):
             self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.1 + progress / WARM_UP, 1.05 - progress)
             self._scaler.step(self._optimiser)
+            self._updates += 1
         self._scaler.update()
+        self._steps += 1
 
     def finish(self) -> None:
         self._optimiser.zero_grad()
         self._network.gradient_checkpointing_disable()
         self.model.use(self._network)
+        if 2 * self._updates < self._steps:
+            skipped = self._steps - self._updates
+            raise InputError(f"{skipped} of {self._steps} steps had no finite gradient. Try the precision fp32.")
 
     def _add_gradients(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> None:
         self._optimiser.zero_grad()

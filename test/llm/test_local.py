@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from jsonschema import validate
-from language_models import CHAT_MODEL, T5_MODEL, open_model, shared_model
+from language_models import CHAT_MODEL, T5_MODEL, open_model, plain_likelihood, shared_model
 from scipy.special import softmax
 
 from dragon_baseline.errors import InputError
@@ -31,16 +31,6 @@ RECORD = {
     "required": ["size", "side", "findings"],
     "additionalProperties": False,
 }
-
-
-def plain_likelihood(model, prompt, option):
-    tokens, reply = model.template.encode(prompt), model.template.encode_reply(option)
-    if model.config.is_encoder_decoder:
-        inputs = {"input_ids": torch.tensor([tokens]), "labels": torch.tensor([reply])}
-    else:
-        inputs = {"input_ids": torch.tensor([tokens + reply]), "labels": torch.tensor([[-100] * len(tokens) + reply])}
-    with torch.no_grad():
-        return -model.network(**inputs).loss.item() * len(reply)
 
 
 @pytest.mark.parametrize("name", ["stump", T5_MODEL])

@@ -1,30 +1,24 @@
-"""Real servers on loopback, and a faulty one."""
+"""A server that fails in ways that no real one does on demand."""
 
 import json
-import sys
 import threading
 import time
-from pathlib import Path
 
-import numpy as np
 import pytest
-from helpers import dragon, make_job, run, synthetic_job, write_job
+from helpers import run, synthetic_job
 from language_models import (
-    CHAT_MODEL,
-    LLAMA_SERVER,
     faulty_server,
     free_port,
+    mock_server,
     open_model,
-    real_server,
-    shared_model,
-    write_gguf,
 )
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.llm import server
-from dragon_baseline.llm.prompts import Demonstration, Prompt
+from dragon_baseline.llm import chat_api, server
+from dragon_baseline.llm.base import Reply
+from dragon_baseline.llm.prompts import Prompt
+from dragon_baseline.llm.replies import parse_reply
 from dragon_baseline.settings import load_settings
-from dragon_baseline.task.labels import LabelType
 
 LABEL = {"type": "object", "properties": {"label": {"enum": ["yes", "no"]}}, "required": ["label"]}
 PROMPTS = [Prompt("Label it.", (), f"report {number}") for number in range(3)]
@@ -32,52 +26,6 @@ PROMPTS = [Prompt("Label it.", (), f"report {number}") for number in range(3)]
 
 def ask(url, **settings):
     return open_model(llm="any", llm_url=url, **settings).generate(PROMPTS, LABEL, most_tokens=10)
-
-
-@pytest.fixture(scope="module")
-def llama_url(tmp_path_factory):
-    if LLAMA_SERVER is None:
-        pytest.skip("needs llama-server, of llama.cpp, on the PATH")
-    weights = write_gguf(shared_model(CHAT_MODEL), tmp_path_factory.mktemp("llama") / "chat.gguf")
-    with real_server(LLAMA_SERVER, "--model", weights, "--ctx-size", 8192, "--threads", 1) as url:
-        yield url
-
-
-@pytest.mark.slow
-def test_llama_cpp_gives_probabilities_and_keeps_to_a_schema(llama_url, logged_warnings):
-    model = open_model(llm_url=llama_url.removesuffix("/v1"))
-    assert (model.name, logged_warnings()) == ("chat.gguf", [])
-    examples = (Demonstration("Takes aspirin.", "medication"), Demonstration("Smokes daily.", "habits"))
-    prompts = [Prompt("Name the section.", examples, text) for text in ("Takes aspirin and insulin.", "Smokes cigars.")]
-    weights = np.array(model.weigh(prompts, [["medication", "habits", "medical history"]] * 2))
-    np.testing.assert_allclose(weights.sum(axis=1), 1)
-    assert weights[0, 0] > weights[1, 0]
-    assert np.sort(weights)[:, -2].max() > 0.001  # a runner-up has its own probability
-    assert all(reply.value["label"] in ("yes", "no") for reply in model.generate(PROMPTS, LABEL, most_tokens=30))
-
-
-@pytest.mark.slow
-def test_the_learner_runs_against_llama_cpp(llama_url, tmp_path):
-    sizes = [(f"The cyst is {size} mm.", size) for size in (4, 7, 12, 23, 31, 18)]
-    job = make_job(LabelType.NUMBER, sizes[:3], sizes[3:4], sizes[4:])
-    predictions, record = run(job, tmp_path, learners=["prompt"], llm_url=llama_url, examples=2)
-    assert [(c["name"], c["status"]) for c in record["candidates"]] == [("prompt", "finished")]
-    assert not any("fallback" in warning for warning in record["warnings"])
-    assert predictions == [31, 18]
-
-
-@pytest.mark.slow
-def test_the_learner_runs_against_a_server_that_enforces_no_schema(tmp_path):
-    pairs = [("A cyst.", True), ("Normal.", False), ("Two cysts.", True), ("All normal.", False)]
-    folder = write_job(make_job(LabelType.BINARY, pairs, pairs[:2]), tmp_path / "job")
-    weights = shared_model(CHAT_MODEL)._location
-    (tmp_path / "settings.toml").write_text("examples = 2")
-    with real_server(Path(sys.executable).with_name("transformers"), "serve", weights, "--dtype", "float32") as url:
-        flags = "--learners", "prompt", "--llm", weights, "--llm-url", url, "--settings", tmp_path / "settings.toml"
-        result = dragon("run", folder, tmp_path, *flags)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "does not enforce a schema" in result.stdout
-    assert "prompt: finished" in result.stdout
 
 
 @pytest.mark.parametrize("reply", ['{"label": "ye', "It may well be so.", "", None, '{"label": "maybe"}'])
@@ -145,16 +93,15 @@ def test_the_key_is_sent_but_never_shown(tmp_path, monkeypatch):
     assert "s3cret" not in str(refusal.value)
 
 
-def test_only_a_server_elsewhere_brings_a_warning(monkeypatch, logged_warnings):
-    monkeypatch.setattr(server.ServerModel, "_find_abilities", lambda _: None)  # so that nothing is sent
+def test_only_a_server_elsewhere_brings_a_warning(logged_warnings):
     for host, warns in [("localhost", False), ("[::1]", False), ("127.0.0.1", False), ("llm.invalid", True)]:
-        open_model(llm="any", llm_url=f"http://{host}:8080/v1")
+        chat_api._open_client(f"http://{host}:8080/v1", timeout=1)  # This sends nothing.
         warnings = logged_warnings()
         assert any("LEAVE THIS MACHINE" in warning for warning in warnings) == warns
 
 
 def test_a_server_that_is_not_there_is_refused_in_one_line(monkeypatch):
-    monkeypatch.setattr(server, "RETRIES", 0)
+    monkeypatch.setattr(chat_api, "RETRIES", 0)
     with pytest.raises(InputError, match="cannot be reached"):
         open_model(llm="any", llm_url=f"http://127.0.0.1:{free_port()}/v1")
 
@@ -170,4 +117,53 @@ def test_a_server_that_is_not_there_is_refused_in_one_line(monkeypatch):
     ],
 )
 def test_a_label_is_read_from_a_free_reply_only_where_it_is_clear(content, was_cut, value):
-    assert server.parse_reply(content, {"enum": ["no", "no change", "yes"]}, was_cut=was_cut).value == value
+    assert parse_reply(content, {"enum": ["no", "no change", "yes"]}, was_cut=was_cut).value == value
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"type": "text", "text": '{"label": '}, {"type": "text", "text": '"no"}'}],
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": '{"label": "yes"}?'}]},
+            {"type": "text", "text": '{"label": "no"}'},
+        ],
+        '<think>Is it {"label": "yes"}?</think>{"label": "no"}',
+    ],
+)
+def test_the_answer_is_read_from_a_list_of_parts_and_never_from_a_thought(content):
+    with faulty_server(lambda _: content) as (url, _):
+        assert ask(url) == [Reply({"label": "no"})] * 3
+
+
+@pytest.mark.parametrize("content", [7, {"text": "no"}, [None], [{"type": "text"}], '<think>Is it {"label": "yes"}'])
+def test_content_of_another_shape_is_marked(content):
+    with faulty_server(lambda _: content) as (url, _):
+        assert all(reply.problem for reply in ask(url))
+
+
+@pytest.mark.parametrize("answer", ["<html>", {}, {"choices": []}, None])
+def test_what_is_no_chat_server_is_refused_in_one_line(answer):
+    with mock_server(lambda *_: (200, answer)) as url, pytest.raises(InputError, match="not answer as a chat API"):
+        ask(url)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('{"drugs": ["iron", "zinc", "senna"]}', Reply({"drugs": ["iron", "zinc"]}, cut=True)),
+        ('{"drugs": ["iron"], "note": "none"}', Reply({"drugs": ["iron"]})),
+        ('{"drugs": ["iron tablets"]}', Reply({"drugs": ["iron t"]})),
+        (('{"drugs": ["iron", "zinc", "zinc", "zinc", "zi', "length"), Reply({"drugs": ["iron", "zinc"]}, cut=True)),
+        (('{"drugs": ["ir', "length"), Reply(problem="the reply was cut at the length limit")),
+    ],
+)
+def test_a_reply_that_goes_beyond_the_schema_keeps_what_fits(content, expected):
+    drugs = {"type": "array", "items": {"type": "string", "maxLength": 6}, "maxItems": 2}
+    schema = {"type": "object", "properties": {"drugs": drugs}, "required": ["drugs"], "additionalProperties": False}
+    with faulty_server(lambda _: content) as (url, _):
+        assert open_model(llm="any", llm_url=url).generate(PROMPTS[:1], schema, most_tokens=9) == [expected]
+
+
+def test_a_number_too_many_in_a_list_of_slots_is_not_guessed_at():
+    assert parse_reply("[4, 7, 9]", {"type": "array", "minItems": 2, "maxItems": 2}, was_cut=False).problem

@@ -42,6 +42,8 @@ class PromptPlan(BaseModel):
     steps_made: int | None = Field(default=None, ge=0)
     expected_seconds: dict[str, float] = {}
     reasons: list[str] = []
+    device: str | None = None  # This and the precision record where a local model ran. They are not followed.
+    precision: str | None = None
 
 
 class PromptLearner(Learner):
@@ -167,8 +169,8 @@ class PromptLearner(Learner):
             # Only a part of the test split will be answered. A first chunk that overran would lose that too.
             chunk_cases = min(chunk_cases, max(int(share * size.cases / 2), 1))
         chunk_characters = chunk_cases * size.characters // max(size.cases, 1)
-        model = trial.model
-        return Trained(model, trial.probabilities(cases), plan.model_dump(), chunk_characters, model.tally.remarks)
+        model, record = trial.model, plan.model_dump() | self.model.llm.placement()
+        return Trained(model, trial.probabilities(cases), record, chunk_characters, model.tally.remarks)
 
     def _pace(self, trial: StyleTrial) -> float:
         return trial.seconds / max(self.timer.tokens(trial.model.style, Size.of(trial.read)), 1)
