@@ -1,8 +1,14 @@
 #!/usr/bin/env bash
-# Install llama.cpp from conda-forge into a folder, for the tests against a real server. Without it, they are skipped.
+# Install llama.cpp from conda-forge into a folder, and Ollama beside it. Without them, their tests are skipped.
 set -euo pipefail
 
-if command -v llama-server >/dev/null || [ -x "$1/bin/llama-server" ]; then exit; fi
-if ! micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge 'llama.cpp=*=cpu*'; then
-    echo "There is no llama-server on the PATH, and micromamba did not install one, so its tests are skipped."
-fi
+install_from_conda_forge() {
+    local program=$1 package=$2 folder=$3
+    if command -v "$program" >/dev/null || [ -x "$folder/bin/$program" ]; then return; fi
+    if ! micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$package=*=cpu*"; then
+        echo "There is no $program on the PATH, and micromamba did not install one, so its tests are skipped."
+    fi
+}
+
+install_from_conda_forge llama-server llama.cpp "$1"
+install_from_conda_forge ollama ollama "$(dirname "$1")/ollama"

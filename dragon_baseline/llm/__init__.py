@@ -1,6 +1,7 @@
 """Language models behind one interface, which is in `base.py`. Start there.
 
-`local.py` runs a model in this process through transformers, and `server.py` talks to an OpenAI-compatible server.
+`local.py` runs a model in this process, with `loading`, `template`, `decoding`, `grammar` and `tuning`. `server.py`
+asks one on a server, with `chat_api` and `replies`.
 """
 
 from pkgutil import resolve_name

@@ -1,11 +1,8 @@
 """Load the tokenizer and the weights of a language model, within the memory that there is."""
 
 import json
-import logging
-import sys
 from contextlib import ExitStack, suppress
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +19,7 @@ from transformers import (
 from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file
 
 from dragon_baseline.errors import needs_extra
+from dragon_baseline.runtime.device import import_bitsandbytes
 from dragon_baseline.runtime.hardware import Hardware
 
 WEIGHTS_SHARE = 0.7  # of a GPU's free memory; larger weights are loaded in 4 bits
@@ -72,25 +70,6 @@ def load_network(location: str, config: Any, hardware: Hardware, dtype: torch.dt
     if missing := sorted(loaded["missing_keys"]):  # transformers would fill them with random numbers.
         raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
     return network
-
-
-def import_bitsandbytes() -> None:
-    """Call this before anything imports bitsandbytes, as peft does when it adds adapters.
-
-    On a CPU with AVX-512 BF16, that import fetches native code from the Hub through `kernels`, whatever
-    USE_HUB_KERNELS says. While `kernels` is hidden, it warns and takes its own code.
-    """
-    if "bitsandbytes" in sys.modules or find_spec("bitsandbytes") is None:
-        return
-    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
-    kernels = sys.modules.get("kernels")
-    sys.modules["kernels"] = None  # type: ignore[assignment]
-    try:
-        import_module("bitsandbytes")
-    finally:
-        del sys.modules["kernels"]
-        if kernels:
-            sys.modules["kernels"] = kernels
 
 
 def _auto_class(config: Any) -> Any:

@@ -10,10 +10,9 @@ from torch.nn.functional import cross_entropy
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.llm.decoding import Tokens, batches, pad
-from dragon_baseline.llm.loading import import_bitsandbytes
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.runtime.device import retry_on_out_of_memory
+from dragon_baseline.runtime.device import import_bitsandbytes, retry_on_out_of_memory
 
 RANK = 16
 LEARNING_RATE = 5e-4

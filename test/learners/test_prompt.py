@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import TASKS, answers, dragon, make_job, run, synthetic_job, train, write_job
-from language_models import T5_MODEL, faulty_server
+from language_models import T5_MODEL, faulty_server, write_tiny_model
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.base import Skipped
@@ -34,17 +34,23 @@ SECTIONS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A model with random weights, for what must hold whatever a model says."""
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
 def make_learner(job, **settings):
-    return PromptLearner(prepare(job, Settings(**settings), None)[0])
+    return PromptLearner(prepare(job, Settings(threads=1, **settings), None)[0])
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_model_that_talks_nonsense_still_gives_valid_predictions(task, stump, tmp_path, monkeypatch):
+def test_a_model_that_talks_nonsense_still_gives_valid_predictions(task, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(TagForm, "longest_reply", lambda *_: 24)  # to be quick
     job = synthetic_job(task, cases=12, length=0)
     blank = replace(job.test[0], uid="blank", parts=[] if job.task.label_type.is_tags else [""])
     job = replace(job, test=[*job.test, blank])
-    learner, trained = train(job, PromptLearner, llm=stump, examples=1)
+    learner, trained = train(job, PromptLearner, llm=tiny, examples=1, threads=1)
     write_predictions(tmp_path / "predictions.json", job, answers(learner, trained, job.test))
     verify_predictions(tmp_path / "predictions.json", job)
 
@@ -72,18 +78,18 @@ def test_no_validation_or_test_case_is_ever_an_example(task, tmp_path):
     assert len(examples) > len(asked)
 
 
-def test_examples_are_alike_and_cover_the_classes_and_never_are_the_case_itself(stump):
+def test_examples_are_alike_and_cover_the_classes_and_never_are_the_case_itself(tiny):
     job = make_job(LabelType.CLASS, SECTIONS)
-    model, case = make_learner(job, llm=stump).model, job.train[0]
+    model, case = make_learner(job, llm=tiny).model, job.train[0]
     picked = pick(model.pool.nearest(case, model.layout.reports([case])[0]), 6)
     assert sorted(example.case.label for example in picked[:2]) == ["allergy", "family_history"]
     assert [example.case.label for example in picked[2:]] == ["medication"] * 4
     assert case not in [example.case for example in picked]
 
 
-def test_a_bias_towards_one_label_is_taken_off(stump):
+def test_a_bias_towards_one_label_is_taken_off(tiny):
     job = make_job(LabelType.CLASS, SECTIONS)
-    learner = make_learner(job, llm=stump)
+    learner = make_learner(job, llm=tiny)
     form, target = learner.model.form, learner.setup.target
     biased = list(2.0 * np.eye(3)[target.encode(job.validation)] + [9, 0, 0])
     probabilities = form.probabilities(
@@ -125,9 +131,9 @@ def test_the_guideline_is_dropped_if_validation_is_better_without(tmp_path):
     assert trained.plan["style"]["guideline"] is False
 
 
-def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
+def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(tiny):
     job = make_job(LabelType.CLASS, SECTIONS, [(f"Case {n}.", SECTIONS[n % 11][1]) for n in range(200)])
-    learner = make_learner(job, llm=stump, examples=0)
+    learner = make_learner(job, llm=tiny, examples=0)
     learner.earlier = [np.eye(3)[learner.setup.target.encode(job.validation)]]
     with pytest.raises(Skipped, match="clearly behind on 48 validation cases"):
         next(learner.attempts(Clock.starting_now(600))).train()
@@ -137,19 +143,19 @@ def test_prompting_gives_up_when_it_is_clearly_behind_or_too_slow(stump):
 
 
 @pytest.mark.parametrize(("is_slow", "tuning", "yields"), [(1, 1, 1), (1, 0, 0), (0, 1, 0)])
-def test_weak_prompting_yields_to_fine_tuning_if_only_one_has_time(is_slow, tuning, yields, stump, monkeypatch):
+def test_weak_prompting_yields_to_fine_tuning_if_only_one_has_time(is_slow, tuning, yields, tiny, monkeypatch):
     clock = Clock.starting_now(10_000)
     monkeypatch.setattr(PromptLearner, "_seconds_to_finish", lambda *_: clock.left if is_slow else 0)
     job = make_job(LabelType.CLASS, [(text, "AB"[n % 2]) for n, (text, _) in enumerate(SECTIONS)])
-    attempts = make_learner(job, llm=stump, examples=0, llm_tuning=tuning).attempts(clock)
+    attempts = make_learner(job, llm=tiny, examples=0, llm_tuning=tuning).attempts(clock)
     with pytest.raises(Skipped, match="goes to fine-tuning") if yields else nullcontext():
         next(attempts).train()
     assert [attempt.name for attempt in attempts] == ["prompt-tuned"] * tuning
 
 
-def test_with_no_other_candidate_and_no_time_the_test_split_is_asked_about_case_by_case(stump):
+def test_with_no_other_candidate_and_no_time_the_test_split_is_asked_about_case_by_case(tiny):
     job = make_job(LabelType.CLASS, SECTIONS)
-    learner = make_learner(job, llm=stump, examples=0)
+    learner = make_learner(job, llm=tiny, examples=0)
     hurried, calm = (next(learner.attempts(Clock.starting_now(seconds))).train() for seconds in (0, 10_000))
     assert hurried.chunk_characters <= max(len(text) for text, _ in SECTIONS) < calm.chunk_characters
 
@@ -171,11 +177,11 @@ def test_fine_tuning_learns_labels_that_mean_nothing_and_survives_saving(name, s
     )
 
 
-def test_prompting_joins_when_it_has_a_model_and_a_run_can_be_repeated_and_looked_at(stump, tmp_path):
-    assert Settings(llm=stump).taking_part == ["sparse", "encoder", "prompt"]
-    assert Settings(llm=stump, learners=["sparse"]).taking_part == ["sparse"]
+def test_prompting_joins_when_it_has_a_model_and_a_run_can_be_repeated_and_looked_at(tiny, tmp_path):
+    assert Settings(llm=tiny).taking_part == ["sparse", "encoder", "prompt"]
+    assert Settings(llm=tiny, learners=["sparse"]).taking_part == ["sparse"]
     job = make_job(LabelType.BINARY, [(text, label == "medication") for text, label in SECTIONS])
-    first, record = run(job, tmp_path, llm=stump, learners=["prompt"], examples=2, llm_tuning=False)
+    first, record = run(job, tmp_path, llm=tiny, learners=["prompt"], examples=2, llm_tuning=False)
     assert [candidate["status"] for candidate in record["candidates"]] == ["finished"]
     assert run(job, tmp_path / "again", recorded=read_plan(tmp_path / "run.json"))[0] == first
 
@@ -186,11 +192,11 @@ def test_prompting_joins_when_it_has_a_model_and_a_run_can_be_repeated_and_looke
     assert shown.count("<|im_start|>user") == 3
 
 
-def test_each_real_task_has_a_description_that_opens_its_prompt(stump):
+def test_each_real_task_has_a_description_that_opens_its_prompt(tiny):
     described = [name for name, facts in task_table().items() if facts.get("description")]
     assert described == list(task_table())[:28]
     job = synthetic_job("osteoarthritis", cases=12, like_dragon=True)
-    model = make_learner(job, llm=stump, examples=1).model
+    model = make_learner(job, llm=tiny, examples=1).model
     (asked,) = model.write(job.test[:1])
     assert asked.prompt.instruction.startswith(task_table()[job.task.name]["description"])
     assert asked.prompt.examples[0].reply.startswith("left hip: ")

@@ -113,7 +113,7 @@ def answer(folder):
 answer(sys.argv[1])  # A tiny model goes first, so that the libraries have taken their own memory.
 used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 files = sum(file.stat().st_size for file in Path(sys.argv[2]).glob("*.safetensors"))
-resource.setrlimit(resource.RLIMIT_DATA, (used + int(0.6 * files), resource.RLIM_INFINITY))
+resource.setrlimit(resource.RLIMIT_DATA, (used + int(0.8 * files), resource.RLIM_INFINITY))
 try:
     loading.AutoModelForCausalLM.from_pretrained(sys.argv[2], dtype="bfloat16")
 except (RuntimeError, MemoryError):
@@ -124,8 +124,8 @@ answer(sys.argv[2])
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where RLIMIT_DATA counts mapped files")
 def test_a_model_loads_in_4_bits_under_a_memory_limit_that_its_files_exceed(tmp_path):
-    """The platform allows 15 GiB, and an 8B model in bf16 has 15.3. This one has 100 MB, and less is allowed."""
-    sizes = {"hidden_size": 256, "intermediate_size": 1024, "num_hidden_layers": 60}
+    """The platform allows 15 GiB, and an 8B model in bf16 takes about as much. Here it is 46 MB against 57."""
+    sizes = {"hidden_size": 192, "intermediate_size": 768, "num_hidden_layers": 60}
     folders = (
         write_tiny_model(tmp_path / "tiny", hidden_size=64),
         write_tiny_model(tmp_path / "large", dtype="bfloat16", **sizes),
@@ -139,7 +139,7 @@ def test_a_model_loads_in_4_bits_under_a_memory_limit_that_its_files_exceed(tmp_
 
 IMPORT_ON_A_CPU_WITH_BF16 = """
 import ctypes, os, kernels
-from dragon_baseline.llm.loading import import_bitsandbytes
+from dragon_baseline.runtime.device import import_bitsandbytes
 
 ctypes.CDLL.has_avx512bf16_cpu = lambda _: True
 kernels.get_kernel = lambda name, **_: print("asked the Hub for", name, flush=True)
