@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from language_models import CHAT_TEMPLATES, open_model, plain_likelihood, write_tiny_model
+from safetensors.torch import load_file, save_file
 from scipy.special import log_softmax
 
 from dragon_baseline.llm.prompts import Demonstration, Prompt
@@ -80,3 +82,18 @@ def test_a_template_that_is_kept_with_the_image_processor_is_found(tmp_path):
     (folder / "chat_template.jinja").unlink()
     (folder / "chat_template.json").write_text(json.dumps({"chat_template": CHAT_TEMPLATES["mistral"]}))
     assert open_model(llm=str(folder)).show(Prompt("", (), "Well?")) == "[INST]Well?[/INST]"
+
+
+def test_the_packed_experts_of_gpt_oss_are_unpacked(tmp_path):
+    write_tiny_model(tmp_path, "gpt_oss", **FAMILIES["gpt_oss"])
+    weights, config = load_file(tmp_path / "model.safetensors"), json.loads((tmp_path / "config.json").read_text())
+    for name in [name for name in weights if name.endswith(("gate_up_proj", "down_proj"))]:
+        experts, inputs, outputs = weights.pop(name).shape
+        # In MXFP4, these are blocks of 32 ones with a scale of 1/8.
+        weights[f"{name}_blocks"] = torch.full((experts, outputs, inputs // 32, 16), 0x22, dtype=torch.uint8)
+        weights[f"{name}_scales"] = torch.full((experts, outputs, inputs // 32), 124, dtype=torch.uint8)
+    save_file(weights, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps({**config, "quantization_config": {"quant_method": "mxfp4"}}))
+    model = open_model(llm=str(tmp_path))
+    assert model.weigh([Prompt("", (), "Well?")], [OPTIONS])[0].sum() == pytest.approx(1)
+    assert model.network.model.layers[0].mlp.experts.down_proj.unique().tolist() == [1 / 8]

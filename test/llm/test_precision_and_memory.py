@@ -67,8 +67,8 @@ def test_a_model_that_overflows_in_fp16_goes_on_in_fp32(tmp_path, logged_warning
     assert ["overflows in fp16" in warning for warning in logged_warnings()] == [True, True]
 
 
-def test_adapters_that_were_just_trained_survive_the_move_to_fp32(tmp_path):
-    model = open_model(llm=write_tiny_model(tmp_path))
+def test_adapters_on_4_bit_weights_survive_the_move_to_fp32_and_saving(tmp_path):
+    model = open_model(llm=write_tiny_model(tmp_path, hidden_size=64, head_dim=32), llm_4bit=True)
     untuned, tuner = model.weigh(PROMPTS, OPTIONS), Tuner(model, seed=0)
     tuner.step([(PROMPTS[0], "yes")], progress=0.1)
     tuner.finish()
@@ -77,6 +77,9 @@ def test_adapters_that_were_just_trained_survive_the_move_to_fp32(tmp_path):
     model.network.get_output_embeddings().register_forward_hook(lambda _, __, logits: logits * torch.nan)
     np.testing.assert_array_equal(model.weigh(PROMPTS, OPTIONS), tuned)
     assert not np.array_equal(tuned, untuned)
+    settings = model.copy_to(tmp_path / "copy")
+    assert settings["llm_4bit"]
+    np.testing.assert_array_equal(open_model(llm=str(tmp_path / "copy"), **settings).weigh(PROMPTS, OPTIONS), tuned)
 
 
 def test_logits_that_no_precision_mends_give_no_answer(tmp_path):

@@ -74,7 +74,9 @@ def model(request):
 def test_the_context_is_learned_and_thinking_is_turned_off(model):
     assert (model.context, model.api.thinking_tokens) == (CONTEXT, 0)
     assert ChatApi(model.api.client, model.name).ask(GREETING, 8).has_thought
-    assert model.api.ask(GREETING, 8).text.startswith("Hello")
+    greeting = model.api.ask(GREETING, 8, temperature=0)
+    assert greeting.text
+    assert not greeting.has_thought
 
 
 def test_it_gives_probabilities_and_keeps_to_a_schema(model):
