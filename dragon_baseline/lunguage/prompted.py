@@ -8,7 +8,7 @@ from typing import Any
 from dragon_baseline.extraction import forms
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
-from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.llm.prompts import Demonstration, Prompt, as_reply
 from dragon_baseline.lunguage.lexicon import Lexicon
 from dragon_baseline.lunguage.rows import (
     ATTRIBUTES,
@@ -38,7 +38,7 @@ Name a group by its finding and its site. The name must fit all its rows, so it 
 A group starts with episode 1. The next begins when the finding goes or returns, after several months, or after a \
 shorter gap if nothing says that it went on. A run of absences is one episode, and so is a device until it is put in \
 anew. Each mention of a symptom is an episode, unless it is said to go on."""
-GROUPING_EXAMPLE = Example(
+GROUPING_EXAMPLE = Demonstration(
     "1. day 0, positive: edema mild\n2. day 9, negative: edema resolved\n3. day 9, positive: nodule left apex",
     as_reply(
         {
