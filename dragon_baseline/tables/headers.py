@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from dragon_baseline.tables.cells import NO_NUMBER
+from dragon_baseline.tables.cells import NO_NUMBER, read_yes_no
 from dragon_baseline.tables.table import Row, Table, fold, name_key, warn_of_rows
 
 HEADER_SEARCH_ROWS = 50
@@ -112,12 +112,12 @@ def _fits(cell: str, column: Sequence[str]) -> bool | None:
     """Whether a cell is like the others in a column of ids, numbers or classes. None for any other column."""
     if cell in NO_NUMBER or not column or statistics.median(len(own.split()) for own in column) > 3:
         return None
-    if cell in column:
+    if cell in column or (read_yes_no(cell) is not None and any(read_yes_no(own) is not None for own in column)):
         return True
     if sum(_has_digit(own) or own in NO_NUMBER for own in column) >= 0.9 * len(column):
         # `ID 007` has the shape of an id, and `Size (0 to 3)` does not have that of a number.
         return _has_digit(cell) and len(cell.split()) <= max(len(own.split()) for own in column)
-    return False if len(set(column)) <= len(column) / 2 else None
+    return False if 2 <= len(set(column)) <= len(column) / 2 else None
 
 
 def _has_digit(cell: str) -> bool:

@@ -151,6 +151,12 @@ def test_an_unusual_report_is_still_a_report(tmp_path, logged_warnings, first):
     assert not logged_warnings()
 
 
+@pytest.mark.parametrize("first", [["a", "yes", "yes"], ["a", "cyst", "left"]])
+def test_a_first_row_with_the_only_finding_is_no_header(tmp_path, first):
+    rows = [first, *[["b", "no", "no"]] * 9]
+    assert read(save(tmp_path / "t.csv", [COLUMNS, *rows])) == rows
+
+
 def save_sheet(path, rows, merged=(), formats=()):
     """The table begins in cell B3, under a merged title."""
     book = openpyxl.Workbook()

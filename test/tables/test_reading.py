@@ -133,7 +133,7 @@ def test_a_folder_gives_a_row_for_each_file(tmp_path):
         ("t.csv", "id,text,label\n1,Cyst, left,yes", "row 2 has 4 cells, but the header has 3"),
         ("t.csv", 'id,text,label\n1,a,b\n2,"Cyst,yes\n3,a,b', "row 3: a quote is not closed"),
         ("t.csv", "id,text,text,label\n1,a,b,c", "2 columns are named 'text'"),
-        ("t.csv", ",report\n0,Cyst\n1,Cyst", "there are 'report'"),
+        ("t.csv", ",report\n0,Cyst\n1,Cyst\n2,Mass\n3,Mass", "there are 'report'"),
         ("t.csv", "\n", "is empty"),
         ("t.jsonl", '{"id": 1}\n{"id": Cyst}', "line 2: broken JSON"),
         ("t.jsonl", '{"id": ' + "[" * 100 + "]" * 100 + "}", "nested deeper"),
