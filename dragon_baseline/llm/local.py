@@ -22,7 +22,13 @@ from dragon_baseline.llm.loading import load_network, load_tokenizer
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.template import Template
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import detect_hardware, import_bitsandbytes, release_memory, retry_on_out_of_memory
+from dragon_baseline.runtime.device import (
+    detect_hardware,
+    import_bitsandbytes,
+    release_memory,
+    retry_on_out_of_memory,
+    use_threads,
+)
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 from dragon_baseline.settings import Settings
 
@@ -63,10 +69,7 @@ class LocalModel(LanguageModel):
 
     @cached_property
     def network(self) -> Any:
-        torch.set_num_threads(self.hardware.threads)
-        # MKL can lose precision if two threads make a function's first call together (pytorch/pytorch#188792).
-        for function in (torch.cos, torch.sin, torch.exp, torch.log, torch.sqrt, torch.tanh):
-            function(torch.ones(1))
+        use_threads(self.hardware.threads)
         dtype, four_bits = DTYPES[self.precision], self.settings.llm_4bit
         with explain_loading(f"The weights of the language model {self.name!r} cannot be loaded"):
             network = load_network(self._location, self.config, self.hardware, dtype, four_bits=four_bits)

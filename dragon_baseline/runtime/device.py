@@ -68,6 +68,13 @@ class Device:
         return tensor.to(self.torch)
 
 
+def use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+    # MKL can lose precision if two threads make a function's first call together (pytorch/pytorch#188792).
+    for function in (torch.cos, torch.sin, torch.exp, torch.log, torch.sqrt, torch.tanh):
+        function(torch.ones(1))
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """The CPU and MPS allocators raise a plain RuntimeError."""
     texts = ("out of memory", "can't allocate memory", "alloc_failed")

@@ -17,7 +17,7 @@ from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import Device
+from dragon_baseline.runtime.device import Device, use_threads
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.sampling import sample, shuffle, split_off_outsized
@@ -41,7 +41,7 @@ def fine_tune(
     backup: Backup,
 ) -> Trained:
     recipe = plan.recipe
-    torch.set_num_threads(recipe.threads)
+    use_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
     model = EncoderModel(backbone, tokenizer, _learn_reader(job, recipe), recipe, device)
     if recipe.lora:

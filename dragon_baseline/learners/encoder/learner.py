@@ -21,7 +21,7 @@ from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory
+from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory, use_threads
 from dragon_baseline.runtime.hardware import DESCRIBED_CARDS
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.table import order_models
@@ -41,7 +41,7 @@ class EncoderLearner(Learner):
         card = settings.described_hardware
         self.hardware = DESCRIBED_CARDS[card][0] if card else detect_hardware(settings)
         self.uses_gpu = self.hardware.device != "cpu"
-        torch.set_num_threads(self.hardware.threads)
+        use_threads(self.hardware.threads)
         self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
         self._backup = Backup(setup.checkpoint_folder if recorded is None else None)
         self._found: dict[str, Pretrained] = {}
