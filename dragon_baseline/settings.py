@@ -117,6 +117,13 @@ class Settings(BaseSettings):
     llm_tuning: bool = True
     """Also fine-tune the language model with LoRA, if time is left."""
 
+    retrieval_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """Finds each field's passages, for `extract` without `llm`."""
+    inference_model: str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
+    """Tells whether a passage bears out an answer, for `extract` without `llm`."""
+    reading_model: str = "google/flan-t5-large"
+    """Answers a question about a few passages, for `extract` without `llm`."""
+
     @property
     def has_language_model(self) -> bool:
         return bool(self.llm or self.llm_url)

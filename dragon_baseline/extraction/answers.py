@@ -22,10 +22,11 @@ class FieldAnswer:
 
     value: Any
     evidence: str = ""
-    weight: float = 1.0  # the model's probability, where it gave one
+    weight: float | None = None  # the probability of the value, where the reader gave one
     dropped: int = 0  # phrases and numbers that the report does not hold
     is_whole: bool = True  # no reply failed or was cut short
     consistency: float = 1.0  # the share of the runs that gave this value
+    reader: str = "llm"  # what gave the answer
 
 
 def silence(field: Field, method: Method) -> FieldAnswer:
@@ -98,9 +99,9 @@ def join_windows(field: Field, method: Method, answers: Sequence[FieldAnswer | N
         items = [item for answer in given for item in answer.value]
         best = FieldAnswer(list(dict.fromkeys(items)) if field.type is FieldType.PHRASES else items)
     elif field.type is FieldType.YES_NO:  # a finding in any window counts
-        best = max(given, key=lambda answer: (method.presence.index(answer.value), answer.weight))
+        best = max(given, key=lambda answer: (method.presence.index(answer.value), answer.weight or 0))
     else:
-        best = max(given, key=lambda answer: (answer.value != silent.value, answer.weight))
+        best = max(given, key=lambda answer: (answer.value != silent.value, answer.weight or 0))
     is_whole = len(given) == len(answers) and all(answer.is_whole for answer in given)
     if len(given) < len(answers) and best.value == silent.value:
         return None  # the window that failed may hold the answer

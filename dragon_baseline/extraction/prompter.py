@@ -40,6 +40,8 @@ class _Query:
 
 
 class FieldPrompter:
+    batch_size = 8
+
     def __init__(self, model: LanguageModel, schema: Schema, guideline: Guideline, method: Method):
         self.model, self.schema, self.method = model, schema, method
         self.questions = make_questions(schema, guideline, method)

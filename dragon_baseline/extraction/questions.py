@@ -11,7 +11,7 @@ from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
 from dragon_baseline.llm.base import LanguageModel
-from dragon_baseline.llm.prompts import Example, Prompt, as_reply
+from dragon_baseline.llm.prompts import Demonstration, Prompt, as_reply
 from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
 
 ANSWER = "answer"  # the key of a lone field, so that like fields share a form and are asked in one batch
@@ -62,7 +62,7 @@ class Question:
         examples = self.schema.examples if self.method.prompting is Prompting.FEW_SHOT else []
         # An example of a lone field repeats its question, which is all that tells the fields apart.
         asked = "" if self.method.strategy is Strategy.UNIFIED else f"\n\n{self._ask(self.names[0])}"
-        shown = tuple(Example(own.text + asked, self._reply(own.text, own.answers)) for own in examples)
+        shown = tuple(Demonstration(own.text + asked, self._reply(own.text, own.answers)) for own in examples)
         if self.method.strategy is Strategy.UNIFIED:
             fields = (_lines(f"{name}: {self._ask(name)}", self._rules(name)) for name in self.names)
             return Prompt(_lines(self._instruction, *fields), shown, text, _lines(hint, self._format))

@@ -1,21 +1,25 @@
-"""What a user asks of `dragon extract`, and the model that goes with it."""
+"""What a user asks of `dragon extract`, and the models that go with it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pkgutil import resolve_name
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.extraction.checked_rows import CheckedRow, as_examples, read_checked_rows
+from dragon_baseline.extraction.extractor import FieldExtractor, FieldReader, Row
 from dragon_baseline.extraction.guideline import NONE, Guideline, load_guideline
 from dragon_baseline.extraction.method import Method, Prompting
 from dragon_baseline.extraction.prompter import FieldPrompter
 from dragon_baseline.extraction.questions import make_questions
-from dragon_baseline.extraction.reports import ReportColumns
+from dragon_baseline.extraction.reports import POSITION, ReportColumns, id_column, read_reports
 from dragon_baseline.llm import open_language_model
-from dragon_baseline.log import logger
+from dragon_baseline.log import log_progress, logger
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.schema import FieldType, Schema, built_in_name
+from dragon_baseline.tables.schema import LUNGUAGE, FieldType, Schema, built_in_name, load_schema
+from dragon_baseline.tables.table import Table
 
-# Both are small enough for a laptop. The first is better at choosing a label, and only the second can write JSON.
+# These are for a way of prompting that is asked for without a model. Only the second can write JSON.
 DEFAULT_CHOOSER, DEFAULT_WRITER = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -26,12 +30,14 @@ class ExtractionRequest:
     columns: ReportColumns
     method: Method
     settings: Settings
+    checked: Sequence[CheckedRow] = ()
+    probabilities: bool = False
 
     def __post_init__(self) -> None:
         if self.method.certainty and not self.schema.named(FieldType.YES_NO):
             raise InputError(f"--certainty is for yes/no fields, and {self.schema_name} has none")
-        if self.method.prompting is Prompting.FEW_SHOT and not self.schema.examples:
-            raise InputError(f"{self.schema_name}: --prompt few-shot needs [[examples]] in the schema")
+        if self.method.prompting is Prompting.CHAIN_OF_THOUGHT and self.checked:
+            raise InputError("--examples makes the prompts few-shot, so it cannot go with --prompt chain-of-thought")
 
     @property
     def flags_for_a_model(self) -> list[str]:
@@ -48,12 +54,57 @@ class ExtractionRequest:
     def guideline(self) -> Guideline:
         return load_guideline(self.settings.guideline, self.schema, built_in_name(self.schema_name))
 
+    def open_extractor(self, id_column: str) -> tuple[FieldExtractor, object]:
+        """An extractor for the schema's own fields, and all that its answers depend on besides the reports."""
+        usual = Method(certainty=self.method.certainty, seed=self.method.seed)
+        reader: FieldReader
+        if self.settings.has_language_model or self.method != usual:
+            request = self._with_examples()
+            reader = request.open_prompter()
+            basis = request.basis(reader)
+        else:
+            reader = self._open_cascade()
+            models = [self.settings.retrieval_model, self.settings.inference_model, self.settings.reading_model]
+            basis = [*self.basis(None), models, [(report.parts, values) for report, values in self.checked]]
+        extractor = FieldExtractor(reader, id_column, probabilities=self.probabilities)
+        return extractor, basis + ["probabilities"] * self.probabilities
+
+    def _with_examples(self) -> "ExtractionRequest":
+        if not self.checked:
+            return self
+        logger.info(f"The {len(self.checked)} checked rows are shown to the language model as examples.")
+        examples = [*self.schema.examples, *as_examples(self.checked, self.schema)]
+        method = replace(self.method, prompting=Prompting.FEW_SHOT)
+        return replace(self, schema=self.schema.model_copy(update={"examples": examples}), method=method)
+
+    def _open_cascade(self) -> FieldReader:
+        with needs_extra("extraction"):
+            from dragon_baseline.extraction.reading.cascade import Cascade
+            from dragon_baseline.extraction.reading.checked import learn_from_rows
+        guideline = self.guideline
+        if guideline.general or guideline.by_field:
+            logger.warning(
+                "Without --llm, most of the guideline has no effect: only the lines under a field's heading are used, "
+                "and only where the report's own words leave that field in doubt."
+            )
+        # The class is named and not imported, so that torch is only loaded where it is needed.
+        models = resolve_name("dragon_baseline.extraction.reading.networks:SmallModels")(self.settings)
+        logger.info(f"Reading with rules and small models: {', '.join(models.names)}.")
+        cascade = Cascade(models, self.schema, guideline, self.method)
+        if self.checked:
+            learn_from_rows(cascade, self.checked)
+        return cascade
+
     def open_prompter(self) -> FieldPrompter:
+        if self.method.prompting is Prompting.FEW_SHOT and not self.schema.examples:
+            raise InputError(f"{self.schema_name}: --prompt few-shot needs [[examples]] in the schema, or --examples")
         settings = self.settings
         if not settings.has_language_model:
             only_chooses = all(question.labels for question in make_questions(self.schema, self.guideline, self.method))
             name = DEFAULT_CHOOSER if only_chooses else DEFAULT_WRITER
-            logger.warning(f"With no --llm this uses {name}, which is small and often wrong. Check its answers.")
+            logger.warning(
+                f"This way of prompting with no --llm uses {name}, which is small and often wrong. Check its answers."
+            )
             settings = settings.model_copy(update={"llm": name})
         return FieldPrompter(open_language_model(settings), self.schema, self.guideline, self.method)
 
@@ -62,3 +113,24 @@ class ExtractionRequest:
         model = prompter and [prompter.model.name, prompter.model.context, self.settings.llm_4bit]
         choices = [self.schema.model_dump(), asdict(self.guideline), asdict(self.method)]
         return [*choices, model, repr(list(terms)), self.columns.names]
+
+
+def extract_rows(
+    table: Table, schema: str, settings: Settings, *, text: Sequence[str], examples: Table | None = None
+) -> tuple[list[str], Iterator[Row]]:
+    """The columns and rows that `dragon extract --probabilities` gives, in the table's order. No file is written."""
+    if built_in_name(schema) == LUNGUAGE:
+        raise InputError(f"The schema {LUNGUAGE} gives several rows for a report, so use the command dragon extract")
+    loaded, columns = load_schema(schema), ReportColumns(text)
+    checked = read_checked_rows(examples, loaded, text) if examples else []
+    request = ExtractionRequest(schema, loaded, columns, Method(seed=settings.seed or 0), settings, checked, True)
+    reports = read_reports(table, columns)
+    extractor, _ = request.open_extractor(id_column(table, None) or POSITION)
+
+    def rows() -> Iterator[Row]:
+        for start in range(0, len(reports), extractor.batch_size):
+            log_progress("extracting", start / len(reports))
+            batch = extractor.units(reports[start : start + extractor.batch_size])
+            yield from (row for ((row,),) in extractor.extract(batch))
+
+    return extractor.columns, rows()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dragon_baseline.extraction.extractor import FAILED, Extractor, Row, Unit
+from dragon_baseline.extraction.patients import PatientSummary
 from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.tables.progress import Progress, fingerprint
@@ -26,7 +27,12 @@ class Unfinished(Exception):
 
 
 def run_extraction(
-    extractor: Extractor, reports: Sequence[ClinicalReport], result: Path, basis: object, view: Viewer | None
+    extractor: Extractor,
+    reports: Sequence[ClinicalReport],
+    result: Path,
+    basis: object,
+    view: Viewer | None = None,
+    summary: PatientSummary | None = None,
 ) -> None:
     """`basis` is all that the answers depend on besides the reports. Progress with another basis is not used."""
     units = extractor.units(reports)
@@ -40,8 +46,9 @@ def run_extraction(
             for unit, studies in zip(units, _latest(progress), strict=True):
                 yield [row for own, rows in zip(unit, studies, strict=True) for row in extractor.complete(own, rows)]
 
-        cells = ([_cell(row.get(column), result) for column in extractor.columns] for own in finished() for row in own)
-        write_rows(result, extractor.columns, cells)
+        rows = (row for own in finished() for row in own)
+        cells = ([_cell(row.get(column), result) for column in extractor.columns] for row in rows)
+        write_rows(result, *(summary(extractor.columns, reports, rows) if summary else (extractor.columns, cells)))
         if view:
             view(finished(), len(units))
         failed = _log_summary(rows[0] for studies in _latest(progress) for rows in studies)

@@ -16,9 +16,6 @@ class Demonstration(NamedTuple):
     reply: str
 
 
-Example = Demonstration
-
-
 @dataclass(frozen=True)
 class Prompt:
     """What prompts have in common at their start is computed once, so what varies most comes last."""

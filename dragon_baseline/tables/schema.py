@@ -25,6 +25,7 @@ REASONING = "reasoning"
 # A result has these columns, and columns with these endings, besides those of the fields.
 STATUS, DROPPED = "status", "dropped_phrases"
 EVIDENCE, CERTAINTY, CONSISTENCY = "_evidence", "_certainty", "_consistency"
+PROBABILITY, READER = "_probability", "_reader"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -73,6 +73,10 @@ def test_only_a_heading_that_names_a_field_limits_a_rule_to_it():
         ("--schema lunguage --text text --repeats 3", "--repeats needs a language model"),
         ("--schema stroke-ct --text text --html x.html", "--html is only for --schema lunguage"),
         ("--schema stroke-ct --text text --guideline fr", "--guideline fr: no such file, and not one of de, en, none"),
+        ("--schema lunguage --text text --per who", "--per is not for --schema lunguage"),
+        ("--schema stroke-ct --text text --date day", "--date and --rule need --per"),
+        ("--schema stroke-ct --text text --per who --rule aneurysm=latest", "'aneurysm' is taken from the latest"),
+        ("--schema stroke-ct --text text --examples in.csv", "in.csv: --examples needs reports with values under"),
         ("--schema case-report --text text --certainty", "--certainty is for yes/no fields"),
     ],
 )

@@ -203,6 +203,38 @@ def test_a_run_stops_when_the_model_keeps_failing(desk, model):
     assert len(model.prompts) == 24 and "the server cannot be reached" in desk.output
 
 
+def test_probabilities_are_the_models_own_and_empty_where_it_gives_none(desk, model):
+    model.script = lambda prompt, _, form: {"answer": ["mass"]} if form else sees_a_mass(prompt)
+    (row,) = extract(desk, "mass drugs", ["A big mass"], "--probabilities")
+    assert (row["mass_probability"], row["mass_reader"], row["drugs_probability"]) == (0.9, "llm", None)
+
+
+def test_checked_rows_become_examples_in_the_prompt(desk, model):
+    model.script = sees_a_mass
+    desk.write("checked.csv", [{"text": "A lump.", "Mass": "Ja"}, {"text": "Not checked.", "Mass": ""}])
+    extract(desk, "mass", ["Clear"], "--examples checked.csv")
+    assert [(own.text[:7], own.reply) for own in model.prompts[0].examples] == [("A lump.", "yes")]
+
+
+def test_a_patients_row_comes_from_the_report_that_decides(desk, model):
+    model.script = lambda prompt, *_: (
+        {prompt.text.split()[-1]: 1.0} if "side" in prompt.question else sees_a_mass(prompt)
+    )
+    reports = [
+        ("a", "2024-02-01", "Clear right"),
+        ("b", "2024-01-01", "Clear left"),
+        ("a", "2024-01-01", "big mass left"),
+    ]
+    desk.write("mine.toml", "".join(f"[fields.{name}]\n{SCHEMAS[name]}\n" for name in ("mass", "side")))
+    desk.write("in.csv", [dict(zip(("who", "day", "text"), report, strict=True)) for report in reports])
+    desk.run("extract in.csv out.csv --schema mine.toml --text text --llm any --per who --date day")
+    shown = ("who", "reports", "mass", "mass_date", "mass_evidence", "side", "side_report")
+    assert [[row[column] for column in shown] for row in desk.read("out.csv")] == [
+        ["a", "2", "yes", "2024-01-01", "big mass left", "right", "1"],
+        ["b", "1", "no", "2024-01-01", "", "left", "2"],
+    ]
+
+
 def entity(phrase, status="positive", **details):
     own = [{"kind": kind, "phrase": words} for kind, words in details.items()]
     return {"phrase": phrase, "cat": "pf", "dx_status": status, "dx_certainty": "definitive", "details": own}

@@ -30,11 +30,13 @@ columns.site = { type = "phrases", description = "its site" }
 REPORT = "The liver is normal. The patient has a cyst of 12 mm in the left kidney. The spleen is small."
 
 
-def test_the_default_model_answers_with_evidence(desk, monkeypatch):
+def test_a_way_of_prompting_without_a_model_uses_a_small_one(desk, monkeypatch):
     monkeypatch.setattr(request, "DEFAULT_CHOOSER", T5_MODEL)  # the smaller one of its family
     desk.write("mine.toml", EVERY_TYPE.partition("[fields.size]")[0])
     desk.write("in.csv", [{"text": REPORT}, {"text": "There is no cyst."}])
-    assert "small and often wrong" in desk.run("extract in.csv out.csv --schema mine.toml --text text")
+    assert "small and often wrong" in desk.run(
+        "extract in.csv out.csv --schema mine.toml --text text --strategy heading-filtered"
+    )
     found, denied = desk.read("out.csv")
     assert (found["cyst"], found["organ"], denied["cyst"]) == ("yes", "kidney", "no")
     assert found["cyst_evidence"] == "The patient has a cyst of 12 mm in the left kidney."

@@ -1,0 +1,131 @@
+"""Fill in a schema by asking the readers in turn, cheapest first, until they are sure."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from dragon_baseline.extraction.answers import FieldAnswer
+from dragon_baseline.extraction.forms import LISTS
+from dragon_baseline.extraction.guideline import Guideline
+from dragon_baseline.extraction.method import LEVELS, NO, YES, Method
+from dragon_baseline.extraction.reading.asking import ReadingModels, read_by_inference, read_by_question
+from dragon_baseline.extraction.reading.lists import find_phrases, find_words
+from dragon_baseline.extraction.reading.literal import read_literally
+from dragon_baseline.extraction.reading.passages import Passage, split_passages
+from dragon_baseline.extraction.reading.query import Query
+from dragon_baseline.extraction.reading.retrieval import Opinion, Retrieved, Value, retrieve
+from dragon_baseline.extraction.reports import ClinicalReport
+from dragon_baseline.tables.schema import PHRASE, FieldType, Schema
+
+RULES, INFERENCE, QUESTION, EXAMPLES, SIMILARITY = "rules", "inference", "question", "examples", "similarity"
+Reader = Callable[[Sequence[Retrieved]], list[Opinion]]
+Plan = tuple[str, ...]  # readers, in the order in which they are asked
+
+USUAL_PLANS: dict[FieldType, Plan] = {
+    FieldType.YES_NO: (RULES, INFERENCE, QUESTION),
+    FieldType.CHOICE: (RULES, QUESTION, INFERENCE),
+    FieldType.NUMBER: (RULES, QUESTION),
+}
+SURE = 0.85
+# The small models are wrong more often than their probabilities say.
+MODEL_TRUST = 0.88
+# The question model is poor at counts, so it only decides where the rules hardly have a view.
+COUNT_WEIGHT = 0.2
+LEVEL_BOUNDS = (0.1, 0.4, 0.6, 0.9)  # of the probability of yes, between the five levels of certainty
+
+
+class Cascade:
+    batch_size = 16
+
+    def __init__(self, models: ReadingModels, schema: Schema, guideline: Guideline, method: Method) -> None:
+        self.models, self.schema, self.method = models, schema, method
+        queries = [Query(name, field, guideline.by_field.get(name, "")) for name, field in schema.fields.items()]
+        self.queries = [query for query in queries if query.field.type not in LISTS]
+        self._lists = [query for query in queries if query.field.type in LISTS]
+        self.readers: dict[str, Reader] = {
+            RULES: read_literally,
+            INFERENCE: partial(read_by_inference, models),
+            QUESTION: partial(read_by_question, models),
+        }
+        self.plans: dict[Query, Plan] = {}  # for the fields that checked rows gave another plan than the usual one
+
+    def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]:
+        passages = [split_passages(report) for report in reports]
+        answered = iter(self._read(self.retrieve((query, own) for own in passages for query in self.queries)))
+        answers: list[dict[str, FieldAnswer | None]] = []
+        for own in passages:
+            found = {query.name: self._with_level(query, next(answered)) for query in self.queries}
+            for query, phrases in find_phrases(self.models, self.schema, self._lists, own).items():
+                found[query.name] = self._list(query, phrases)
+            answers.append({name: found[name] for name in self.schema.fields})
+        return answers
+
+    def retrieve(self, fields: Iterable[tuple[Query, Sequence[Passage]]]) -> list[Retrieved]:
+        fields = list(fields)
+        texts = {passage.text for _, passages in fields for passage in passages}
+        texts |= {text for query, _ in fields for text in (*query.texts, *query.choices_in_words)}
+        vectors = dict(zip(texts, self.models.embed(list(texts)), strict=True))
+        return [retrieve(query, passages, vectors) for query, passages in fields]
+
+    def _read(self, fields: Sequence[Retrieved]) -> list[FieldAnswer]:
+        """In each round, every reader gets all the fields that wait for it at once."""
+        plans = [self.plans.get(query, USUAL_PLANS[query.field.type]) for query, _ in fields]
+        heard: list[dict[str, Opinion]] = [{} for _ in fields]
+        while any(waiting := [next_reader(f.query, p, h) for f, p, h in zip(fields, plans, heard, strict=True)]):
+            for name, reader in self.readers.items():
+                indices = [index for index, wanted in enumerate(waiting) if wanted == name]
+                for index, opinion in zip(indices, reader([fields[at] for at in indices]), strict=True):
+                    heard[index][name] = opinion
+        return [pool(query, own) for (query, _), own in zip(fields, heard, strict=True)]
+
+    def _with_level(self, query: Query, answer: FieldAnswer) -> FieldAnswer:
+        if not (self.method.certainty and query.field.type is FieldType.YES_NO):
+            return answer
+        weight = answer.weight or 0.5
+        of_yes = weight if answer.value == YES else min(1 - weight, 0.5)
+        return replace(answer, value=list(LEVELS)[sum(of_yes >= bound for bound in LEVEL_BOUNDS)])
+
+    def _list(self, query: Query, phrases: Sequence[tuple[Passage, float]]) -> FieldAnswer:
+        """A row's columns are fields of their own, whose whole report is the row's phrase."""
+        values: list[object] = list(dict.fromkeys(phrase.quote for phrase, _ in phrases))
+        if query.field.type is FieldType.ROWS:
+            columns = [Query(name, column) for name, column in query.field.columns.items()]
+            single = [column for column in columns if column.field.type not in LISTS]
+            cells = iter(self._read(self.retrieve((column, [phrase]) for phrase, _ in phrases for column in single)))
+            values = [
+                {PHRASE: phrase.quote}
+                | {c.name: next(cells).value if c in single else find_words(self.models, c, phrase) for c in columns}
+                for phrase, _ in phrases
+            ]
+        return FieldAnswer(values, weight=min((share for _, share in phrases), default=0.5), reader=SIMILARITY)
+
+
+def next_reader(query: Query, plan: Plan, heard: dict[str, Opinion]) -> str | None:
+    # One model may call a field not stated only because it does not know the report's language.
+    shares = _shares(query, heard).items()
+    is_sure = any(share >= SURE and (value is not None or len(heard) == 1) for value, share in shares)
+    return None if is_sure else next((name for name in plan if name not in heard), None)
+
+
+def pool(query: Query, heard: dict[str, Opinion]) -> FieldAnswer:
+    """The answer with the most support, with the quote of the reader that supports it most."""
+    shares = _shares(query, heard)
+    if not any(shares.values()):
+        return FieldAnswer(NO if query.field.type is FieldType.YES_NO else None, weight=0.5, reader=RULES)
+    value, share = max(shares.items(), key=lambda item: item[1])
+    backers = sorted((name for name in heard if value in heard[name]), key=lambda name: -heard[name][value].probability)
+    quote = next((heard[name][value].quote for name in backers if heard[name][value].quote), "")
+    if any(opinion for name, opinion in heard.items() if name != RULES):
+        share *= MODEL_TRUST
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return FieldAnswer(whole, quote, share, reader=backers[0])
+
+
+def _shares(query: Query, heard: dict[str, Opinion]) -> dict[Value, float]:
+    totals: dict[Value, float] = defaultdict(float)
+    for name, opinion in heard.items():
+        weight = COUNT_WEIGHT if query.is_count and name == QUESTION else 1.0
+        for value, support in opinion.items():
+            totals[value] += weight * support.probability
+    return {value: total / max(sum(totals.values()), 1) for value, total in totals.items()}

@@ -1,0 +1,90 @@
+"""Fill in the fields that hold phrases or rows, by giving each clause of a report to the field that it is most like."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dragon_baseline.extraction.reading.asking import ReadingModels
+from dragon_baseline.extraction.reading.passages import Passage
+from dragon_baseline.extraction.reading.query import Query
+from dragon_baseline.extraction.reading.words import content_words
+from dragon_baseline.extraction.sections import fields_for, has_word
+from dragon_baseline.llm.grounding import Finder
+from dragon_baseline.llm.prompts import Prompt
+from dragon_baseline.tables.schema import FieldType, Schema
+from dragon_baseline.text.negation import assertion
+
+CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?")
+TOPIC_END = re.compile(r", (?:and |including )?| and ")
+HEADING_BONUS, INFERENCE_WEIGHT = 0.3, 0.3
+WEAKEST_SCORE = 0.45
+MOST_CANDIDATES = 2  # fields for a clause, between which the inference model chooses
+
+
+def find_phrases(
+    models: ReadingModels, schema: Schema, queries: Sequence[Query], passages: Sequence[Passage]
+) -> dict[Query, list[tuple[Passage, float]]]:
+    """For each field its clauses, each with a score from 0 to 1. Fields of rows do not compete with the others."""
+    found: dict[Query, list[tuple[Passage, float]]] = {query: [] for query in queries}
+    phrases = [query for query in queries if query.field.type is FieldType.PHRASES]
+    groups = [(phrases, [clause for passage in passages for clause in _clauses(passage)])]
+    groups += [([query], list(passages)) for query in queries if query not in phrases]
+    for competing, clauses in groups:
+        for query, clause, score in _assign(models, schema, competing, clauses) if competing and clauses else []:
+            found[query].append((clause, min(score, 0.85)))
+    return found
+
+
+def _assign(
+    models: ReadingModels, schema: Schema, queries: Sequence[Query], clauses: Sequence[Passage]
+) -> Iterator[tuple[Query, Passage, float]]:
+    topics = {query: _topics(query) for query in queries}
+    vectors = models.embed([clause.text for clause in clauses])
+    similarities = {query: vectors @ models.embed(own).T for query, own in topics.items()}
+    candidates = []
+    for index, clause in enumerate(clauses):
+        allowed = fields_for(clause.heading, schema)
+        scores = {
+            query: own[index].max() + HEADING_BONUS * has_word(clause.heading, query.field.headings)
+            for query, own in similarities.items()
+            if query.name in allowed
+        }
+        for query in sorted(scores, key=lambda query: -scores[query])[:MOST_CANDIDATES]:
+            if scores[query] + INFERENCE_WEIGHT >= WEAKEST_SCORE:
+                candidates.append((index, query, scores[query], topics[query][similarities[query][index].argmax()]))
+    entailed = models.entail([(clauses[index].text, f"This is about {topic}.") for index, *_, topic in candidates])
+    best: dict[int, tuple[float, Query]] = {}
+    for (index, query, score, _), probability in zip(candidates, np.ravel(entailed), strict=True):
+        total = float(score + INFERENCE_WEIGHT * probability)
+        if total >= (best[index][0] if index in best else WEAKEST_SCORE):
+            best[index] = total, query
+    return ((query, clauses[index], score) for index, (score, query) in best.items())
+
+
+def _topics(query: Query) -> list[str]:
+    """A description often lists several things, and a clause is only like one of them."""
+    return list(dict.fromkeys([query.subject, *filter(content_words, TOPIC_END.split(query.subject))]))
+
+
+def _clauses(passage: Passage) -> Iterator[Passage]:
+    """A list that one `no` denies stays whole. The heading and the closing full stop are no part of a phrase."""
+    text = re.sub(rf"^\W*{re.escape(passage.heading)}\s*:\s*", "", passage.quote).rstrip(".")
+    start = 0
+    for end in CLAUSE_END.finditer(text):
+        if not assertion(text, end.end(), end.end() + 1).negated:
+            yield from _clause(text[start : end.start()], passage)
+            start = end.end()
+    yield from _clause(text[start:], passage)
+
+
+def _clause(text: str, passage: Passage) -> list[Passage]:
+    return [Passage(" ".join(text.split()), text, passage.heading)] if content_words(text) else []
+
+
+def find_words(models: ReadingModels, column: Query, phrase: Passage) -> list[str]:
+    """The words of a row's phrase that answer a column's question. What the phrase lacks is not kept."""
+    question = f'{column.question} If the question is unanswerable, say "unanswerable".'
+    (reply,) = models.write([Prompt("", (), phrase.text, question)])
+    match = Finder(phrase.quote).find(reply) if content_words(reply) else None
+    return [phrase.quote[match.start : match.end]] if match else []
