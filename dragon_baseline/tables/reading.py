@@ -32,14 +32,12 @@ def open_table(
     options: ReadOptions | None = None,
     *,
     text: Sequence[str] = (),
-    encoding: str | None = None,
-    sheet: str | None = None,
 ) -> Table:
     """Open a table that should have the `wanted` columns. They tell its header from a title, and its sheet from others.
 
     `text` names the columns with reports. Warnings are logged both now and while the rows are read.
     """
-    options = options or ReadOptions(encoding, sheet)
+    options = options or ReadOptions()
     if options.line_number and not options.join_lines:
         raise InputError("--line-number orders the lines that --join-lines joins; pass that too")
     for_lines = list(filter(None, [options.join_lines, options.line_number]))
