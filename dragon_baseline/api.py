@@ -32,6 +32,7 @@ from dragon_baseline.tables.cells import DecimalMark
 from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.labelled import Columns
 from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.report_cells import without_markup
 from dragon_baseline.tables.schema import load_schema
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.tables.texts import TextMode
@@ -93,12 +94,19 @@ class Model:
         self._opened = self._opened or SavedModel(self.folder, self._settings)
         return self._opened
 
+    def _table(self, frame: pd.DataFrame, text: Sequence[str]) -> Table:
+        """Cells of RTF or HTML become plain text, unless the offsets of entities must count in them."""
+        table, description = _as_table(frame), self._description
+        is_kept = description.is_first_format or any(part.labels.kind is Kind.ENTITIES for part in description.parts)
+        return table if is_kept else without_markup(table, text_columns(description, text))
+
     def _read(self, reports: Reports, text: Names) -> tuple[pd.Index, list[str], list[list[str]]]:
         names = text_columns(self._description, _listed(text))
         frame = _as_frame(reports, names)
-        table, drift = _as_table(frame), Drift(self._open().profile)
+        table, drift = self._table(frame, names), Drift(self._open().profile)
         text_at = list(map(table.find, names))
-        cells = [[row.cells[at] for at in text_at] for row in table.read()]
+        written = {number: [own[at] for at in text_at] for number, own in table.rows()}
+        cells = [written.get(number, [""] * len(names)) for number in range(1, len(frame) + 1)]
         for own in cells:
             drift.see(own)
         for warning in drift.warnings():
@@ -136,7 +144,9 @@ def fit(
         label, group = "label", None if group is None else "group"
     columns = Columns(_listed(text), _listed(label), None, _name(group), kind, list(map(as_cell, order)), mode, options)
     fields = load_schema(fspath(schema)) if schema else None
-    fit_table(_as_table(frame), columns, Path(folder), chosen, started=started, schema=fields)
+    fit_table(
+        without_markup(_as_table(frame), columns.text), columns, Path(folder), chosen, started=started, schema=fields
+    )
     return Model(Path(folder), settings)
 
 
@@ -163,7 +173,8 @@ def validate(
 ) -> Validation:
     """Score a model on labelled reports. The result has the fields of `dragon validate --json`."""
     columns = Columns(_listed(text), _listed(label), group=group, options=LabelOptions(_listed(missing)))
-    return validate_table(_as_model(model)._open(), _as_table(frame), columns, _listed(by))
+    model = _as_model(model)
+    return validate_table(model._open(), model._table(frame, columns.text), columns, _listed(by))
 
 
 class ReportClassifier(ClassifierMixin, BaseEstimator):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from dragon_baseline.learners.base import Predictor, Trained, TrainingSetup
+from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.learners.sparse.learner import NAME, SparseLearner
 from dragon_baseline.log import log_progress
 from dragon_baseline.models.confidence import decide
@@ -41,6 +42,7 @@ class SparseSteps(BaseModel):
     """What the clock allowed. A recorded plan repeats just these steps."""
 
     most_cases: int = Field(ge=1)
+    quick: bool = False  # as in the learner's own plan
     pooled_choices: bool = False
     folds: int = Field(default=1, ge=1, le=5)
     curve: bool = False
@@ -64,7 +66,9 @@ class SparseFolds:
         self._settings = settings.model_copy(update={"learners": [NAME]})
         self._choices: list[Choices] = []  # as made with each fold for validation, or once
         self.seconds = 0.0  # of one fold
-        self.steps = SparseSteps(most_cases=recorded.most_cases if recorded else len(folds.cases))
+        self.steps = SparseSteps(most_cases=len(folds.cases))
+        if recorded:
+            self.steps.most_cases, self.steps.quick = recorded.most_cases, recorded.quick
         self.tested = self._cross_fit()
         self.steps.curve = (
             recorded.curve if recorded else self._has_time_for(sum(CURVE_SHARES) * 1.5 * len(self.tested))
@@ -80,8 +84,11 @@ class SparseFolds:
     def _train(self, setup: TrainingSetup, choices: Choices) -> Trained:
         ordinary, outsized = split_off_outsized(shuffle(setup.train, setup.seed))
         cases = [*ordinary, *outsized][: self.steps.most_cases]
-        learner = SparseLearner(replace(setup, train=cases), {NAME: {"train_cases": len(cases), "choices": choices}})
+        learner = SparseLearner(replace(setup, train=cases), self._plan(len(cases), choices))
         return next(learner.attempts(Clock(math.inf))).train()
+
+    def _plan(self, cases: int, choices: Choices) -> dict[str, CandidatePlan]:
+        return {NAME: {"train_cases": cases, "choices": choices, "quick": self.steps.quick}}
 
     def _has_time_for(self, trainings: float) -> bool:
         return self._clock.left > (1.3 * trainings + FINAL_COST) * self.seconds
@@ -109,11 +116,11 @@ class SparseFolds:
         setup = self._folds.setup(fold.train if makes_choices else all_training_cases(fold), self._settings)
         if makes_choices:
             setup = replace(setup, validation=fold.validation[:MOST_TO_CHOOSE_ON])
-        plan = {NAME: {"train_cases": min(self.steps.most_cases, len(setup.train))}} if self._recorded else None
+        plan = self._plan(min(self.steps.most_cases, len(setup.train)), {}) if self._recorded else None
         trained = next(SparseLearner(setup, plan).attempts(Clock.starting_now(FIRST_SHARE * self._clock.left))).train()
         if trained.plan["train_cases"] < len(setup.train):
             self.steps.most_cases = trained.plan["train_cases"]
-        self._choices = [trained.plan["choices"]] * makes_choices
+        self.steps.quick, self._choices = trained.plan["quick"], [trained.plan["choices"]] * makes_choices
         return self._test(fold, setup, trained)
 
     def _choose_on(self, fold: Fold) -> Choices:

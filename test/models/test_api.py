@@ -32,6 +32,11 @@ def test_lists_of_texts_are_taken_and_nothing_is_printed(tmp_path, capfd):
         dragon_baseline.fit(list(frame.text), tmp_path / "other", label=[True])
 
 
+def test_a_text_in_html_gets_the_answer_of_its_plain_text(cyst_model):
+    result = cyst_model.predict(["A cyst of 5 mm.", "<html><body><p>A <b>cy</b>st of 5 mm.</p></body></html>"])
+    pd.testing.assert_series_equal(result.loc[0], result.loc[1], check_names=False)
+
+
 def test_probabilities_sum_to_one_and_agree_with_the_answers(study_model):
     texts = pd.Series([*study(63).text[60:], ""], index=list("abcd"))
     chances, result = study_model.predict_proba(texts), study_model.predict(texts, evidence=False)

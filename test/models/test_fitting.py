@@ -172,18 +172,18 @@ def test_a_moved_model_answers_the_same_offline_with_an_empty_cache(learner, tmp
     pretrained = request.getfixturevalue("stump" if learner == "prompt" else "small_model")
     pretrained = shutil.copytree(pretrained, tmp_path / "pretrained")
     settings = {
-        "encoder": {"model": str(pretrained), "epochs": 1},
-        "prompt": {"llm": str(pretrained), "examples": 1, "llm_tuning": False},
+        "encoder": {"model": str(pretrained), "epochs": 1, "learners": "sparse,encoder"},
+        "prompt": {"llm": str(pretrained), "examples": 1, "llm_tuning": False, "learners": "prompt"},
     }
     cut = Folds.cut  # Two folds take the same path as five, and each costs a process.
     monkeypatch.setattr(Folds, "cut", lambda *given, **named: replace(own := cut(*given, **named), each=own.each[:2]))
     frame = reports(24)
-    options = {"text": "text", "label": "cyst", "learners": learner, "strict": True}
+    options = {"text": "text", "label": "cyst", "strict": True}
     model = dragon_baseline.fit(frame, tmp_path / "first", **options, **settings[learner])
     making = read_description(model.folder).parts[0].making
-    (ingredient,) = making.ingredients
-    assert ingredient.name.startswith(learner)
-    assert (making.folds, ingredient.reports == 24) == ((2, True) if learner == "encoder" else (1, False))
+    has_all_labels = {one.name: one.reports == 24 for one in making.ingredients}
+    expected = {"encoder": (2, {"sparse": True, "encoder-1": True}), "prompt": (1, {"prompt": False})}
+    assert (making.folds, has_all_labels) == expected[learner]
     before = model.predict(frame[:3])
     shutil.rmtree(pretrained)
     moved = shutil.move(model.folder, tmp_path / "moved")
