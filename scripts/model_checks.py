@@ -64,9 +64,8 @@ def calibration(data: Path, folder: Path, settings: dict[str, Any]) -> None:
 
 
 def coverage(data: Path, folder: Path, settings: dict[str, Any]) -> None:
-    first, last = map(int, settings.pop("draws", f"0-{DRAWS}").split("-"))
     held: Counter[str] = Counter()
-    for seed in range(first, last):
+    for seed in range(DRAWS):
         model, rest = fit_on_a_draw(data, folder / "draw", seed, settings)
         labels = dragon.validate(model, rest).overall.labels
         assert model.score.interval
@@ -83,7 +82,7 @@ def coverage(data: Path, folder: Path, settings: dict[str, Any]) -> None:
             f"Draw {seed}: {model.score.figure} on the card, {mean:.3f} on the rest; calibration {errors}", flush=True
         )
     for name, count in held.items():
-        print(f"{name}: held in {count} of {last - first}")
+        print(f"{name}: held in {count} of {DRAWS}")
 
 
 def suspects(data: Path, folder: Path, settings: dict[str, Any]) -> None:

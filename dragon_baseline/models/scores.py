@@ -64,17 +64,18 @@ def _as_dragon_has_them(tested: Tested, slots: Sequence[int]) -> tuple[list[Labe
     label_type, truth = tested.labels.label_type, [record.case.label for record in tested.records]
     if tested.labels.kind is Kind.ENTITIES:
         pairs = zip(tested.records, tested.predictions, strict=True)
-        return truth, [_tags(record.cells[0], predictions, label_type) for record, predictions in pairs]
+        return truth, [_tags(record.cells[0], entities, label_type) for record, entities in pairs]
 
     def answer(prediction: Prediction) -> Label:
         return prediction.chance_of(True) if label_type.is_binary else prediction.value
 
     truth = [label_type.to_slots(label) for label in truth]
+    predictions = (tested.uncalibrated if label_type.is_binary else ()) or tested.predictions
     if tested.scoring.metric is Metric.MEAN_AUC:  # a slot with one class has no AUC to add to the mean
         slots = [slot for slot in slots if len({own[slot] for own in truth}) > 1] or slots
     if len(slots) == 1:
-        return [own[slots[0]] for own in truth], [answer(own[slots[0]]) for own in tested.predictions]
-    return [[own[s] for s in slots] for own in truth], [[answer(own[s]) for s in slots] for own in tested.predictions]
+        return [own[slots[0]] for own in truth], [answer(own[slots[0]]) for own in predictions]
+    return [[own[s] for s in slots] for own in truth], [[answer(own[s]) for s in slots] for own in predictions]
 
 
 def _tags(text: str, entities: Sequence[Prediction], label_type: LabelType) -> Label:

@@ -34,11 +34,17 @@ class Tested:
     predictions: Sequence[Sequence[Prediction]]
     known: np.ndarray  # shaped [reports, slots]: whether there is a label to test against. Entities are one slot.
     groups: np.ndarray  # a number for each report, which a patient's reports share
+    # An AUC ranks by these. Folds that were calibrated apart would be shuffled together, and rank worse than they are.
+    uncalibrated: Sequence[Sequence[Prediction]] = ()
 
     def take(self, reports: Sequence[int] | np.ndarray) -> Self:
-        records, predictions = [self.records[at] for at in reports], [self.predictions[at] for at in reports]
         return replace(
-            self, records=records, predictions=predictions, known=self.known[reports], groups=self.groups[reports]
+            self,
+            records=[self.records[at] for at in reports],
+            predictions=[self.predictions[at] for at in reports],
+            known=self.known[reports],
+            groups=self.groups[reports],
+            uncalibrated=[self.uncalibrated[at] for at in reports] if self.uncalibrated else (),
         )
 
     @cached_property
@@ -63,8 +69,10 @@ class Tested:
 
     @property
     def folds(self) -> list[np.ndarray]:
-        """Masks that cut the reports into parts, with each patient in one of them."""
-        parts = np.unique(self.groups, return_inverse=True)[1] % CALIBRATION_FOLDS
+        """Masks that cut the reports into parts, with each patient in one of them and the labels spread evenly."""
+        by_label = sorted(range(len(self.records)), key=lambda at: str(self.records[at].case.label))
+        places = {group: place for place, group in enumerate(dict.fromkeys(self.groups[by_label].tolist()))}
+        parts = np.array([places[group] % CALIBRATION_FOLDS for group in self.groups.tolist()])
         return [parts == part for part in np.unique(parts)]
 
 
@@ -93,7 +101,7 @@ def cross_calibrate(tested: Tested) -> Tested:
         calibrations = fit_calibrations(tested, (~is_held_out).__getitem__)
         for report in np.flatnonzero(is_held_out):
             predictions[report] = calibrate(calibrations, predictions[report])
-    return replace(tested, predictions=predictions)
+    return replace(tested, predictions=predictions, uncalibrated=tested.predictions)
 
 
 def slot_name(labels: Labels, slot: int) -> str:

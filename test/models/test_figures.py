@@ -100,6 +100,7 @@ def test_a_model_that_is_too_sure_and_too_shy_of_yes_is_calibrated():
     before, after = measure(raw, 0), measure(cross_calibrate(raw), 0)
     assert after.calibration_error.value < 0.03 < before.calibration_error.value
     assert after.right_when_sure.value > 0.95 > before.right_when_sure.value
+    assert after.score.value == before.score.value
     assert after.classes[0].sensitivity.value > before.classes[0].sensitivity.value
 
 
