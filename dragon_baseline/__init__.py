@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from dragon_baseline.errors import InputError
 
 if TYPE_CHECKING:
-    from dragon_baseline.api import Model, ReportClassifier, fit, load, predict, validate
+    from dragon_baseline.api import Model, ReportClassifier, extract, fit, load, predict, validate
     from dragon_baseline.main import DragonBaseline
 
-__all__ = ["DragonBaseline", "InputError", "Model", "ReportClassifier", "fit", "load", "predict", "validate"]
+__all__ = ["DragonBaseline", "InputError", "Model", "ReportClassifier", "extract", "fit", "load", "predict", "validate"]
 
 
 def __getattr__(name: str) -> object:

@@ -18,6 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.extraction.request import extract_rows
 from dragon_baseline.log import logger
 from dragon_baseline.models.description import read_description
 from dragon_baseline.models.drift import Drift
@@ -175,6 +176,29 @@ def validate(
     columns = Columns(_listed(text), _listed(label), group=group, options=LabelOptions(_listed(missing)))
     model = _as_model(model)
     return validate_table(model._open(), model._table(frame, columns.text), columns, _listed(by))
+
+
+def extract(
+    frame: Reports,
+    schema: str | PathLike[str],
+    *,
+    text: Names = "text",
+    examples: pd.DataFrame | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Fill a schema's fields with no training. Gives the columns of `dragon extract --probabilities`, by index."""
+    frame = _as_frame(frame, _listed(text))
+    table = without_markup(_as_table(frame), _listed(text))
+    checked = None if examples is None else without_markup(_as_table(examples), _listed(text))
+    text_at = list(map(table.find, _listed(text)))
+    written = {number: [cells[at] for at in text_at] for number, cells in table.rows()}
+    # With an id, a report that is empty keeps its row.
+    numbered = [Row(n, [*written.get(n, [""] * len(text_at)), str(n)]) for n in range(1, len(frame) + 1)]
+    reports = Table(table.source, [*(table.columns[at] for at in text_at), "id"], lambda: numbered)
+    columns, rows = extract_rows(
+        reports, fspath(schema), load_settings(**settings), text=_listed(text), examples=checked
+    )
+    return pd.DataFrame(list(rows), columns=columns, index=frame.index).drop(columns="id")
 
 
 class ReportClassifier(ClassifierMixin, BaseEstimator):

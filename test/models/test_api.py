@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from language_models import T5_MODEL
 from sheets import command, reports, study
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -58,6 +59,26 @@ def test_the_classifier_works_in_scikit_learn():
     gc.collect()
     assert not folder.exists()
     assert list(pickle.loads(pickled).predict(frame.text[:6])) == list(classes[:6])
+
+
+@pytest.mark.slow
+def test_extract_keeps_the_index_and_gives_labels_that_fit_knows_for_a_models(tmp_path):
+    (schema := tmp_path / "schema.toml").write_text(
+        '[fields.side]\ntype = "choice"\ndescription = "the side"\nchoices = ["left", "right"]'
+    )
+    texts = pd.Series([f"Visit {n}. Side: {['left', 'right'][n % 2]}." for n in range(20)] + [None], range(5, 26))
+    small = {
+        "retrieval_model": "sentence-transformers/all-MiniLM-L6-v2",
+        "inference_model": "cross-encoder/nli-deberta-v3-xsmall",
+        "reading_model": T5_MODEL,
+    }
+    result = dragon_baseline.extract(texts, schema, **small)
+    assert list(result.index) == list(texts.index)
+    assert list(result.side.fillna("")) == ["left", "right"] * 10 + [""]
+    model = dragon_baseline.fit(
+        result.assign(text=texts), tmp_path / "m", text="text", schema=schema, learners="sparse"
+    )
+    assert "side are model-labelled" in (model.folder / "README.md").read_text()
 
 
 @pytest.mark.slow
