@@ -35,6 +35,7 @@ FINDINGS = {
     "granuloma": {"Granuloma", "Calcified Granuloma", "Granulomatous Disease"},
 }
 TEACHING_REPORTS = 500
+HALVES = ["development", "held-out"]
 
 
 def dragon(result: Path, *arguments: object) -> None:
@@ -55,7 +56,7 @@ def score_table(folder: Path, output: Path, halves: list[str]) -> None:
     reports, truth = (pd.read_csv(folder / name, dtype=str) for name in ("reports.csv", "truth.csv"))
     flags, cells = [f"--schema={folder / 'schema.toml'}", "--text=text"], []
     for half in halves:
-        result = extract(reports.iloc[half == "held-out" :: 2], output / f"{half}.csv", *flags).set_index("id")
+        result = extract(reports.iloc[HALVES.index(half) :: 2], output / f"{half}.csv", *flags).set_index("id")
         for row, name, value in truth.melt("id").dropna().query("id in @result.index").to_numpy():
             own = result.loc[row]
             cells.append((half, name, value, own[name] == value, float(own[f"{name}_probability"])))
@@ -100,16 +101,16 @@ def score_x_rays(source: Path, output: Path) -> None:
         print(f"{title}: mean F1 {sum(scores.values()) / len(scores):.3f}", json.dumps(scores), flush=True)
 
     show("first", first, extract(first, output / "first.csv", f"--schema={schema}", *texts))
-    guideline = f"--guideline={HERE.parent / 'chest_xray/guideline.txt'}"
-    show(
-        "first, with a guideline", first, extract(first, output / "guided.csv", f"--schema={schema}", guideline, *texts)
-    )
     show("others", others, extract(others, output / "others.csv", f"--schema={schema}", *texts))
     model, predicted = output / "model", output / "predicted.csv"
     labels = [f"--labels={output / 'first.csv'}", f"--schema={schema}", "--learners=sparse"]
     dragon(model, "fit", output / "first.reports.csv", model, *texts, *labels)
     dragon(predicted, "predict", model, output / "others.reports.csv", predicted)
     show("others, by a model fitted on the first", others, pd.read_csv(predicted, dtype=str))
+    guideline = f"--guideline={HERE.parent / 'chest_xray/guideline.txt'}"
+    show(
+        "first, with a guideline", first, extract(first, output / "guided.csv", f"--schema={schema}", guideline, *texts)
+    )
 
 
 def main() -> None:
@@ -117,7 +118,7 @@ def main() -> None:
     parser.add_argument("what", choices=["table", "invented", "x-ray"])
     parser.add_argument("source", type=Path, nargs="?")
     parser.add_argument("output", type=Path, nargs="?")
-    parser.add_argument("--half", action="append", choices=["development", "held-out"], help="By default both.")
+    parser.add_argument("--half", action="append", choices=HALVES, help="By default both.")
     given = parser.parse_args()
     if given.what == "invented":
         return score_invented()
@@ -125,7 +126,7 @@ def main() -> None:
         parser.error(f"{given.what} needs a source and an output folder")
     given.output.mkdir(parents=True, exist_ok=True)
     if given.what == "table":
-        return score_table(given.source, given.output, given.half or ["development", "held-out"])
+        return score_table(given.source, given.output, given.half or HALVES)
     return score_x_rays(given.source, given.output)
 
 

@@ -15,7 +15,7 @@ from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.tables.schema import FieldType, Schema
 from dragon_baseline.text.negation import assertion
 
-CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?")
+CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?|\.\s+(?=[A-Z][a-z])")
 TOPIC_END = re.compile(r", (?:and |including )?| and ")
 HEADING_BONUS, INFERENCE_WEIGHT = 0.3, 0.3
 WEAKEST_SCORE = 0.45

@@ -207,6 +207,10 @@ def _count_votes(query: Query, hits: Sequence[Hit]) -> Iterator[Vote]:
             yield Vote(keyed[0].value, 1.0, passage.quote)
         elif keyed and query.is_counted_by(passage.text[: keyed[0].start]):
             yield Vote(keyed[0].value, hit.relevance / 1.5, passage.quote)
+        elif hit.coverage > 0.99 and len({own.value for own in amounts}) == 1:
+            yield Vote(amounts[0].value, 0.22, passage.quote)
+        elif (named := _assertions(query.terms, passage)) and all(said.negated for said in named):
+            yield Vote(0.0, 0.3, passage.quote)
         elif rank < 2 * MOST_HITS and not query.wants_total and _has_denial(passage):
             yield Vote(0.0, 0.11, passage.quote)
         elif hit.coverage >= 0.6 and len({own.value for own in amounts}) == 1:

@@ -76,6 +76,8 @@ def retrieve(query: Query, passages: Sequence[Passage], vectors: Mapping[str, np
             amounts = [own for own in amounts if not own.has_unit and own.value >= 0 and own.value.is_integer()]
         # The first term is the description, which tells apart the passages that have the field's name.
         relevance = 0.7 * coverage + 0.3 * coverages[0, position] + similarities[position]
+        if query.choices_in_words and coverage < 0.6:  # Then a passage that is like a choice says more.
+            relevance = 0.2 * coverage + similarities[position]
         relevance += max((0.6 if mention.is_labelled else 0.3 for mention in choices), default=0)
         relevance += 0.3 * bool(query.field.unit and any(amount.has_unit for amount in amounts))
         hits.append(
