@@ -121,10 +121,10 @@ class PromptLearner(Learner):
         if style.guideline:
             yield style.model_copy(update={"guideline": False})
 
-    def _try(self, style: Style, chunk_cases: int) -> StyleTrial:
+    def _try(self, style: Style, chunk_cases: int, name: str = PROMPTED) -> StyleTrial:
         trial = StyleTrial(self.setup, replace(self.model, style=style), chunk_cases)
         trial.read_on()
-        logger.info(f"{PROMPTED}: {style}: loss {trial.loss():.3f} on {len(trial.read)} cases")
+        logger.info(f"{name}: {style}: loss {trial.loss():.3f} on {len(trial.read)} cases")
         return trial
 
     def _plan_tuning(self, clock: Clock) -> PromptPlan | None:
@@ -148,7 +148,7 @@ class PromptLearner(Learner):
             logger.info(f"{name}: {plan.steps} steps of LoRA")
             training = clock.minus(plan.expected_seconds.get("predicting", 0))
             plan.steps_made = tune(self.setup, model, plan.steps, stop_after=plan.steps_made, clock=training)
-        return self._finish(name, self._try(plan.style, plan.chunk_cases), plan, clock)
+        return self._finish(name, self._try(plan.style, plan.chunk_cases, name), plan, clock)
 
     def _finish(self, name: str, trial: StyleTrial, plan: PromptPlan, clock: Clock) -> Trained:
         """Read the rest of the validation split. A recorded plan is never given up."""
