@@ -63,8 +63,24 @@ def run_job(folder, tmp_path, *options, image=IMAGE):
 def test_a_job_of_each_label_type_passes_under_the_platforms_limits():
     shown = succeed(ROOT / "test.sh", "--no-build", "--cases", "60", "--time-limit", "image")
     print(shown)
+    assert "trained and predicted in fp32 on cpu" in shown
     assert shown.count(": passed in") == 9
     assert "Mean" in shown
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("ENV USE_HUB_KERNELS=1", "USE_HUB_KERNELS is 1"),
+        ("USER root\nRUN truncate -s 1M models/*/*/model.safetensors\nUSER user", "cannot be loaded"),
+    ],
+)
+def test_a_broken_image_fails_the_rehearsal_with_its_cause(tmp_path, change, cause):
+    (tmp_path / "Dockerfile").write_text(f"FROM {IMAGE}\n{change}\n")
+    succeed("podman", "build", "--network=host", f"--tag={IMAGE}-broken", tmp_path)
+    result = call(ROOT / "test.sh", "--no-build", image=f"{IMAGE}-broken")
+    assert result.returncode == 1
+    assert any(line.startswith("FAILED") and cause in line for line in result.stdout.splitlines()), result.stdout
 
 
 @pytest.mark.skipif(not REAL_JOB.is_dir(), reason="needs the suite of real tasks beside the repository")
