@@ -19,9 +19,11 @@ if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
 
 
 @pytest.fixture(autouse=True)
-def no_settings_from_outside(monkeypatch):
+def strict_and_no_other_settings(monkeypatch):
+    """A lost learner fails the test, unless the test is about that and turns strict mode off."""
     for name in [name for name in os.environ if name.startswith("DRAGON_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("DRAGON_STRICT", "true")
 
 
 @pytest.fixture

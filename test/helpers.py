@@ -86,9 +86,7 @@ def answers(learner, trained, cases):
 
 def run(job, output, *, recorded=None, **settings):
     """The whole pipeline. Gives the predictions and the content of run.json."""
-    outcome = run_job(
-        job, output, Settings(**{"strict": True, **settings}), started=time.monotonic(), recorded=recorded
-    )
+    outcome = run_job(job, output, Settings(**settings), started=time.monotonic(), recorded=recorded)
     return outcome.predictions, json.loads((output / "run.json").read_text())
 
 

@@ -32,7 +32,7 @@ def test_an_encoder_that_is_killed_and_then_too_late_still_answers(small_model, 
         "A10G", tmp_path / "card.log", SIGNALS=str(tmp_path), DRAGON_EPOCHS="2", DRAGON_MAX_ENCODERS="1"
     )
     command = [sys.executable, "-c", script, "run", job, tmp_path / "out", "--model", small_model]
-    result = subprocess.run(command, env=environment | {"DRAGON_STRICT": "1"}, capture_output=True, text=True)
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
 
     record = json.loads((tmp_path / "out/run.json").read_text())

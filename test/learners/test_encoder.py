@@ -149,7 +149,7 @@ def test_a_saved_head_with_a_renamed_weight_is_refused(fit, tmp_path):
 
 def test_in_the_image_a_model_that_cannot_be_loaded_leaves_the_next_its_turn(fit, small_model, logged_warnings):
     models = [str(Path(small_model, "missing")), small_model]
-    assert fit(model=models, epochs=0.2, drop_bad_models=True)[1].plan["recipe"]["model"] == small_model
+    assert fit(model=models, epochs=0.2, drop_bad_models=True, strict=False)[1].plan["recipe"]["model"] == small_model
     assert "An encoder is left out" in logged_warnings()[0]
     with pytest.raises(InputError, match="missing"):
         fit(model=models, drop_bad_models=True, strict=True)
@@ -309,7 +309,7 @@ def test_the_speed_probe_survives_running_out_of_memory(fit, monkeypatch):
 def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monkeypatch, logged_warnings):
     monkeypatch.setattr(device, "has_nvidia_card", lambda: True)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    _learner, trained = fit(epochs=1)
+    _learner, trained = fit(epochs=1, strict=False)
     assert "THE GPU CANNOT BE USED" in logged_warnings()[0]
     assert (trained.plan["hardware"]["device"], trained.plan["recipe"]["precision"]) == ("cpu", "fp32")
     with pytest.raises(InputError, match="device is set to cuda"):
