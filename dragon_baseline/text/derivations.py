@@ -1,4 +1,4 @@
-"""Values that follow from the numbers in a report: the mean of a range, a volume, a ratio, a sum."""
+"""Values that follow from the numbers in a report: the mean of a range, a volume, a ratio."""
 
 import math
 from collections import defaultdict
@@ -51,7 +51,10 @@ def ratio(report: Report, numbers: Quantities) -> Iterator[Derived]:
 
 
 def total(report: Report, numbers: Quantities) -> Iterator[Derived]:
-    """Sums of the numbers that share their neighbouring words, like the totals in `(0/5) ... (1/3)`."""
+    """Sums of the numbers that share their neighbouring words, like the totals in `(0/5) ... (1/3)`.
+
+    Only models of text version 1 use this, as it helped on one task alone.
+    """
     words = [*report.masked, "", ""]
     groups = defaultdict(list)
     for index, position in enumerate(numbers.positions):

@@ -80,6 +80,8 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
     numbers = [find_quantities(report) for report in reports]
     hits = {}
     for name, derive in DERIVATIONS.items():
+        if name == "total" and reports[0].version > 1:
+            continue
         values = [np.array([value for value, _, _ in derive(*pair)]) for pair in zip(reports, numbers, strict=True)]
         flat = np.concatenate([np.zeros(0), *(values[case] for case in cases)])
         owner = np.repeat(np.arange(len(cases)), [len(values[case]) for case in cases])
@@ -93,7 +95,7 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
     chosen = [("written", 1.0)]
     unexplained = ~hits.pop(chosen[0])[0]
     while len(chosen) < MOST_OPERATIONS:
-        # A sum is often also written somewhere by chance, so it is rated on all labels.
+        # A total is often also written somewhere by chance, so it is rated on all labels.
         surprise = {
             operation: max(
                 _surprise(real[unexplained], chance[unexplained]),

@@ -49,7 +49,7 @@ def test_many_classes_are_fitted_together_when_time_is_short(monkeypatch, tmp_pa
     names = ["".join(draw.choices("abcdefghij", k=8)) for _ in range(60)]
     samples = [(f"Report {draw.randrange(9)} shows {name} on the left", name) for _ in range(4) for name in names]
     job = make_job(L.CLASS, samples[:180], samples[180:])
-    guess_pace(monkeypatch, 1e-3)
+    guess_pace(monkeypatch, 2e-3)
     learner, trained = train(job, seconds=600)
     assert (trained.plan["quick"], trained.plan["train_cases"]) == (True, 180)
     assert answers(learner, trained, job.test) == labels_of(job.test)
@@ -60,7 +60,7 @@ def test_many_classes_are_fitted_together_when_time_is_short(monkeypatch, tmp_pa
     assert not SparseLearner(learner.setup).plan(sparse_learner.Clock.starting_now(600))["sparse"]["quick"]
 
 
-@pytest.mark.parametrize(("has_card", "device", "seconds"), [(False, None, 200), (True, "cpu", 200), (True, None, 600)])
+@pytest.mark.parametrize(("has_card", "device", "seconds"), [(False, None, 400), (True, "cpu", 400), (True, None, 600)])
 def test_beside_an_encoder_on_a_gpu_it_takes_more_of_the_time(monkeypatch, has_card, device, seconds):
     monkeypatch.setattr(sparse_learner, "has_nvidia_card", lambda: has_card)
     learner, _ = train(make_job(L.BINARY, [("cyst", True), ("none", False)]), device=device)

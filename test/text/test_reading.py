@@ -211,6 +211,13 @@ def test_the_first_version_keeps_its_readings_and_a_later_one_is_refused():
         replace(layout, version=TEXT_VERSION + 1)
 
 
+@pytest.mark.parametrize(("version", "is_chosen"), [(1, True), (2, False)])
+def test_only_the_first_version_adds_up_a_total(version, is_chosen):
+    reports = [Report.from_text(f"left (0/{3 + at % 7}), right (0/{20 + at})", version) for at in range(30)]
+    truth = np.array([[23.0 + at + at % 7] for at in range(30)])
+    assert (("total", 1.0) in choose_operations(reports, truth)) == is_chosen
+
+
 @pytest.mark.parametrize("numbers", [[0, 1, 2], [1, 2, 3]])
 def test_the_lowest_number_of_a_task_stands_for_the_first_numeral(numbers):
     agreement = Report.from_text("I: cyste. II: HIER").anchors.agreement(numbers)

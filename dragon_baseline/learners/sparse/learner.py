@@ -31,7 +31,7 @@ from dragon_baseline.text.layout import Layout
 
 NAME = "sparse"
 MODELS: dict[type[Target], Any] = {Classes: ClassModel, Numbers: NumberModel, Tags: TagModel}
-SHARE_ALONE, SHARE_WITH_OTHERS = 0.6, 0.2  # of the time that predicting the test split leaves
+SHARE_ALONE, SHARE_WITH_OTHERS = 0.6, 0.4  # at most, of the time that predicting the test split leaves
 MOST_CHARACTERS = 12_000_000  # keeps the features within about 2 GB
 FEWEST_CASES = 20
 PREDICTING_COST = 8  # relative to splitting the text into words, as is each model's `training_cost`
@@ -79,10 +79,10 @@ class SparseLearner(Learner):
     def _splitting_pace(self) -> float:
         """Seconds a character to split text into words, which tells how fast this machine runs Python."""
         probe = sample(split_off_outsized(self.setup.train)[0], characters=40_000, seed=self.setup.seed)
-        started = time.process_time()
+        started = time.monotonic()
         for report in self.setup.layout.reports(probe):
             _ = report.anchors
-        return max(time.process_time() - started, 0.001) / max(count_characters(probe), 10_000)
+        return max(time.monotonic() - started, 0.001) / max(count_characters(probe), 10_000)
 
     def _allowance(self, clock: Clock) -> float:
         """Seconds for training. An encoder on a GPU runs beside this learner, and so needs none of its time."""
@@ -92,13 +92,18 @@ class SparseLearner(Learner):
         characters = self.setup.test_size.characters + count_characters(self.setup.validation)
         return share * max(clock.left - self._splitting_pace * PREDICTING_COST * characters, clock.left / 2)
 
+    def _estimated_pace(self, *, quick: bool) -> float:
+        target = self.setup.target
+        if isinstance(target, Classes):
+            return self._splitting_pace * ClassModel.training_cost(target, quick=quick)
+        return self._splitting_pace * MODELS[type(target)].training_cost(target)
+
     def _estimate(self, seconds: float) -> SparsePlan:
         """The plan for this much time, before any training has been timed."""
-        target = self.setup.target
-        plan = self._plan(seconds, self._splitting_pace * MODELS[type(target)].training_cost(target), quick=False)
+        target, plan = self.setup.target, self._plan(seconds, self._estimated_pace(quick=False), quick=False)
         is_short_of_time = plan.train_cases < len(split_off_outsized(self._cases)[0])
         if is_short_of_time and isinstance(target, Classes) and max(map(len, target.names)) > MANY_CLASSES:
-            return self._plan(seconds, self._splitting_pace * ClassModel.training_cost(target, quick=True), quick=True)
+            return self._plan(seconds, self._estimated_pace(quick=True), quick=True)
         return plan
 
     def _plan(self, seconds: float, pace: float, *, quick: bool) -> SparsePlan:
@@ -123,6 +128,8 @@ class SparseLearner(Learner):
             started = time.monotonic()
             trained = self._train(plan)
             pace = (time.monotonic() - started) / max(count_characters(self._cases[: plan.train_cases]), 1)
+            # On few cases most of the time is a fixed cost, which would make all of them seem far too slow.
+            pace = min(pace, UNCERTAINTY * self._estimated_pace(quick=plan.quick))
             larger = self._plan(training.left, pace, quick=plan.quick)
             is_worth_it = larger.train_cases >= min(LEAST_GROWTH * plan.train_cases, len(self._cases))
             if not is_worth_it or larger.train_cases == plan.train_cases:

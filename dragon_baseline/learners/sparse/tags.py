@@ -36,7 +36,7 @@ class TagModel:
     @staticmethod
     def training_cost(target: Tags) -> float:
         """Relative to splitting the text into words."""
-        return 25 + (2 if target.exclusive else 12) * len(target.bases)
+        return 25 + (3 if target.exclusive else 10) * len(target.bases)
 
     @classmethod
     def fit(cls, target: Tags, layout: Layout, train: Sequence[Case]) -> Self:
