@@ -16,7 +16,7 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import detect_hardware
+from dragon_baseline.runtime.device import detect_hardware, use_threads
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 from dragon_baseline.settings import Settings
 
@@ -127,14 +127,16 @@ class SmallModels:
 
     @cached_property
     def _writer(self) -> LocalModel:
-        model = LocalModel(self._settings.model_copy(update={"llm": self._folders[2], "llm_context": None}))
+        model = LocalModel(self._settings.model_copy(update={"llm": self.names[2], "llm_context": None}))
         model.batch_tokens = min(model.batch_tokens, BATCH_TOKENS) if model.hardware.device == "cpu" else 16_384
         model.use(quantise(model.network))
+        if any(isinstance(module, Int8Linear) for module in model.network.modules()):
+            logger.info("Most of its layers are turned to 8 bits, which this CPU computes faster.")
         return model
 
     def _load(self, index: int, loader: Any) -> tuple[Any, Any]:
         hardware = detect_hardware(self._settings)
-        torch.set_num_threads(hardware.threads)
+        use_threads(hardware.threads)
         with explain_loading(f"The model {self.names[index]!r} cannot be loaded"):
             tokenizer = AutoTokenizer.from_pretrained(self._folders[index], trust_remote_code=False)
             network = loader.from_pretrained(self._folders[index], trust_remote_code=False, dtype=torch.float32)
