@@ -1,0 +1,133 @@
+"""Commands for reports that have no labels yet: label and pick."""
+
+import getpass
+import tempfile
+import threading
+import webbrowser
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from dragon_baseline.cli import options
+from dragon_baseline.cli.tables import Type, reads_labels, reads_table
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.log import print_messages
+from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.tables.reading import ReadOptions, open_table
+from dragon_baseline.tables.schema import load_schema
+from dragon_baseline.tables.writing import check_destination
+
+SchemaFile = Annotated[
+    str | None, Option("--schema", metavar="FILE", help="The fields with their guidelines, in TOML.")
+]
+
+# The commands import `labelling` themselves, so that no other command waits for it.
+commands = Typer()
+
+
+@commands.command()
+@options.trains
+@reads_table
+@reads_labels
+def label(
+    flags: options.SettingFlags,
+    reading: ReadOptions,
+    labelling: LabelOptions,
+    source: Annotated[
+        str | None, Argument(metavar="REPORTS", help="A table of reports. Leave it out to go on with a study.")
+    ] = None,
+    folder: Annotated[Path | None, Argument(metavar="STUDY", help="The folder that holds all the work.")] = None,
+    text: Annotated[list[str] | None, Option(metavar="COL", help="Column with the report. Can repeat.")] = None,
+    id_column: options.IdColumn = None,
+    schema_file: SchemaFile = None,
+    reader: Annotated[str | None, Option(metavar="NAME", help="Who labels.  [default: your user name]")] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8642, or a free one]")] = None,
+    browser: Annotated[bool, Option(help="Open the link in a browser.")] = True,
+    demo: Annotated[bool, Option("--demo", help="Try it on invented reports. Name a STUDY to keep the work.")] = False,
+) -> None:
+    """Label reports in your browser, while a model learns and asks for those that teach it most.
+
+    The flags for training apply to the last step, which trains the full model.
+    """
+    with needs_extra("labelling"):
+        import xlsxwriter  # noqa: F401  (or the sheet would fail after all the work)
+
+        from dragon_baseline.labelling.server import Server
+    from dragon_baseline.labelling import demo as invented
+    from dragon_baseline.labelling.study import STUDY_FILE, create_study
+    from dragon_baseline.labelling.values import check_types
+    from dragon_baseline.labelling.workspace import Workspace
+
+    settings, schema = flags.load(), load_schema(schema_file) if schema_file else None
+    if schema:
+        check_types(schema)
+    if source and not folder:
+        source, folder = None, Path(source)
+    if demo and source:
+        raise InputError("--demo brings its own reports; name at most a STUDY")
+    if not demo and (not folder or (source and not text)):
+        raise InputError("Run: dragon label REPORTS STUDY --text COL. To look around first: dragon label --demo")
+    with ExitStack() as stack:
+        stack.enter_context(print_messages())
+        folder = folder.expanduser() if folder else Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo")
+        is_new, text = not (folder / STUDY_FILE).exists(), text or []
+        table = open_table(source, [*text, *filter(None, [id_column])], reading, text=text) if source else None
+        if is_new and demo:
+            create_study(folder, invented.demo_table(), invented.TEXT)
+            schema = schema or invented.SCHEMA
+        elif is_new and table:
+            create_study(folder, table, text, id_column)
+        workspace = stack.enter_context(closing(Workspace(folder, settings, labelling, reader or getpass.getuser())))
+        if table and not is_new and not workspace.study.holds(table, text):
+            raise InputError(
+                f"{folder}: it was made from another table, or other text columns. "
+                f"Name a new STUDY, or go on with its own reports: dragon label {folder}"
+            )
+        if schema:
+            workspace.loop.set_fields(schema, workspace.reader)
+        server, about = Server(workspace, port), workspace.study.about
+        workspace.train()
+        print(
+            f"{about.reports:,} distinct reports in {about.rows:,} rows. Treat {folder} as patient data."
+        )
+        print(f"Open {server.link}\nEvery answer is saved at once. Press Ctrl-C to stop.", flush=True)
+        if browser:  # One that runs in the terminal would block until it is closed.
+            threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
+        server.serve_forever()
+
+
+@commands.command()
+@reads_table
+@reads_labels
+def pick(
+    source: options.TableSource,
+    result: Annotated[Path, Argument(metavar="NEXT", help="A new .csv, .tsv, .xlsx or .jsonl file.")],
+    text: Annotated[list[str], Option(metavar="COL", help="Column with the report. Can repeat.")],
+    reading: ReadOptions,
+    labelling: LabelOptions,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="Column with the labels so far, which may be empty. Can repeat.")
+    ] = None,
+    count: Annotated[int, Option(metavar="N", min=1, max=5_000, help="How many rows to write.")] = 50,
+    schema_file: SchemaFile = None,
+    kind: Type = None,
+    seed: Annotated[int, Option(min=0, help="Decides between rows of equal worth.")] = 0,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace NEXT, with any labels that you typed in it.")
+    ] = False,
+) -> None:
+    """Write the unlabelled rows of a table that are most worth labelling."""
+    from dragon_baseline.labelling.picking import pick_rows
+
+    schema, label = load_schema(schema_file) if schema_file else None, label or []
+    check_destination(result, [source])
+    if result.exists() and not overwrite:
+        raise InputError(f"{result}: it exists, and may hold your labels; name a new file, or pass --overwrite")
+    with print_messages():
+        table = open_table(source, [*text, *label], reading, text=text)
+        written = pick_rows(
+            table, result, text=text, label=label, count=count, schema=schema, kind=kind, options=labelling, seed=seed
+        )
+    print(f"Wrote {written:,} rows to {result}, the most useful first")

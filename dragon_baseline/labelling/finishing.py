@@ -1,0 +1,158 @@
+"""The last step: train the full model with `fit`, answer every report, and write the sheet."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from dragon_baseline.files import write_json
+from dragon_baseline.labelling.learner import Batch, Guess, QuickModel
+from dragon_baseline.labelling.scores import FieldScore, score_field
+from dragon_baseline.labelling.sheet import write_sheet
+from dragon_baseline.labelling.study import Study, join_text
+from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
+from dragon_baseline.labelling.values import Value, spell
+from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
+from dragon_baseline.models.fitting import fit_schema
+from dragon_baseline.models.predicting import answer_rows
+from dragon_baseline.settings import Settings
+from dragon_baseline.tables.schema import FieldType, Schema
+from dragon_baseline.tables.table import Row, Table
+
+MODEL_FOLDER, RESULT_FILE, SHEET_NAME = "model", "finished.json", "labels"
+CHUNK = 500  # reports
+
+Guesses = dict[int, dict[str, Guess]]  # by report and field
+
+
+class FieldResult(BaseModel):
+    answered_by: Literal["full", "quick"] | None  # None where the labels were too few for either model
+    full: FieldScore | None
+    quick: FieldScore | None
+
+
+class Finished(BaseModel):
+    format_version: Literal[1] = 1
+    time: str
+    last_answer: int
+    last_schema: int
+    sheet: str
+    fields: dict[str, FieldResult]
+    warnings: list[str]
+
+
+def read_finished(folder: Path) -> Finished | None:
+    path = folder / RESULT_FILE
+    return Finished.model_validate_json(path.read_bytes()) if path.is_file() else None
+
+
+def finish_and_send(connection: Connection, folder: Path, settings: Settings) -> None:
+    connection.send(finish(Study(folder), settings))
+
+
+@collect_warnings()
+def finish(study: Study, settings: Settings) -> Finished:
+    """Neither model trains on a test report, so both are scored on those."""
+    trainer = Trainer(study)
+    quick = {name: model for name, model in trainer.advise().models.items() if model.classifier}
+    assert study.schema
+    schema, folder = study.schema, study.folder / MODEL_FOLDER
+    # Offsets count in one text, so a model with phrases reads the text columns joined.
+    is_joined = bool(schema.named(FieldType.PHRASES)) and len(study.text_columns) > 1
+
+    def cells(report: int) -> list[str]:
+        return [study.report(report).text] if is_joined else [join_text([own]) for own in study.text_cells(report)]
+
+    text = [" + ".join(study.text_columns)] if is_joined else study.text_columns
+    labels = {name: training_labels(study, name) for name in schema.fields}
+    rows = [
+        Row(
+            number,
+            [*cells(report), *(_cell(own[report], name) if report in own else "" for name, own in labels.items())],
+        )
+        for number, report in enumerate(sorted(set().union(*labels.values())), start=1)
+    ]
+    fit_schema(
+        Table("The study", [*text, *labels], lambda: rows), folder, settings, text=text, schema=schema, overwrite=True
+    )
+
+    def full_guesses(reports: Sequence[int]) -> Iterator[dict[str, Guess]]:
+        for findings in answer_rows(folder, settings, map(cells, reports)):
+            yield {name: Guess(_value(schema, name, one.answer), one.confidence) for name, one in findings.items()}
+
+    truth = {name: scored_labels(study, name) for name in schema.fields}
+    tested = sorted(set().union(*truth.values()))
+    on_test = dict(zip(tested, full_guesses(tested), strict=True)), _quick_guesses(study, quick, tested)
+    trained = next(full_guesses([next(iter(study.answers))]))
+    results = {}
+    for name, field in schema.fields.items():
+        full_score, quick_score = (
+            score_field(field.type, list(truth[name].values()), [guesses[r][name].value for r in truth[name]])
+            if name in has and all(name in guesses[report] for report in truth[name])
+            else None
+            for has, guesses in zip((trained, quick), on_test, strict=True)
+        )
+        results[name] = FieldResult(answered_by=_better(full_score, quick_score), full=full_score, quick=quick_score)
+        if results[name].answered_by is None:
+            logger.warning(f"The field {name!r} has too few labels to learn from, so its other cells stay empty.")
+
+    by_full = [name for name, result in results.items() if result.answered_by == "full"]
+    by_quick = {name: quick[name] for name, result in results.items() if result.answered_by == "quick"}
+    wanted = [
+        report
+        for report in range(1, study.about.reports + 1)
+        if report not in study.answers or not schema.fields.keys() <= study.answers[report].values.keys()
+    ]
+    guesses: Guesses = {}
+    answers = full_guesses(wanted)
+    for start in range(0, len(wanted), CHUNK):
+        log_progress(f"Answering {len(wanted):,} reports", start / len(wanted))
+        chunk = wanted[start : start + CHUNK]
+        guesses |= _quick_guesses(study, by_quick, chunk)
+        for report, own in zip(chunk, islice(answers, len(chunk)) if by_full else (), strict=False):
+            guesses[report] |= {name: own[name] for name in by_full if name in own}
+    sheet = write_sheet(study, study.folder / SHEET_NAME, guesses)
+    finished = Finished(
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        last_answer=study.last_answer,
+        last_schema=study.last_schema,
+        sheet=sheet.name,
+        fields=results,
+        warnings=collected_warnings(),
+    )
+    write_json(study.folder / RESULT_FILE, finished.model_dump(mode="json"), indent=1)
+    return finished
+
+
+def _better(full: FieldScore | None, quick: FieldScore | None) -> Literal["full", "quick"] | None:
+    """`fit` keeps a third of the labels back and knows no guideline, so the quick model may be better."""
+    if full is None or quick is None:
+        return "full" if full else "quick" if quick else None
+    return "quick" if quick.estimate and full.estimate and quick.estimate.value > full.estimate.value else "full"
+
+
+def _quick_guesses(study: Study, models: Mapping[str, QuickModel], reports: Sequence[int]) -> Guesses:
+    batch = Batch.of([study.report(report).text for report in reports] if models else [])
+    by_field = {name: model.guess(batch) for name, model in models.items()}
+    return {report: {name: own[at] for name, own in by_field.items()} for at, report in enumerate(reports)}
+
+
+def _cell(value: Value, name: str) -> str:
+    return json.dumps([[*span, name] for span in value]) if isinstance(value, list) else str(spell(value, ""))
+
+
+def _value(schema: Schema, name: str, answer: str | float | None) -> Value:
+    field = schema.fields[name]
+    match field.type:
+        case FieldType.YES_NO:
+            return answer == "yes"
+        case FieldType.CHOICE:
+            return answer if answer in field.choices else None
+        case FieldType.PHRASES:
+            return sorted([start, end] for start, end, _ in json.loads(str(answer)))
+    return answer

@@ -1,0 +1,186 @@
+"""A quick model for one field. It trains in a moment on a few labels, so it can learn while a person labels.
+
+Its core is a linear model over words, in which the field's own words start with an advantage. For a number or phrases
+that only tells whether a report holds any, and the sparse learner's models find them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from dragon_baseline.labelling.values import Value, is_empty
+from dragon_baseline.labelling.words import COLUMNS, describe, find_features, to_matrix
+from dragon_baseline.learners.features import association
+from dragon_baseline.learners.sparse.numbers import NumberModel
+from dragon_baseline.learners.sparse.tags import TagModel
+from dragon_baseline.metrics.validation import Validator
+from dragon_baseline.models.passages import find_number, find_passages
+from dragon_baseline.tables.entities import Words
+from dragon_baseline.tables.schema import FieldType
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.labels import LabelType, Metric, Scoring
+from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.task.spans import Span, find_spans
+from dragon_baseline.task.tags import Tags
+from dragon_baseline.text.layout import Layout
+
+STRENGTH = 30.0
+FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
+MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, which takes seconds
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Texts with their features."""
+
+    texts: Sequence[str]
+    features: sparse.csr_matrix
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Batch":
+        return cls(texts, describe(texts))
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> "Batch":
+        return Batch([self.texts[index] for index in indices], self.features[np.asarray(indices, dtype=int)])
+
+
+class Guess(NamedTuple):
+    value: Value
+    confidence: float  # for ranking; it is not calibrated
+
+
+@dataclass(frozen=True)
+class Classifier:
+    classes: list[Value]
+    columns: np.ndarray
+    weights: np.ndarray  # [columns, classes]
+    biases: np.ndarray
+
+    @classmethod
+    def fit(cls, features: sparse.csr_matrix, labels: Sequence[Value], keywords: sparse.csr_matrix) -> "Classifier":
+        classes, columns = sorted(set(labels), key=str), np.unique(features.indices)
+        present, advantage = features[:, columns], keywords[:, columns].toarray()[0]
+        weights, biases = np.zeros((len(columns), len(classes))), np.zeros(len(classes))
+        for index in range(len(classes) if len(classes) > 2 else len(classes) - 1) if columns.size else ():
+            members = np.array([label == classes[index] for label in labels])
+            telling = np.abs(association(present, members))
+            # A feature that is scaled up is cheaper under the penalty, so it wins from those that fit by chance.
+            scale = telling / max(telling.max(), 1e-9) + advantage
+            fit = LogisticRegression(C=STRENGTH, solver="liblinear", intercept_scaling=3, tol=1e-3, random_state=0)
+            fit.fit(present.multiply(scale).tocsr(), members)
+            weights[:, index], biases[index] = fit.coef_[0] * scale, fit.intercept_[0]
+        if len(classes) == 2:
+            weights[:, 1], biases[1] = -weights[:, 0], -biases[0]
+        return cls(classes, columns, weights, biases)
+
+    def probabilities(self, features: sparse.csr_matrix) -> np.ndarray:
+        chances = expit(features[:, self.columns] @ self.weights + self.biases) + 1e-12
+        return chances / chances.sum(axis=1, keepdims=True)
+
+
+class NumberReader:
+    def __init__(self, texts: Sequence[str], values: Sequence[float]) -> None:
+        cases = [Case("", [text], float(value)) for text, value in zip(texts, values, strict=True)]
+        epsilon = 0.1 * float(np.median(np.abs(values))) or 1.0
+        target = Numbers.from_cases(LabelType.NUMBER, Scoring(Metric.RSMAPE, epsilon), cases)
+        self._model = NumberModel.fit(
+            target, Layout.from_cases(target.label_type, cases), cases, Validator(target, cases)
+        )
+
+    def read(self, texts: Sequence[str]) -> list[Guess]:
+        candidates = self._model.predict_proba([Case("", [text]) for text in texts])[:, 0, 0]  # the heaviest is first
+        return [Guess(float(f"{value:.6g}"), weight) for value, weight in candidates.tolist()]
+
+
+class PhraseReader:
+    def __init__(self, texts: Sequence[str], values: Sequence[list[list[int]]]) -> None:
+        cases = [
+            Case("", words.words, [tags[0] for tags in words.tags([Span("phrase", *span) for span in spans])])
+            for words, spans in zip(map(Words.of, texts), values, strict=True)
+        ]
+        target = Tags.from_cases(LabelType.TAGS, Scoring(Metric.MACRO_F1), cases)
+        self._model = TagModel.fit(target, Layout.from_cases(target.label_type, cases), cases, Validator(target, cases))
+
+    def read(self, texts: Sequence[str]) -> list[Guess]:
+        guesses = []
+        for words in map(Words.of, texts):
+            cases = [Case("", words.words)]
+            probabilities = self._model.predict_proba(cases)
+            spans = map(words.to_characters, find_spans(self._model.target.decide(probabilities, cases)[0]))
+            inside = probabilities.sum(axis=1)
+            confidence = float(np.maximum(inside, 1 - inside).min(initial=1))  # of its least certain word
+            guesses.append(Guess([[span.start, span.stop] for span in spans], confidence))
+        return guesses
+
+
+@dataclass(frozen=True)
+class QuickModel:
+    type: FieldType
+    keywords: sparse.csr_matrix  # one row
+    classifier: Classifier | None = None  # None while the labels are too few to learn from
+    reader: NumberReader | PhraseReader | None = None
+
+    @classmethod
+    def fit(cls, type: FieldType, keywords: sparse.csr_matrix, batch: Batch, values: Sequence[Value]) -> "QuickModel":
+        """Give the labels that matter most first, as a reader may not get to the last."""
+        filled = [index for index, value in enumerate(values) if not is_empty(value)]
+        if type in (FieldType.YES_NO, FieldType.CHOICE):
+            is_ready = len(filled) >= FEWEST_EXAMPLES and len(set(values)) > 1
+            return cls(type, keywords, Classifier.fit(batch.features, values, keywords) if is_ready else None)
+        if len(filled) < FEWEST_EXAMPLES:
+            return cls(type, keywords)
+        classifier = Classifier.fit(batch.features, [not is_empty(value) for value in values], keywords)
+        useful = filled if type is FieldType.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
+        room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
+        useful = useful[: max(int(room), 20)]
+        reader = NumberReader if type is FieldType.NUMBER else PhraseReader
+        return cls(type, keywords, classifier, reader([batch.texts[i] for i in useful], [values[i] for i in useful]))
+
+    def guess(self, batch: Batch) -> list[Guess]:
+        """Without a classifier, the guess is that the report holds nothing."""
+        if self.classifier is None or not batch.texts:
+            nothing: dict[FieldType, Value] = {FieldType.YES_NO: False, FieldType.PHRASES: []}
+            return [Guess(nothing.get(self.type), 0.0)] * len(batch.texts)
+        if isinstance(self.reader, PhraseReader):
+            return self.reader.read(batch.texts)
+        classes = self.classifier.classes
+        guesses = [
+            Guess(classes[row.argmax()], float(row.max())) for row in self.classifier.probabilities(batch.features)
+        ]
+        if self.reader is None:
+            return guesses
+        return [
+            Guess(number.value, number.confidence * stated.confidence)
+            if stated.value
+            else Guess(None, stated.confidence)
+            for stated, number in zip(guesses, self.reader.read(batch.texts), strict=True)
+        ]
+
+    def passage(self, text: str, value: Value) -> tuple[int, int] | None:
+        """Where a reader should look. For a report that holds nothing, that is where it denies the thing."""
+        passages = list(find_passages([text]))
+        if not passages or self.type is FieldType.PHRASES:
+            return None
+        scores = self._relevance([text[passage.start : passage.end] for passage in passages], value)
+        if self.type is FieldType.NUMBER and value is not None:
+            starts = [place.start for place in find_number([text], value)]
+            scores += [100 * any(passage.start <= start < passage.end for start in starts) for passage in passages]
+        best = int(scores.argmax())
+        return (passages[best].start, passages[best].end) if scores[best] >= 1 else None
+
+    def _relevance(self, passages: Sequence[str], value: Value) -> np.ndarray:
+        features = to_matrix(find_features(passage, denials=not is_empty(value)) for passage in passages)
+        weights = np.zeros(COLUMNS)
+        weights[self.keywords.indices] = self.keywords.data
+        if classifier := self.classifier:
+            wanted = value if self.type is FieldType.CHOICE else True
+            if not is_empty(wanted) and wanted in classifier.classes:
+                learned = classifier.weights[:, classifier.classes.index(wanted)].clip(min=0)
+                # Many weak words in a long sentence must not add up to a passage that says nothing.
+                weights[classifier.columns] += (learned / max(learned.max(initial=0), 1e-9)) ** 2
+        return features @ weights

@@ -1,0 +1,63 @@
+"""Lists of reports for the page: those that are done, and those that a search finds."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import islice
+
+from dragon_baseline.labelling.study import Answer, Study, StudyReport
+from dragon_baseline.labelling.values import spell
+
+PAGE, SNIPPET = 50, 160
+
+
+class Filter(StrEnum):
+    DONE = "done"
+    UNSURE = "unsure"
+    SKIPPED = "skipped"
+    NOTED = "noted"
+    ALL = "all"
+
+
+FILTERS: dict[Filter, Callable[[Answer], bool]] = {
+    Filter.DONE: lambda answer: not answer.skipped,
+    Filter.UNSURE: lambda answer: answer.unsure,
+    Filter.SKIPPED: lambda answer: answer.skipped,
+    Filter.NOTED: lambda answer: bool(answer.note),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    name: str
+    snippet: tuple[str, str, str]  # before the match, the match, and after it
+    answer: Answer | None
+    spelled: dict[str, str | float]
+
+
+def make_entry(study: Study, report: StudyReport, span: tuple[int, int] = (0, 0)) -> Entry:
+    text, (start, end), answer = report.text, span, study.answers.get(report.id)
+    first = max(start - SNIPPET // 3, 0)
+    snippet = "…" * bool(first) + text[first:start], text[start:end], text[end : end + SNIPPET]
+    spelled = {name: spell(value, text) for name, value in answer.values.items()} if answer else {}
+    return Entry(report.id, report.name, snippet, answer, spelled)
+
+
+def list_reports(study: Study, which: Filter, query: str = "", offset: int = 0) -> tuple[list[Entry], bool]:
+    """One page, and whether more follow. A search finds reports with all its words in their text, name or note."""
+    words = query.lower().split()
+    reports: Iterator[StudyReport] = study.reports()
+    if which is not Filter.ALL:
+        reports = (study.report(report) for report, answer in reversed(study.answers.items()) if FILTERS[which](answer))
+
+    def matches(report: StudyReport) -> bool:
+        answer = study.answers.get(report.id)
+        whole = f"{report.name}\n{report.text}\n{answer.note if answer else ''}".lower()
+        return all(word in whole for word in words)
+
+    found = list(islice(filter(matches, reports), offset, offset + PAGE + 1))
+    pattern = re.compile("|".join(map(re.escape, words)), re.IGNORECASE)
+    spans = (match.span() if (match := pattern.search(report.text)) else (0, 0) for report in found)
+    return [make_entry(study, *pair) for pair in zip(found[:PAGE], spans, strict=False)], len(found) > PAGE

@@ -1,0 +1,90 @@
+"""Write the unlabelled rows of a table that are most worth labelling."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from dragon_baseline.errors import InputError
+from dragon_baseline.labelling.columns import infer_field, read_column
+from dragon_baseline.labelling.learner import Batch
+from dragon_baseline.labelling.selection import Pool, fit_and_choose
+from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
+from dragon_baseline.labelling.values import check_types
+from dragon_baseline.log import logger
+from dragon_baseline.tables.cells import is_missing
+from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.schema import Schema, plain
+from dragon_baseline.tables.table import Table, errors_at
+from dragon_baseline.tables.writing import write_rows
+
+POOL_CHARACTERS = 50_000_000  # a larger table is picked from a random part
+
+
+def pick_rows(
+    table: Table,
+    result: Path,
+    *,
+    text: Sequence[str],
+    label: Sequence[str],
+    count: int,
+    schema: Schema | None = None,
+    kind: Kind | None = None,
+    options: LabelOptions | None = None,
+    seed: int = 0,
+) -> int:
+    """Returns how many rows it wrote. A row is unlabelled if any label cell is empty in it and in all its copies."""
+    options = options or LabelOptions()
+    if schema:
+        check_types(schema)
+    described = {plain(name): field for name, field in schema.fields.items()} if schema else {}
+    names = list(dict.fromkeys(label or (schema.fields if schema else [])))
+    if not names:
+        raise InputError("Name what to label, with --label COL or --schema FILE")
+    text_at = [table.find(name) for name in text]
+    # A mistyped column must not pass for one without labels, so only a schema may name columns that are not there.
+    label_at = {name: table.find(name) for name in names if table.has(name) or plain(name) not in described}
+    if set(text_at) & set(label_at.values()):
+        raise InputError(f"{table.source}: a column cannot be both text and label")
+    rows, texts = _read_rows(table, text_at)
+    keys = {row: text_key(whole) for row, whole in texts.items()}
+
+    fields, examples, answered = {}, {}, []
+    for name in names:
+        at = label_at.get(name)
+        cells = {} if at is None else {row: own[at] for row, own in rows.items() if own[at].strip()}
+        with errors_at(f"{table.source}: column {name!r}"):
+            given = {row: cell for row, cell in cells.items() if not is_missing(cell, options.missing)}
+            fields[name] = described.get(plain(name)) or infer_field(name, given, kind)
+            values = read_column(name, fields[name], given, texts.__getitem__, options)
+        distinct = {keys[row]: row for row in values}.values()
+        examples[name] = Batch.of([texts[row] for row in distinct]), [values[row] for row in distinct]
+        answered.append({keys[row] for row in cells})  # whoever typed `?` has read the report
+
+    done = set.intersection(*answered)
+    candidates = list({keys[row]: row for row in reversed(rows) if keys[row] not in done}.values())
+    if not candidates:
+        raise InputError(f"{table.source}: every report has its labels, so there is nothing to pick")
+    random.Random(seed).shuffle(candidates)
+    if (characters := sum(len(texts[row]) for row in candidates)) > POOL_CHARACTERS:
+        candidates = candidates[: max(len(candidates) * POOL_CHARACTERS // characters, count)]
+        logger.info(f"Picking from a random {len(candidates):,} of the unlabelled reports")
+    models, chosen = fit_and_choose(Pool([texts[row] for row in candidates]), fields, examples, count)
+    for name, model in models.items():
+        basis = "the model's doubt" if model.classifier else "its own words, as there are too few labels to learn from"
+        logger.info(f"{name} ({fields[name].type}): {len(examples[name][1]):,} labels; picking by {basis}")
+    added = [name for name in names if name not in label_at]
+    write_rows(result, [*table.columns, *added], ([*rows[candidates[at]], *[""] * len(added)] for at in chosen))
+    return len(chosen)
+
+
+def _read_rows(table: Table, text_at: Sequence[int]) -> tuple[dict[int, list[str]], dict[int, str]]:
+    """The cells and the text of each row that has text."""
+    rows, texts = {}, {}
+    for number, cells in table.rows():
+        if len(rows) == MOST_ROWS:
+            raise InputError(f"{table.source}: over the limit of {MOST_ROWS:,} rows to pick from")
+        if (whole := join_text([cells[at] for at in text_at])).strip():
+            rows[number], texts[number] = cells, whole
+    if not rows:
+        raise InputError(f"{table.source}: no row has text")
+    return rows, texts
