@@ -103,7 +103,7 @@ class Loop:
         return self.view(report) if report else None
 
     def view(self, report: int, *, blind: bool = False) -> View:
-        """A test report never has suggestions. A blind view has no earlier answers either."""
+        """A test report never has suggestions. A blind view hides the first reading too."""
         study = self.study
         _, name, text = study.report(report)
         is_test = report in study.test_reports
@@ -116,7 +116,7 @@ class Loop:
                 passages[field] = passage
         history = [] if blind else [answer for answer in study.history(report) if answer.step is not Step.SECOND]
         columns = list(zip(study.text_columns, map(len, study.text_cells(report)), strict=True))
-        answer = history[-1] if history else None
+        answer = (study.second_answers if blind else study.answers).get(report)
         return View(report, name, text, columns, study.copies(report), is_test, answer, history, suggestions, passages)
 
     def answer(self, answer: Answer) -> None:
