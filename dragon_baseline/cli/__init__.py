@@ -18,6 +18,7 @@ from dragon_baseline.cli import (
     evaluation,
     extraction,
     jobs,
+    labelling,
     leaderboard,
     models,
     suites,
@@ -29,7 +30,7 @@ from dragon_baseline.settings import misspelt_variables
 # The order of `dragon --help` and of docs/commands.md.
 SECTIONS = {
     "Getting started": ["demo", "doctor"],
-    "Learning from your own labels": ["example-table", "fit", "predict", "validate", "label"],
+    "Learning from your own labels": ["example-table", "fit", "predict", "validate", "label", "pick"],
     "Extracting without labels": ["example", "extract", "evaluate"],
     "Taking part in a challenge": ["synth", "check", "plan", "prompt", "run", "check-predictions", "check-image"],
     "Running a challenge": ["import", "benchmark", "score", "compare"],
@@ -91,7 +92,7 @@ app = Typer(
     pretty_exceptions_enable=False,  # They would show local variables, and so reports.
     rich_markup_mode=None,
 )
-for module in (demo, doctor, jobs, suites, benchmark, leaderboard, tables, models, extraction, evaluation):
+for module in (demo, doctor, jobs, suites, benchmark, leaderboard, tables, models, extraction, evaluation, labelling):
     app.add_typer(module.commands)
 
 

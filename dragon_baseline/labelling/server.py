@@ -81,7 +81,7 @@ def make_app(workspace: Workspace, token: str, port: int) -> FastAPI:
         if (host := headers.get("host")) not in hosts or headers.get("origin", f"http://{host}") != f"http://{host}":
             return _error(403, f"Open this page as http://{HOST}:{port}")
         is_known = secrets.compare_digest(headers.get("authorization", "").encode(), f"Bearer {token}".encode())
-        if request.url.path.startswith("/api") and not is_known:
+        if request.url.path.startswith("/api/") and not is_known:
             return _error(401, "Open the link that `dragon label` printed.")
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_REQUEST_BYTES:
             return _error(413, f"A request must state its length, of at most {MOST_REQUEST_BYTES:,} bytes.")
