@@ -11,6 +11,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
+from dragon_baseline.cli.display import print_lines
 from dragon_baseline.cli.tables import Type, reads_labels, reads_table
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.log import print_messages
@@ -89,10 +90,8 @@ def label(
             workspace.loop.set_fields(schema, workspace.reader)
         server, about = Server(workspace, port), workspace.study.about
         workspace.train()
-        print(
-            f"{about.reports:,} distinct reports in {about.rows:,} rows. Treat {folder} as patient data."
-        )
-        print(f"Open {server.link}\nEvery answer is saved at once. Press Ctrl-C to stop.", flush=True)
+        print_lines(f"{about.reports:,} distinct reports in {about.rows:,} rows. Treat {folder} as patient data.")
+        print_lines(f"Open {server.link}", "Every answer is saved at once. Press Ctrl-C to stop.")
         if browser:  # One that runs in the terminal would block until it is closed.
             threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
         server.serve_forever()
@@ -130,4 +129,4 @@ def pick(
         written = pick_rows(
             table, result, text=text, label=label, count=count, schema=schema, kind=kind, options=labelling, seed=seed
         )
-    print(f"Wrote {written:,} rows to {result}, the most useful first")
+    print_lines(f"Wrote {written:,} rows to {result}, the most useful first")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal
@@ -57,71 +56,47 @@ def finish_and_send(connection: Connection, folder: Path, settings: Settings) ->
 
 @collect_warnings()
 def finish(study: Study, settings: Settings) -> Finished:
-    """Neither model trains on a test report, so both are scored on those."""
-    trainer = Trainer(study)
-    quick = {name: model for name, model in trainer.advise().models.items() if model.classifier}
+    """Neither model trains on a test report, so both are scored on those. The better one answers each field."""
+    quick = {name: model for name, model in Trainer(study).advise().models.items() if model.classifier}
     assert study.schema
-    schema, folder = study.schema, study.folder / MODEL_FOLDER
-    # Offsets count in one text, so a model with phrases reads the text columns joined.
-    is_joined = bool(schema.named(FieldType.PHRASES)) and len(study.text_columns) > 1
+    fields = study.schema.fields
+    full = _FullModel(study, study.schema, settings)
 
-    def cells(report: int) -> list[str]:
-        return [study.report(report).text] if is_joined else [join_text([own]) for own in study.text_cells(report)]
-
-    text = [" + ".join(study.text_columns)] if is_joined else study.text_columns
-    labels = {name: training_labels(study, name) for name in schema.fields}
-    rows = [
-        Row(
-            number,
-            [*cells(report), *(_cell(own[report], name) if report in own else "" for name, own in labels.items())],
-        )
-        for number, report in enumerate(sorted(set().union(*labels.values())), start=1)
-    ]
-    fit_schema(
-        Table("The study", [*text, *labels], lambda: rows), folder, settings, text=text, schema=schema, overwrite=True
-    )
-
-    def full_guesses(reports: Sequence[int]) -> Iterator[dict[str, Guess]]:
-        for findings in answer_rows(folder, settings, map(cells, reports)):
-            yield {name: Guess(_value(schema, name, one.answer), one.confidence) for name, one in findings.items()}
-
-    truth = {name: scored_labels(study, name) for name in schema.fields}
+    truth = {name: scored_labels(study, name) for name in fields}
     tested = sorted(set().union(*truth.values()))
-    on_test = dict(zip(tested, full_guesses(tested), strict=True)), _quick_guesses(study, quick, tested)
-    trained = next(full_guesses([next(iter(study.answers))]))
+    full_on_test = dict(zip(tested, full.guess(tested), strict=True))
+    quick_on_test = _quick_guesses(study, quick, tested)
+
+    def score(name: str, guesses: Guesses) -> FieldScore:
+        answered = [report for report in truth[name] if name in guesses[report]]
+        wanted, given = [truth[name][r] for r in answered], [guesses[r][name].value for r in answered]
+        return score_field(fields[name].type, wanted, given)
+
     results = {}
-    for name, field in schema.fields.items():
-        full_score, quick_score = (
-            score_field(field.type, list(truth[name].values()), [guesses[r][name].value for r in truth[name]])
-            if name in has and all(name in guesses[report] for report in truth[name])
-            else None
-            for has, guesses in zip((trained, quick), on_test, strict=True)
-        )
-        results[name] = FieldResult(answered_by=_better(full_score, quick_score), full=full_score, quick=quick_score)
+    for name in fields:
+        of_full = score(name, full_on_test) if name in full.fields else None
+        of_quick = score(name, quick_on_test) if name in quick else None
+        results[name] = FieldResult(answered_by=_better(of_full, of_quick), full=of_full, quick=of_quick)
         if results[name].answered_by is None:
             logger.warning(f"The field {name!r} has too few labels to learn from, so its other cells stay empty.")
 
     by_full = [name for name, result in results.items() if result.answered_by == "full"]
     by_quick = {name: quick[name] for name, result in results.items() if result.answered_by == "quick"}
-    wanted = [
-        report
-        for report in range(1, study.about.reports + 1)
-        if report not in study.answers or not schema.fields.keys() <= study.answers[report].values.keys()
-    ]
+    complete = {report for report, answer in study.answers.items() if fields.keys() <= answer.values.keys()}
+    wanted = [report for report in range(1, study.about.reports + 1) if report not in complete]
     guesses: Guesses = {}
-    answers = full_guesses(wanted)
+    from_full = full.guess(wanted)
     for start in range(0, len(wanted), CHUNK):
         log_progress(f"Answering {len(wanted):,} reports", start / len(wanted))
         chunk = wanted[start : start + CHUNK]
         guesses |= _quick_guesses(study, by_quick, chunk)
-        for report, own in zip(chunk, islice(answers, len(chunk)) if by_full else (), strict=False):
+        for report, own in zip(chunk, from_full if by_full else (), strict=False):
             guesses[report] |= {name: own[name] for name in by_full if name in own}
-    sheet = write_sheet(study, study.folder / SHEET_NAME, guesses)
     finished = Finished(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         last_answer=study.last_answer,
         last_schema=study.last_schema,
-        sheet=sheet.name,
+        sheet=write_sheet(study, study.folder / SHEET_NAME, guesses).name,
         fields=results,
         warnings=collected_warnings(),
     )
@@ -129,8 +104,34 @@ def finish(study: Study, settings: Settings) -> Finished:
     return finished
 
 
+class _FullModel:
+    """Making one trains it, and saves it in the study."""
+
+    def __init__(self, study: Study, schema: Schema, settings: Settings) -> None:
+        self._study, self._schema, self._settings = study, schema, settings
+        # Offsets count in one text, so a model with phrases reads the text columns joined.
+        self._is_joined = bool(schema.named(FieldType.PHRASES))
+        text = [" + ".join(study.text_columns)] if self._is_joined else study.text_columns
+        labels = {name: training_labels(study, name) for name in schema.fields}
+        rows = []
+        for report in sorted(set().union(*labels.values())):
+            cells = [_cell(own[report], name) if report in own else "" for name, own in labels.items()]
+            rows.append(Row(study.first_row(report).number, [*self._text_cells(report), *cells]))
+        table = Table("The study", [*text, *labels], lambda: rows)
+        fitted = fit_schema(table, study.folder / MODEL_FOLDER, settings, text=text, schema=schema, overwrite=True)
+        self.fields = fitted.description.columns
+
+    def guess(self, reports: Sequence[int]) -> Iterator[dict[str, Guess]]:
+        for found in answer_rows(self._study.folder / MODEL_FOLDER, self._settings, map(self._text_cells, reports)):
+            yield {name: Guess(_value(self._schema, name, one.answer), one.confidence) for name, one in found.items()}
+
+    def _text_cells(self, report: int) -> list[str]:
+        cells = self._study.text_cells(report)
+        return [join_text(cells)] if self._is_joined else cells
+
+
 def _better(full: FieldScore | None, quick: FieldScore | None) -> Literal["full", "quick"] | None:
-    """`fit` keeps a third of the labels back and knows no guideline, so the quick model may be better."""
+    """With few labels the quick model is often better, as the fields' own words give it a start."""
     if full is None or quick is None:
         return "full" if full else "quick" if quick else None
     return "quick" if quick.estimate and full.estimate and quick.estimate.value > full.estimate.value else "full"

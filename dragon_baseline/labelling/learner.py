@@ -18,7 +18,6 @@ from dragon_baseline.labelling.words import COLUMNS, describe, find_features, to
 from dragon_baseline.learners.features import association
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
-from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.models.passages import find_number, find_passages
 from dragon_baseline.tables.entities import Words
 from dragon_baseline.tables.schema import FieldType
@@ -31,6 +30,7 @@ from dragon_baseline.text.layout import Layout
 
 STRENGTH = 30.0
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
+RELEVANT = 0.5  # the weight of words that a passage needs to be marked; the most telling word has 1
 MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, which takes seconds
 
 
@@ -88,9 +88,7 @@ class NumberReader:
         cases = [Case("", [text], float(value)) for text, value in zip(texts, values, strict=True)]
         epsilon = 0.1 * float(np.median(np.abs(values))) or 1.0
         target = Numbers.from_cases(LabelType.NUMBER, Scoring(Metric.RSMAPE, epsilon), cases)
-        self._model = NumberModel.fit(
-            target, Layout.from_cases(target.label_type, cases), cases, Validator(target, cases)
-        )
+        self._model = NumberModel.fit(target, Layout.from_cases(target.label_type, cases), cases)
 
     def read(self, texts: Sequence[str]) -> list[Guess]:
         candidates = self._model.predict_proba([Case("", [text]) for text in texts])[:, 0, 0]  # the heaviest is first
@@ -104,7 +102,7 @@ class PhraseReader:
             for words, spans in zip(map(Words.of, texts), values, strict=True)
         ]
         target = Tags.from_cases(LabelType.TAGS, Scoring(Metric.MACRO_F1), cases)
-        self._model = TagModel.fit(target, Layout.from_cases(target.label_type, cases), cases, Validator(target, cases))
+        self._model = TagModel.fit(target, Layout.from_cases(target.label_type, cases), cases)
 
     def read(self, texts: Sequence[str]) -> list[Guess]:
         guesses = []
@@ -171,7 +169,7 @@ class QuickModel:
             starts = [place.start for place in find_number([text], value)]
             scores += [100 * any(passage.start <= start < passage.end for start in starts) for passage in passages]
         best = int(scores.argmax())
-        return (passages[best].start, passages[best].end) if scores[best] >= 1 else None
+        return (passages[best].start, passages[best].end) if scores[best] >= RELEVANT else None
 
     def _relevance(self, passages: Sequence[str], value: Value) -> np.ndarray:
         features = to_matrix(find_features(passage, denials=not is_empty(value)) for passage in passages)

@@ -240,9 +240,13 @@ class Study:
     def reports(self) -> Iterator[StudyReport]:
         return map(StudyReport._make, self._database.execute("SELECT id, name, text FROM reports ORDER BY id"))
 
+    def first_row(self, report: int) -> Row:
+        query = "SELECT number, cells FROM rows WHERE id = (SELECT row FROM reports WHERE id = ?)"
+        number, stored = self._one(query, report)
+        return Row(number, _restore(stored))
+
     def text_cells(self, report: int) -> list[str]:
-        (stored,) = self._one("SELECT cells FROM rows WHERE id = (SELECT row FROM reports WHERE id = ?)", report)
-        cells = _restore(stored)
+        cells = self.first_row(report).cells
         return [cells[at] for at in self.about.text_at]
 
     def copies(self, report: int) -> int:

@@ -53,7 +53,8 @@ class Workspace:
     def is_learning(self) -> bool:
         """Whether the scores are older than the last answer."""
         review = self.loop.review
-        return (review.schema, review.answer) != (self.study.last_schema, self.study.last_answer)
+        is_behind = (review.schema, review.answer) != (self.study.last_schema, self.study.last_answer)
+        return is_behind and not self.trainer_error
 
     def train(self) -> None:
         """Have the trainer look at the study again. One that has failed gets a new start."""
