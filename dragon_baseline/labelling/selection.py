@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from dragon_baseline.labelling.learner import Batch, QuickModel
+from dragon_baseline.labelling.learner import FEWEST_EXAMPLES, Batch, QuickModel
 from dragon_baseline.labelling.values import Value, is_empty
 from dragon_baseline.labelling.words import COLUMNS, keywords
 from dragon_baseline.tables.schema import Field
@@ -14,6 +14,7 @@ from dragon_baseline.tables.schema import Field
 # These were chosen on simulated readers; see `scripts/labelling/simulate.py --findings validation`.
 KEYWORD_BONUS = 0.5  # for a report that has a field's words, though the model sees nothing in it
 OTHER_FIELDS = 0.4  # how much a report gains by also teaching the fields whose turn it is not
+RANDOM_EVERY = 4  # reports, as long as no field has a model
 READ_CHARACTERS = 100_000  # of the reports that a number or phrase reader looks at for one choice
 
 
@@ -62,7 +63,8 @@ class Pool:
         promise = matches @ weights
         promise /= max(promise.max(initial=0), 1e-9)
         if model.classifier is None:
-            return promise
+            # Once enough has been found, all labels so far are alike, and the model lacks reports of another kind.
+            return promise if sum(not is_empty(value) for value in values) < FEWEST_EXAMPLES else 1 - promise
         probabilities = model.classifier.probabilities(features)
         second, first = np.sort(np.pad(probabilities, ((0, 0), (1, 0))), axis=1)[:, -2:].T
         sees_nothing = np.array(list(map(is_empty, model.classifier.classes)))[probabilities.argmax(axis=1)]
@@ -90,4 +92,11 @@ def fit_and_choose(
     """Train a model for each field on its examples, and choose positions in the pool with them."""
     models = {name: QuickModel.fit(f.type, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
     worth = [pool.worth(model, *examples[name], seed=turn) for name, model in models.items()]
-    return models, pool.choose(worth, count, without=without, turn=turn)
+    chosen = pool.choose(worth, count, without=without, turn=turn)
+    if not any(model.classifier for model in models.values()):
+        # The fields' words may find nothing but yes, and a model needs to see no as well.
+        taken = {*without, *chosen}
+        others = (position for position in range(len(pool.batch.texts)) if position not in taken)
+        for at, position in zip(range(RANDOM_EVERY - 1, len(chosen), RANDOM_EVERY), others, strict=False):
+            chosen.insert(at, position)
+    return models, chosen[:count]

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -32,8 +34,8 @@ class Client:
 @contextmanager
 def serve(*arguments: object) -> Iterator[Client]:
     command = [sys.executable, "-m", "dragon_baseline", "label", *map(str, arguments), "--no-browser", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             yield Client(process)
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)  # with its trainer

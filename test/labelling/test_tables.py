@@ -1,0 +1,120 @@
+"""From a user's table to a study, a sheet, or the next rows to label."""
+
+import csv
+
+import pytest
+from typer.testing import CliRunner
+
+from dragon_baseline.cli import app
+from dragon_baseline.errors import InputError
+from dragon_baseline.labelling.columns import suggest_fields
+from dragon_baseline.labelling.learner import Guess
+from dragon_baseline.labelling.loop import Loop
+from dragon_baseline.labelling.sheet import write_sheet
+from dragon_baseline.labelling.study import Study, create_study
+from dragon_baseline.tables.reading import open_table
+from dragon_baseline.tables.schema import Schema
+from dragon_baseline.tables.writing import write_rows
+
+COLUMNS = ["id", "report", "Effusion", "wear", "size", "devices"]
+ROWS = [
+    ["007", "A drain and a Pacemaker. Nodule of 12 mm.", "Ja", "MILD", "1,2 cm", "pacemaker; drain"],
+    ["008", "No effusion.", "no", "not stated", "not stated", "none"],
+    ["009", "no  EFFUSION.", "yes", "", "", ""],
+    ["010", "=1+1", "maybe", "", "", ""],
+    ["011", "", "", "", "", ""],
+]
+SCHEMA = Schema.model_validate(
+    {
+        "fields": {
+            "effusion": {"type": "yes/no", "description": "x"},
+            "wear": {"type": "choice", "choices": ["mild", "severe"], "description": "x"},
+            "size": {"type": "number", "unit": "mm", "description": "x"},
+            "devices": {"type": "phrases", "description": "x"},
+        }
+    }
+)
+
+
+def read(path):
+    table = open_table(path)
+    return [dict(zip(table.columns, row.cells, strict=True)) for row in table.rows()]
+
+
+def dragon(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+@pytest.fixture
+def study(tmp_path):
+    write_rows(tmp_path / "reports.xlsx", COLUMNS, ROWS)
+    create_study(tmp_path / "study", open_table(tmp_path / "reports.xlsx"), ["report"])
+    return Study(tmp_path / "study")
+
+
+def test_labels_in_the_table_are_taken_over_and_copies_are_one_report(study, logged_warnings):
+    Loop(study).set_fields(SCHEMA, "Anna")
+    assert (study.about.rows, study.about.reports, study.copies(2)) == (5, 3, 2)
+    assert study.answers[1].values == {"effusion": True, "wear": "mild", "size": 12, "devices": [[2, 7], [14, 23]]}
+    assert study.answers[2].values == {"effusion": False, "wear": None, "size": None, "devices": []}
+    assert study.answers[2].unsure and "Row 4" in study.answers[2].note
+    assert 3 not in study.answers
+    assert len(logged_warnings()) == 2 and "no yes/no answer" in logged_warnings()[0]
+    assert dict(suggest_fields(study))["Effusion"].choices == ["Ja", "maybe", "no", "yes"]
+
+
+def test_the_sheet_keeps_every_row_and_says_who_gave_each_cell(study, tmp_path):
+    Loop(study).set_fields(SCHEMA, "Anna")
+    rows = read(write_sheet(study, tmp_path / "sheet", {3: {"effusion": Guess(False, 0.9)}}))
+    assert [[row["id"], row["report"], row["Effusion_in_table"]] for row in rows] == [row[:3] for row in ROWS]
+    assert [(row["effusion"], row["effusion_source"]) for row in rows] == [
+        *[("yes", "person"), ("no", "person"), ("no", "person"), ("no", "model"), ("", "")]
+    ]
+    assert (rows[0]["devices"], rows[0]["size"], rows[1]["size"]) == ("drain; Pacemaker", "12", "not stated")
+    assert len(read(write_sheet(study, tmp_path / "own"))) == 3
+
+
+def test_a_bad_start_leaves_no_study_and_a_study_is_never_used_with_another_table(study, tmp_path):
+    other = tmp_path / "other.csv"
+    other.write_text("id,report\n1,\n")
+    with pytest.raises(InputError, match="no row has text"):
+        dragon("label", other, tmp_path / "new", "--text", "report")
+    assert not list(tmp_path.glob("new/*"))
+    with pytest.raises(InputError, match="is not a study"):
+        dragon("label", other, tmp_path, "--text", "report")
+    with pytest.raises(InputError, match="made from another table"):
+        dragon("label", other, study.folder, "--text", "report")
+    assert study.holds(open_table(tmp_path / "reports.xlsx"), ["report"])
+
+
+@pytest.fixture
+def table(tmp_path, invented):
+    """300 reports and their copies. The first 60 have labels, and none of their copies has."""
+    truth = invented(300, share=0.08)
+    with (tmp_path / "table.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", "report", "effusion", "wear", "size"])
+        for at, (text, values) in enumerate([*truth.items()] * 2):
+            labels = ["", values["wear"] or "not stated", values["size"] or "not stated"]
+            writer.writerow([f"{at:04}", text, *(labels if at < 60 else [""] * 3)])
+    return tmp_path / "table.csv", truth
+
+
+def test_pick_starts_from_the_name_of_an_empty_column(table, tmp_path):
+    path, truth = table
+    dragon("pick", path, tmp_path / "next.xlsx", "--text", "report", "--label", "effusion", "--count", 10)
+    rows = read(tmp_path / "next.xlsx")
+    assert [truth[row["report"]]["effusion"] for row in rows] == [True, True, True, False] * 2 + [True] * 2
+    assert all(row in read(path) for row in rows)
+
+
+def test_pick_learns_from_labels_and_leaves_out_their_copies(table, tmp_path):
+    path, truth = table
+    command = ["pick", path, tmp_path / "next.csv", "--text", "report", "--label", "wear", "--label", "size"]
+    output = dragon(*command, "--count", 999)
+    assert "wear (choice): 60 labels; picking by the model's doubt" in output and "size (number): 60 labels" in output
+    assert sorted(row["report"] for row in read(tmp_path / "next.csv")) == sorted(list(truth)[60:])
+    with pytest.raises(InputError, match="may hold your labels"):
+        dragon(*command)
+    with pytest.raises(InputError, match="no column is named 'waer'"):
+        dragon(*command, "--overwrite", "--label", "waer")
