@@ -10,12 +10,13 @@ from typing import Literal
 from pydantic import BaseModel
 
 from dragon_baseline.files import write_json
-from dragon_baseline.labelling.learner import Batch, Guess, QuickModel
+from dragon_baseline.labelling.learner import Guess, QuickModel
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.sheet import write_sheet
 from dragon_baseline.labelling.study import Study, join_text
 from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
 from dragon_baseline.labelling.values import Value, spell
+from dragon_baseline.labelling.words import Batch
 from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
 from dragon_baseline.models.fitting import fit_schema
 from dragon_baseline.models.predicting import answer_rows

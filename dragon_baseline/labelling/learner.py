@@ -14,7 +14,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from dragon_baseline.labelling.values import Value, is_empty
-from dragon_baseline.labelling.words import COLUMNS, describe, find_features, to_matrix
+from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords, find_features, to_matrix
 from dragon_baseline.learners.features import association
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
@@ -29,24 +29,11 @@ from dragon_baseline.task.tags import Tags
 from dragon_baseline.text.layout import Layout
 
 STRENGTH = 30.0
+TOPIC_ADVANTAGE = 0.2  # of a word in a clause about the field; the field's own words have up to 1
+SURE_ASSOCIATION = 2.0  # standard errors, for a word of the guideline to count as naming the field
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
 RELEVANT = 0.5  # the weight of words that a passage needs to be marked; the most telling word has 1
 MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, which takes seconds
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Texts with their features."""
-
-    texts: Sequence[str]
-    features: sparse.csr_matrix
-
-    @classmethod
-    def of(cls, texts: Sequence[str]) -> "Batch":
-        return cls(texts, describe(texts))
-
-    def take(self, indices: Sequence[int] | np.ndarray) -> "Batch":
-        return Batch([self.texts[index] for index in indices], self.features[np.asarray(indices, dtype=int)])
 
 
 class Guess(NamedTuple):
@@ -56,15 +43,24 @@ class Guess(NamedTuple):
 
 @dataclass(frozen=True)
 class Classifier:
+    """It weighs each word twice: anywhere in the report, and in the clauses that are about the field."""
+
     classes: list[Value]
+    topic: np.ndarray  # the columns that tell such a clause
     columns: np.ndarray
     weights: np.ndarray  # [columns, classes]
     biases: np.ndarray
 
     @classmethod
-    def fit(cls, features: sparse.csr_matrix, labels: Sequence[Value], keywords: sparse.csr_matrix) -> "Classifier":
+    def fit(cls, batch: Batch, labels: Sequence[Value], keywords: Keywords) -> "Classifier":
+        mentions = (batch.features[:, keywords.columns] + batch.features[:, keywords.denied_columns]).sign()
+        is_filled = np.array([not is_empty(label) for label in labels])
+        is_topic = keywords.in_name | (association(mentions, is_filled) > SURE_ASSOCIATION)
+        topic = np.concatenate([keywords.columns[is_topic], keywords.denied_columns[is_topic]])
+        features, advantages = _both_views(batch, topic), np.zeros(2 * COLUMNS)
+        advantages[keywords.columns], advantages[COLUMNS:] = keywords.weights, TOPIC_ADVANTAGE
         classes, columns = sorted(set(labels), key=str), np.unique(features.indices)
-        present, advantage = features[:, columns], keywords[:, columns].toarray()[0]
+        present, advantage = features[:, columns], advantages[columns]
         weights, biases = np.zeros((len(columns), len(classes))), np.zeros(len(classes))
         for index in range(len(classes) if len(classes) > 2 else len(classes) - 1) if columns.size else ():
             members = np.array([label == classes[index] for label in labels])
@@ -76,11 +72,15 @@ class Classifier:
             weights[:, index], biases[index] = fit.coef_[0] * scale, fit.intercept_[0]
         if len(classes) == 2:
             weights[:, 1], biases[1] = -weights[:, 0], -biases[0]
-        return cls(classes, columns, weights, biases)
+        return cls(classes, topic, columns, weights, biases)
 
-    def probabilities(self, features: sparse.csr_matrix) -> np.ndarray:
-        chances = expit(features[:, self.columns] @ self.weights + self.biases) + 1e-12
+    def probabilities(self, batch: Batch) -> np.ndarray:
+        chances = expit(_both_views(batch, self.topic)[:, self.columns] @ self.weights + self.biases) + 1e-12
         return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _both_views(batch: Batch, topic: np.ndarray) -> sparse.csr_matrix:
+    return sparse.hstack([batch.features, batch.around(topic)], "csr")
 
 
 class NumberReader:
@@ -119,20 +119,20 @@ class PhraseReader:
 @dataclass(frozen=True)
 class QuickModel:
     type: FieldType
-    keywords: sparse.csr_matrix  # one row
+    keywords: Keywords
     classifier: Classifier | None = None  # None while the labels are too few to learn from
     reader: NumberReader | PhraseReader | None = None
 
     @classmethod
-    def fit(cls, type: FieldType, keywords: sparse.csr_matrix, batch: Batch, values: Sequence[Value]) -> "QuickModel":
+    def fit(cls, type: FieldType, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
         """Give the labels that matter most first, as a reader may not get to the last."""
         filled = [index for index, value in enumerate(values) if not is_empty(value)]
         if type in (FieldType.YES_NO, FieldType.CHOICE):
             is_ready = len(filled) >= FEWEST_EXAMPLES and len(set(values)) > 1
-            return cls(type, keywords, Classifier.fit(batch.features, values, keywords) if is_ready else None)
+            return cls(type, keywords, Classifier.fit(batch, values, keywords) if is_ready else None)
         if len(filled) < FEWEST_EXAMPLES:
             return cls(type, keywords)
-        classifier = Classifier.fit(batch.features, [not is_empty(value) for value in values], keywords)
+        classifier = Classifier.fit(batch, [not is_empty(value) for value in values], keywords)
         useful = filled if type is FieldType.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
         room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
         useful = useful[: max(int(room), 20)]
@@ -147,9 +147,7 @@ class QuickModel:
         if isinstance(self.reader, PhraseReader):
             return self.reader.read(batch.texts)
         classes = self.classifier.classes
-        guesses = [
-            Guess(classes[row.argmax()], float(row.max())) for row in self.classifier.probabilities(batch.features)
-        ]
+        guesses = [Guess(classes[row.argmax()], float(row.max())) for row in self.classifier.probabilities(batch)]
         if self.reader is None:
             return guesses
         return [
@@ -174,11 +172,11 @@ class QuickModel:
     def _relevance(self, passages: Sequence[str], value: Value) -> np.ndarray:
         features = to_matrix(find_features(passage, denials=not is_empty(value)) for passage in passages)
         weights = np.zeros(COLUMNS)
-        weights[self.keywords.indices] = self.keywords.data
+        weights[self.keywords.columns] = self.keywords.weights
         if classifier := self.classifier:
             wanted = value if self.type is FieldType.CHOICE else True
             if not is_empty(wanted) and wanted in classifier.classes:
                 learned = classifier.weights[:, classifier.classes.index(wanted)].clip(min=0)
                 # Many weak words in a long sentence must not add up to a passage that says nothing.
-                weights[classifier.columns] += (learned / max(learned.max(initial=0), 1e-9)) ** 2
+                np.add.at(weights, classifier.columns % COLUMNS, (learned / max(learned.max(initial=0), 1e-9)) ** 2 / 2)
         return features @ weights

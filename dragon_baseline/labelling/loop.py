@@ -8,10 +8,10 @@ from itertools import chain
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.checking import next_for_second_reader
 from dragon_baseline.labelling.columns import take_over
-from dragon_baseline.labelling.learner import Batch
 from dragon_baseline.labelling.study import Answer, Step, Study
 from dragon_baseline.labelling.trainer import Advice, Review, advise_from_words
 from dragon_baseline.labelling.values import Values, check_types, fits
+from dragon_baseline.labelling.words import Batch
 from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.schema import Schema, plain
 

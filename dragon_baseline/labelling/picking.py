@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.columns import infer_field, read_column
-from dragon_baseline.labelling.learner import Batch
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
 from dragon_baseline.labelling.values import check_types
+from dragon_baseline.labelling.words import Batch
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import is_missing
 from dragon_baseline.tables.labels import Kind, LabelOptions

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from dragon_baseline.labelling.learner import FEWEST_EXAMPLES, Batch, QuickModel
+from dragon_baseline.labelling.learner import FEWEST_EXAMPLES, QuickModel
 from dragon_baseline.labelling.values import Value, is_empty
-from dragon_baseline.labelling.words import COLUMNS, keywords
+from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords
 from dragon_baseline.tables.schema import Field
 
 # These were chosen on simulated readers; see `scripts/labelling/simulate.py --findings validation`.
@@ -27,12 +26,11 @@ class Pool:
         self._rarity = np.log((len(texts) + 2) / (self._counts + 1))
         self._directions = normalize(self.batch.features.multiply(self._rarity).tocsr()) if texts else None
 
-    def keywords(self, name: str, field: Field) -> sparse.csr_matrix:
+    def keywords(self, name: str, field: Field) -> Keywords:
         """The field's words that the reports use, with the most weight on the rarest."""
-        weights = keywords(name, field)
-        weights.data *= self._rarity[weights.indices] * (self._counts[weights.indices] > 0)
-        weights.eliminate_zeros()
-        return weights / weights.data.max(initial=1e-9)
+        keywords = Keywords.of(name, field)
+        weights = keywords.weights * self._rarity[keywords.columns] * (self._counts[keywords.columns] > 0)
+        return keywords._replace(weights=weights / weights.max(initial=1e-9))
 
     def choose(
         self, worth: Sequence[np.ndarray], count: int, *, without: Collection[int] = (), turn: int = 0
@@ -54,22 +52,21 @@ class Pool:
 
     def worth(self, model: QuickModel, labelled: Batch, values: Sequence[Value], seed: int = 0) -> np.ndarray:
         """How much each report would teach one field, from 0 to about 1."""
-        features = self.batch.features
-        seen = labelled.features[:, model.keywords.indices]
+        seen = labelled.features[:, model.keywords.columns]
         times, hits = seen.getnnz(axis=0), seen.T @ np.array([not is_empty(value) for value in values], dtype=float)
         # A keyword that keeps leading to nothing loses its pull.
-        weights = model.keywords.data * (hits + 1) / (times + 1)
-        matches = features[:, model.keywords.indices]
+        weights = model.keywords.weights * (hits + 1) / (times + 1)
+        matches = self.batch.features[:, model.keywords.columns]
         promise = matches @ weights
         promise /= max(promise.max(initial=0), 1e-9)
         if model.classifier is None:
             # Once enough has been found, all labels so far are alike, and the model lacks reports of another kind.
             return promise if sum(not is_empty(value) for value in values) < FEWEST_EXAMPLES else 1 - promise
-        probabilities = model.classifier.probabilities(features)
+        probabilities = model.classifier.probabilities(self.batch)
         second, first = np.sort(np.pad(probabilities, ((0, 0), (1, 0))), axis=1)[:, -2:].T
         sees_nothing = np.array(list(map(is_empty, model.classifier.classes)))[probabilities.argmax(axis=1)]
         # A keyword that no labelled report has may name a choice that the model has never seen.
-        untried = (matches @ (model.keywords.data * (times == 0))).clip(max=1)
+        untried = (matches @ (model.keywords.weights * (times == 0))).clip(max=1)
         worth = 1 - (first - second) + KEYWORD_BONUS * np.maximum(promise * sees_nothing, untried)
         if model.reader:
             likely = np.random.default_rng(seed).permutation(np.flatnonzero(~sees_nothing))

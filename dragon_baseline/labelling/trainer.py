@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from scipy import sparse
-
-from dragon_baseline.labelling.learner import Batch, Guess, QuickModel
+from dragon_baseline.labelling.learner import Guess, QuickModel
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import Step, Study
 from dragon_baseline.labelling.values import Value, same
-from dragon_baseline.labelling.words import describe
+from dragon_baseline.labelling.words import Batch
 from dragon_baseline.tables.schema import Field
 
 QUEUE = 30  # reports that are chosen ahead, so that a reader never waits for the next round
@@ -101,7 +99,7 @@ class Trainer:
     def __init__(self, study: Study) -> None:
         self.study = study
         self._pool, self._pooled, self._pooled_for = Pool([]), list[int](), (0, 0)
-        self._features: dict[int, tuple[str, sparse.csr_matrix]] = {}
+        self._batches: dict[int, Batch] = {}
         self._earlier: dict[tuple[str, int], tuple[list, QuickModel]] = {}  # the models behind the curves
         self._advice = Advice()
 
@@ -168,13 +166,8 @@ class Trainer:
 
     def _batch(self, reports: Iterable[int]) -> Batch:
         reports = list(reports)
-        if new := [report for report in reports if report not in self._features]:
-            texts = [self.study.report(report).text for report in new]
-            self._features.update(zip(new, zip(texts, describe(texts), strict=True), strict=True))
-        if not reports:
-            return Batch.of([])
-        texts, rows = zip(*(self._features[report] for report in reports), strict=True)
-        return Batch(texts, sparse.vstack(rows, "csr"))
+        self._batches |= {r: Batch.of([self.study.report(r).text]) for r in reports if r not in self._batches}
+        return Batch.joined([self._batches[report] for report in reports])
 
     def _fit(self, like: QuickModel, examples: Sequence[tuple[int, Value]]) -> QuickModel:
         batch = self._batch(report for report, _ in examples)

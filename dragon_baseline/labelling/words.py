@@ -1,16 +1,20 @@
 """The features of the quick models: a text's words, with those that it denies kept apart."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 
 from dragon_baseline.tables.schema import Field
 
 COLUMNS = 2**18
-CLAUSE_END = re.compile(r"[;:!?\n]|\.(?!\d)|\b(?:but|maar|aber|mais|pero)\b")
+CLAUSE_END = re.compile(r"[;!?\n]|\.(?!\d)|\b(?:but|maar|aber|mais|pero)\b")
 WORD = re.compile(r"[^\W\d_]+|\d+")
 # English, Dutch, German, French and Spanish. In another language the models learn without them, and more slowly.
 DENIES_BACKWARDS = {
@@ -18,34 +22,40 @@ DENIES_BACKWARDS = {
     *("nicht", "ausgeschlossen", "absente", "ausente"),
 }
 DENIES = DENIES_BACKWARDS | {
-    *("no", "without", "negative", "neither", "nor", "geen", "zonder", "noch", "negatief"),
+    *("no", "none", "without", "negative", "neither", "nor", "geen", "nee", "zonder", "negatief", "nein"),
     *("kein", "keine", "keinen", "keiner", "ohne", "pas", "sans", "aucun", "aucune", "absence", "sin", "ausencia"),
 }
 DENIED = "-"
 
 
-def find_features(text: str, *, denials: bool = True) -> list[str]:
+def find_clauses(text: str, *, denials: bool = True) -> list[list[str]]:
+    """The features of each clause.
+
+    >>> find_clauses("No edema. Grade 2")
+    [['no*', 'no', '-edema*', '-edema'], ['grade*', 'grade', 'grade 2']]
     """
-    >>> find_features("No edema. Grade 2")
-    ['no*', 'no', '-edema*', '-edema', 'grade*', 'grade', 'grade 2']
-    """
-    features: list[str] = []
-    for clause in CLAUSE_END.split(text.lower()):
-        words = WORD.findall(clause)
+    clauses = []
+    for words in filter(None, map(WORD.findall, CLAUSE_END.split(text.lower()))):
         denied_from = _denied_from(words) if denials and not DENIES.isdisjoint(words) else len(words)
+        features: list[str] = []
         for at, word in enumerate(words):
             mark = DENIED if at >= denied_from else ""
             if word.isdecimal():  # alone it says little, unlike the 2 of `grade 2`
                 features.append(f"{mark}{words[at - 1][:5] if at else ''} {word[:3]}")
             else:
                 features += _forms(word, mark)
-    return features
+        clauses.append(features)
+    return clauses
+
+
+def find_features(text: str, *, denials: bool = True) -> list[str]:
+    return [feature for clause in find_clauses(text, denials=denials) for feature in clause]
 
 
 def _denied_from(words: Sequence[str]) -> int:
     at = next(at for at, word in enumerate(words) if word in DENIES)
-    # `Effusion is not seen` denies what came before.
-    return 0 if words[at] in DENIES_BACKWARDS and at >= len(words) - 2 else at + 1
+    # `Effusion: none` and `effusion is not seen` deny what came before.
+    return 0 if len(words) - at <= (2 if words[at] in DENIES_BACKWARDS else 1) else at + 1
 
 
 @lru_cache(maxsize=200_000)
@@ -59,17 +69,61 @@ def to_matrix(rows: Iterable[Iterable[str]]) -> sparse.csr_matrix:
     """Whether each row has each feature. Hashing gives a feature the same column in every process."""
     hasher = FeatureHasher(COLUMNS, input_type="string", alternate_sign=False)
     # The hasher refuses an empty list of rows.
-    return sparse.csr_matrix(hasher.transform([[], *rows]))[1:].sign()
+    return sparse.csr_matrix(hasher.transform(chain([[]], rows)))[1:].sign()
 
 
-def describe(texts: Iterable[str]) -> sparse.csr_matrix:
-    return to_matrix(set(find_features(text)) for text in texts)
+@dataclass(frozen=True)
+class Batch:
+    """Texts with their features."""
+
+    texts: Sequence[str]
+    clauses: sparse.csr_matrix  # of all texts, one after the other
+    sizes: Sequence[int]  # each text's number of clauses
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Batch":
+        sizes = []
+
+        def clauses() -> Iterator[list[str]]:
+            for own in map(find_clauses, texts):
+                sizes.append(len(own))
+                yield from own
+
+        return cls(texts, to_matrix(clauses()), sizes)
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        clauses = sparse.vstack([batch.clauses for batch in batches], "csr") if batches else to_matrix([])
+        return cls([text for one in batches for text in one.texts], clauses, [n for one in batches for n in one.sizes])
+
+    @cached_property
+    def features(self) -> sparse.csr_matrix:
+        return self._merge(np.arange(self.clauses.shape[0]))
+
+    def around(self, columns: np.ndarray) -> sparse.csr_matrix:
+        """Each text's features, from only those clauses that have one of these."""
+        return self._merge(np.flatnonzero(self.clauses[:, columns].getnnz(axis=1)))
+
+    def _merge(self, clauses: np.ndarray) -> sparse.csr_matrix:
+        owners = np.repeat(np.arange(len(self.texts)), self.sizes)[clauses]
+        shape = len(self.texts), self.clauses.shape[0]
+        return (sparse.csr_matrix((np.ones(len(clauses)), (owners, clauses)), shape=shape) @ self.clauses).sign()
 
 
-def keywords(name: str, field: Field) -> sparse.csr_matrix:
-    """One row of weights: how surely a field is about each word, before any report is labelled."""
-    described = [feature for feature in find_features(field.description) if not feature.startswith(DENIED)]
-    named = find_features(". ".join([name, *field.also_called, *field.choices]), denials=False)
-    # Most words of a long guideline are about how to label, and not about what.
-    weight = min(1.0, (6 / max(len(described), 1)) ** 0.5)
-    return to_matrix([named]).maximum(weight * to_matrix([described]))
+class Keywords(NamedTuple):
+    """The words of a field's name, choices and guideline."""
+
+    columns: np.ndarray
+    denied_columns: np.ndarray
+    weights: np.ndarray  # how surely the field is about each, before any report is labelled
+    in_name: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, field: Field) -> "Keywords":
+        described = [feature for feature in find_features(field.description) if not feature.startswith(DENIED)]
+        named = find_features(". ".join([name, *field.also_called]), denials=False)
+        # Most words of a long guideline are about how to label, and not about what.
+        weights = dict.fromkeys(described, min(1.0, (6 / max(len(described), 1)) ** 0.5))
+        weights |= dict.fromkeys(named + find_features(". ".join(field.choices), denials=False), 1.0)
+        columns, denied = (to_matrix([mark + feature] for feature in weights).indices for mark in ("", DENIED))
+        return cls(columns, denied, np.array([*weights.values()]), np.array([one in named for one in weights], bool))

@@ -25,9 +25,10 @@ def main() -> None:
         folder, reports = Path(scratch, "study"), iter(range(1, 1_501))
         for _ in range(kills):
             with serve("--demo", folder) as client, suppress(ConnectionError, http.client.HTTPException):
-                client.ask("screens/summary")
-                threading.Timer(chance.uniform(0.01, 0.15), client.process.kill).start()
-                for report in reports:
+                before_kill = chance.randrange(20)
+                for count, report in enumerate(reports):
+                    if count == before_kill:  # The kill falls anywhere in this request or the next few.
+                        threading.Timer(chance.uniform(0, 0.02), client.process.kill).start()
                     note, values = str(chance.random()), {"pleural effusion": True}
                     client.ask("answers", reader="script", report=report, values=values, unsure=True, note=note)
                     acknowledged[report] = note

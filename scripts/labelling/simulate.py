@@ -14,11 +14,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from dragon_baseline.labelling.learner import Batch, QuickModel
+from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.loop import Loop
 from dragon_baseline.labelling.scores import score_field
 from dragon_baseline.labelling.study import Answer, Step, Study, create_study
 from dragon_baseline.labelling.trainer import Trainer, training_labels
+from dragon_baseline.labelling.words import Batch
 from dragon_baseline.tables.schema import Field, FieldType, Schema
 from dragon_baseline.tables.table import Row, Table
 

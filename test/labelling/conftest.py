@@ -20,7 +20,10 @@ def invent(count, share=0.3):
     chance, reports = random.Random(0), {}
     for number in range(count):
         effusion, wear = chance.random() < share, chance.choice(["mild", "severe", None])
-        size, device = chance.choice([None, chance.randint(4, 40)]), chance.choice(["pacemaker", "drain", None])
+        size, device = (
+            chance.randint(4, 40) if chance.random() < 0.8 else None,
+            chance.choice(["pacemaker", "drain", None]),
+        )
         sentences = [
             "There is a pleural effusion." if effusion else chance.choice(["No pleural effusion.", "Clear lungs."]),
             wear and f"The spine shows {wear} wear.",

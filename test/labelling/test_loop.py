@@ -5,11 +5,14 @@ import pytest
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.checking import agreement, differences
+from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.listing import Filter, list_reports
 from dragon_baseline.labelling.loop import Conflict, Stream
+from dragon_baseline.labelling.selection import Pool
 from dragon_baseline.labelling.study import STUDY_FILE, Answer, Step, Study
 from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
-from dragon_baseline.tables.schema import Field, Schema
+from dragon_baseline.labelling.words import Batch
+from dragon_baseline.tables.schema import Field, FieldType, Schema
 
 
 def with_fields(study, **fields):
@@ -53,6 +56,14 @@ def test_it_learns_to_suggest_each_type_of_field_and_scores_it(make_pile):
         last = curve[-1].score
         assert (last.reports, last.estimate.value) == (15, 1.0)
         assert last.estimate.low < 0.9
+
+
+def test_it_tells_a_finding_from_a_question_about_it_where_the_same_words_are_used_for_another():
+    things = ["effusion", "pneumonia"], ["pneumonia", "effusion"]
+    texts = [f"Question: {asked}. There is {found}." for asked, found in things] * 3
+    keywords = Pool(texts).keywords("effusion", Field(type="yes/no", description="effusion"))
+    model = QuickModel.fit(FieldType.YES_NO, keywords, Batch.of(texts), [False, True] * 3)
+    assert [guess.value for guess in model.guess(Batch.of(texts[:2]))] == [False, True]
 
 
 def test_test_reports_get_no_help_and_teach_nothing(make_pile):

@@ -36,6 +36,7 @@ def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():
     [
         ("No mass or edema.", True),
         ("Edema is not seen.", True),
+        ("Edema: none", True),
         ("Geen aanwijzingen voor edema", True),
         ("No mass, but edema.", False),
         ("No mass. Edema.", False),

@@ -13,15 +13,17 @@ export const study = new (class extends EventTarget {
     return this.summary.order.map((name) => ({ name, ...this.summary.schema.fields[name] }));
   }
 
+  /** The second reader has a name of their own, so the first reader's is back once they are done. */
   get reader() {
-    return sessionStorage.getItem("reader") || this.summary.usual_reader;
+    const second = location.hash === "#label/second" && sessionStorage.getItem("second reader");
+    return second || sessionStorage.getItem("reader") || this.summary.usual_reader;
   }
 
-  async askReader(explanation, name = this.reader) {
-    const input = h("input", { value: name, maxlength: 80, "aria-label": "Your name", autofocus: true });
+  async askReader(explanation, role = location.hash === "#label/second" ? "second reader" : "reader") {
+    const input = h("input", { value: role === "reader" ? this.reader : "", maxlength: 80, "aria-label": "Your name", autofocus: true });
     const pressed = await ask("Who is labelling?", [h("p.muted", {}, explanation), input], ["Go on", "Cancel"]);
     if (pressed !== "Go on" || !input.value.trim()) return false;
-    sessionStorage.setItem("reader", input.value.trim());
+    sessionStorage.setItem(role, input.value.trim());
     this.dispatchEvent(new Event("summary"));
     return true;
   }
@@ -110,10 +112,10 @@ export async function watch(name, signal, draw) {
     const content = await api(`screens/${name}`);
     const state = JSON.stringify(content);
     if (!signal.aborted && state !== drawn) {
-      const controls = () => [...document.querySelectorAll("main a, main button")];
-      const focused = controls().indexOf(document.activeElement);
+      const focused = document.activeElement.closest("main a, main button")?.textContent;
       draw(content[name]);
-      controls()[focused]?.focus({ preventScroll: true });
+      const controls = [...document.querySelectorAll("main a, main button")];
+      controls.find((control) => control.textContent === focused)?.focus({ preventScroll: true });
     }
     drawn = state;
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

@@ -18,11 +18,11 @@ function remarked(entry, step, remarks) {
 
 async function readSecond() {
   const explanation = "You get a random sample of the reports that others have labelled, without their answers.";
-  if (await study.askReader(explanation, "")) location.hash = "label/second";
+  if (await study.askReader(explanation, "second reader")) location.hash = "label/second";
 }
 
 function secondReader({ second_readings, agreement }) {
-  const estimate = (one) => (one ? [h("strong", {}, one.value.toFixed(2)), h("span.muted", {}, ` ${interval(one)}`)] : "–");
+  const estimate = (one) => (one ? [h("strong", {}, one.value.toFixed(2)), h("span.muted", {}, ` (${interval(one)})`)] : "–");
   const rows = agreement.map(([name, { reports, share, kappa }]) => [name, String(reports), estimate(share), estimate(kappa)]);
   const explanation = second_readings
     ? `${count(second_readings, "report")} read twice. Agreement is measured before settling, with 95% intervals.`

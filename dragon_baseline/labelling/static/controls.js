@@ -7,7 +7,7 @@ const overlap = (one, other) => one[0] < other[1] && other[0] < one[1];
 class Control {
   /** `desk` is told of each change, and has the report's text. */
   constructor(field, { value, suggestion, hint }, desk) {
-    Object.assign(this, { field, value, suggestion, desk });
+    Object.assign(this, { field, value, suggestion, hint, desk });
     this.body = h("div.options");
     this.tag = h("span.tag.suggested-tag", {}, "suggested");
     this.problem = h("p.problem", { role: "alert" });

@@ -30,8 +30,8 @@ export class Desk {
       this.unsure,
     ];
     const fields = h("div.field-list", {}, this.controls.map((control) => control.element));
-    const footer = h("footer", {}, this.note, this.problem, h("div.buttons", {}, buttons), this.saveButton);
-    const article = h("article", { "aria-label": "Report" }, this.header(), this.page);
+    const footer = h("footer", {}, this.problem, this.saveButton);
+    const article = h("article", { "aria-label": "Report" }, this.header(), this.page, h("footer", {}, buttons, this.note));
     this.element = h("div.desk", { "data-report": report.id }, article, h("aside", {}, fields, footer));
   }
 
@@ -64,7 +64,7 @@ export class Desk {
 
   /** Call this once the element is on the page. */
   start() {
-    (this.controls.find((control) => control.value === undefined) ?? this.controls[0]).focus();
+    (this.controls.find((control) => control.hint || control.value === undefined) ?? this.controls[0]).focus();
     if (!this.active) this.activate(this.controls[0]);
   }
 
@@ -99,7 +99,6 @@ export class Desk {
 
   toggleUnsure() {
     this.unsure.ariaPressed = String(!this.isUnsure);
-    this.element.classList.toggle("unsure", this.isUnsure);
     this.active.focus();
   }
 

@@ -51,8 +51,11 @@ export async function showFields(screen) {
     offers.parentElement.hidden = !open.length;
   }
 
+  const makeForm = (name, field) => new FieldForm(name, field, Object.hasOwn(answers, name) ? answers[name] : 0, remove);
+
+  /** A column takes the place of a form that is still blank. */
   function add(name = "", field = { type: "yes/no" }) {
-    const form = new FieldForm(name, field, Object.hasOwn(answers, name) ? answers[name] : 0, remove);
+    const form = makeForm(name, field);
     forms = [...forms.filter((other) => !name || other.read()[0] || other.description.value), form];
     draw();
     (name ? form.description : form.name).focus();
@@ -76,8 +79,8 @@ export async function showFields(screen) {
       const content = { ...schema, examples: [], fields: Object.fromEntries(entries) };
       const { warnings } = await api("fields", { reader: study.reader, version, content });
       if (warnings.length) await ask("Some cells were not taken over", warnings.map((warning) => h("p", {}, warning)), ["Go on"]);
-      location.hash = "";
-      location.hash = "label";
+      if (location.hash === "#label") location.reload();
+      else location.hash = "label";
     } catch (error) {
       problem.textContent = error.message;
     }
@@ -94,8 +97,7 @@ export async function showFields(screen) {
   );
   const size = `${count(reports, "distinct report")} in ${count(rows, "row")}.`;
   fill(screen, heading("What do you want to label?", `${size} You can add fields and sharpen guidelines later.`), h("div.split", {}, h("div", {}, list, actions), side));
-  if (schema) study.fields.forEach(({ name, ...field }) => add(name, field));
+  forms = study.fields.map(({ name, ...field }) => makeForm(name, field));
+  if (schema) draw();
   else add();
-  if (schema) screen.parentElement?.focus();
-  screen.scrollTop = 0;
 }

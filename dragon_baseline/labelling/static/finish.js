@@ -7,7 +7,7 @@ const MODELS = { full: "The full model", quick: "The quick model" };
 
 function scoreCell(score) {
   if (!score?.estimate) return h("span.muted", {}, score ? "no score yet" : "too few labels");
-  return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` ${interval(score.estimate)}`)];
+  return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` (${interval(score.estimate)})`)];
 }
 
 function resultCard({ time, sheet, fields, warnings }, { is_outdated, folder }) {
@@ -21,7 +21,7 @@ function resultCard({ time, sheet, fields, warnings }, { is_outdated, folder }) 
     h("div.heading", {}, title, h("button.primary", { onclick: () => download("sheet/finished") }, "Download the sheet")),
     is_outdated && h("p.notice", {}, "Answers or fields have changed since. Finish again to take them in."),
     table(["Field", "Score", "Full model", "Quick model", "Answered by"], rows),
-    h("p.muted.small", {}, "Scores are on the test reports, with 95% intervals. The better model answers each field, so its score is a little hopeful."),
+    h("p.muted.small", {}, "Scores are on the test reports, with 95% intervals. The better model answers each field, so its score is a little too high."),
     warnings.length > 0 && h("details", {}, h("summary", {}, `${count(warnings.length, "warning")} from the training`), h("ul", {}, warnings.map((line) => h("li", {}, line)))),
   );
 }

@@ -4,7 +4,7 @@ import { study, watch } from "./api.js";
 import { count, fill, h, heading, interval } from "./dom.js";
 
 const ENOUGH_FOUND = 10;
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [360, 150, 30, 14, 8, 22];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 200, 30, 14, 8, 22];
 
 function chart(curve) {
   const points = curve.filter(([, score]) => score.estimate).map(([labels, { estimate }]) => ({ labels, ...estimate }));
@@ -46,7 +46,8 @@ function card({ name, labels, found, curve }) {
   const waiting = !score ? "Working it out…" : score.reports ? "No score yet: no test report so far has anything to find." : "No score yet. Every fifth report that you label is a test report.";
   const body = score?.estimate
     ? [
-        h("p.score", {}, h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, `${score.metric}, 95% interval ${interval(score.estimate)}`)),
+        h("p.score", {}, h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, score.metric)),
+        h("p.muted.small", {}, `95% interval ${interval(score.estimate)}`),
         chart(curve),
         h("p", {}, verdict(curve)),
       ]
