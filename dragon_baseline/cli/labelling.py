@@ -65,7 +65,7 @@ def label(
     if schema:
         check_types(schema)
     if source and not folder:
-        source, folder = None, Path(source)
+        folder, source = Path(source), None
     if demo and source:
         raise InputError("--demo brings its own reports; name at most a STUDY")
     if not demo and (not folder or (source and not text)):

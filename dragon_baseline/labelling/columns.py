@@ -1,7 +1,7 @@
 """Take over the labels that a table has already."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,7 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.study import Answer, Step, Study
 from dragon_baseline.labelling.values import Value, fits, same
 from dragon_baseline.log import logger
+from dragon_baseline.models.sheet import is_model_labelled
 from dragon_baseline.tables.cells import (
     class_key,
     find_yes_no,
@@ -24,9 +25,10 @@ from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.labels.inference import NO_ITEMS, Cells, find_order, infer_kind
 from dragon_baseline.tables.labels.spans import read_span_column
 from dragon_baseline.tables.schema import MAX_CHOICES, NOT_STATED, Field, FieldType, Schema, plain
-from dragon_baseline.tables.table import errors_at, fold, warn_of_rows
+from dragon_baseline.tables.table import Table, errors_at, fold, warn_of_rows
 
 TABLE_READER = "table"
+SOURCE, PERSON, MODEL = "_source", "person", "model"  # a sheet's column beside each field, and its cells
 LONGEST_LABEL, MOST_SUGGESTED_CHOICES, SUGGESTED_FROM_ROWS = 60, 12, 5_000
 
 
@@ -100,6 +102,19 @@ def _merged(spans: Sequence[list[int]]) -> list[list[int]]:
     return merged
 
 
+def cells_by_people(table: Table, at: int, rows: Mapping[int, Sequence[str]]) -> dict[int, str]:
+    """A column's filled cells, without those that this kit's models gave. A score against those would mean nothing."""
+    name = table.columns[at]
+    cells = {row: own[at] for row, own in rows.items() if own[at].strip()}
+    if is_model_labelled(table, name):
+        by_model = list(cells)
+    else:
+        source_at = table.find(name + SOURCE) if table.has(name + SOURCE) else None
+        by_model = [row for row in cells if source_at is not None and rows[row][source_at] == MODEL]
+    warn_of_rows(by_model, "were answered by a model and count as no label", name)
+    return {row: cells[row] for row in sorted(cells.keys() - set(by_model))}
+
+
 def find_column(study: Study, name: str, field: Field) -> int | None:
     names = [plain(column) for column in study.about.columns]
     found = (names.index(own) for own in map(plain, [name, *field.also_called]) if own in names)
@@ -119,12 +134,12 @@ def take_over(study: Study, schema: Schema, names: Collection[str], options: Lab
     def text_of(row: int) -> str:
         return study.report(rows[row][0]).text
 
+    header = Table("The study", study.about.columns, list)
     answers: dict[int, Answer] = {}
     for name, at in columns.items():
         with errors_at(f"column {study.about.columns[at]!r}"):
-            values = read_column(
-                name, schema.fields[name], {n: own[1][at] for n, own in rows.items()}, text_of, options
-            )
+            cells = cells_by_people(header, at, {number: own for number, (_, own) in rows.items()})
+            values = read_column(name, schema.fields[name], cells, text_of, options)
         contradicted = []
         for row, value in sorted(values.items()):
             report = rows[row][0]

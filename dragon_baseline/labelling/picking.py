@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.labelling.columns import infer_field, read_column
+from dragon_baseline.labelling.columns import cells_by_people, infer_field, read_column
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
 from dragon_baseline.labelling.values import check_types
@@ -51,7 +51,7 @@ def pick_rows(
     fields, examples, answered = {}, {}, []
     for name in names:
         at = label_at.get(name)
-        cells = {} if at is None else {row: own[at] for row, own in rows.items() if own[at].strip()}
+        cells = {} if at is None else cells_by_people(table, at, rows)
         with errors_at(f"{table.source}: column {name!r}"):
             given = {row: cell for row, cell in cells.items() if not is_missing(cell, options.missing)}
             fields[name] = described.get(plain(name)) or infer_field(name, given, kind)
@@ -79,7 +79,8 @@ def pick_rows(
 
 def _read_rows(table: Table, text_at: Sequence[int]) -> tuple[dict[int, list[str]], dict[int, str]]:
     """The cells and the text of each row that has text."""
-    rows, texts = {}, {}
+    rows: dict[int, list[str]] = {}
+    texts = {}
     for number, cells in table.rows():
         if len(rows) == MOST_ROWS:
             raise InputError(f"{table.source}: over the limit of {MOST_ROWS:,} rows to pick from")

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from dragon_baseline.labelling.columns import find_column
+from dragon_baseline.labelling.columns import MODEL, PERSON, SOURCE, find_column
 from dragon_baseline.labelling.learner import Guess
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.values import spell
 from dragon_baseline.tables.writing import EXCEL_CELL, Value, write_rows
-
-PERSON, MODEL = "person", "model"
 
 
 def write_sheet(study: Study, stem: Path, guesses: Mapping[int, Mapping[str, Guess]] | None = None) -> Path:
@@ -17,7 +15,7 @@ def write_sheet(study: Study, stem: Path, guesses: Mapping[int, Mapping[str, Gue
     assert study.schema
     fields = study.schema.fields
     taken_over = {find_column(study, name, field) for name, field in fields.items()}
-    added = [f"{name}{ending}" for name in fields for ending in ("", "_source", "_confidence")]
+    added = [f"{name}{ending}" for name in fields for ending in ("", SOURCE, "_confidence")]
     added += ["reader", "unsure", "note"]
     own = [
         f"{name}_in_table" if at in taken_over or name in added else name for at, name in enumerate(study.about.columns)

@@ -1,6 +1,7 @@
 """From a user's table to a study, a sheet, or the next rows to label."""
 
 import csv
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -72,6 +73,25 @@ def test_the_sheet_keeps_every_row_and_says_who_gave_each_cell(study, tmp_path):
     ]
     assert (rows[0]["devices"], rows[0]["size"], rows[1]["size"]) == ("drain; Pacemaker", "12", "not stated")
     assert len(read(write_sheet(study, tmp_path / "own"))) == 3
+
+
+def test_a_models_answers_in_a_finished_sheet_never_pass_for_labels(study, tmp_path, logged_warnings):
+    Loop(study).set_fields(SCHEMA, "Anna")
+    sheet = write_sheet(study, tmp_path / "sheet", {3: {"effusion": Guess(False, 0.9)}})
+    create_study(tmp_path / "again", open_table(sheet), ["report"])
+    again = Study(tmp_path / "again")
+    Loop(again).set_fields(SCHEMA, "Anna")
+    assert {report: answer.values for report, answer in again.answers.items()} == {
+        report: study.answers[report].values for report in (1, 2)
+    }
+    assert "answered by a model" in logged_warnings()[-1]
+
+
+def test_without_the_extra_label_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "dragon_baseline.labelling.server", raising=False)
+    with pytest.raises(InputError, match=r"pip install '.\[labelling\]'"):
+        dragon("label", "--demo")
 
 
 def test_a_bad_start_leaves_no_study_and_a_study_is_never_used_with_another_table(study, tmp_path):

@@ -126,9 +126,9 @@ export class Desk {
       M: () => this.note.focus(),
     };
     const action = anywhere[name] ?? (!isTyping(event) && outsideText[name]);
-    // A number that is typed with its unit, as in `12 mm`, must not set off the keys for its letters.
-    const isUnit = event.target.matches(".number") && event.target.selectionStart > 0 && /^[A-Z]$/.test(name);
-    if (this.isBusy ? action || name.length === 1 : isUnit) return event.preventDefault();
+    if (this.isBusy) return (action || name.length === 1) && event.preventDefault();
+    // A unit that is typed after a number, as in `12 mm`, must not set off the keys for its letters.
+    if (event.target.matches(".number") && event.target.selectionStart > 0 && /^[A-Z ]$/.test(name)) return;
     if (action) action();
     if (action || (!isTyping(event) && this.active.press(name))) event.preventDefault();
   }
@@ -157,7 +157,7 @@ export class Desk {
     const valueOf = (control) => (this.isUnsure ? control.value : control.shown);
     const wrong = this.controls.find((control) => Number.isNaN(control.value) || (valueOf(control) === undefined && !this.isUnsure));
     if (wrong) {
-      if (!wrong.problem.textContent) wrong.complain(Number.isNaN(wrong.value) ? "Type a number, such as 12.5." : "This needs an answer.");
+      if (!wrong.problem.textContent) wrong.complain(Number.isNaN(wrong.value) ? "Type only a number, such as 12.5." : "This needs an answer.");
       return wrong.focus();
     }
     this.send({ values: Object.fromEntries(this.controls.map((control) => [control.field.name, valueOf(control)])), unsure: this.isUnsure });
