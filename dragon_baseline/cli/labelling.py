@@ -76,10 +76,10 @@ def label(
         is_new, text = not (folder / STUDY_FILE).exists(), text or []
         table = open_table(source, [*text, *filter(None, [id_column])], reading, text=text) if source else None
         if is_new and demo:
-            create_study(folder, invented.demo_table(), invented.TEXT)
+            create_study(folder, invented.demo_table(), invented.TEXT, seed=settings.seed)
             schema = schema or invented.SCHEMA
         elif is_new and table:
-            create_study(folder, table, text, id_column)
+            create_study(folder, table, text, id_column, seed=settings.seed)
         workspace = stack.enter_context(closing(Workspace(folder, settings, labelling, reader or getpass.getuser())))
         if table and not is_new and not workspace.study.holds(table, text):
             raise InputError(

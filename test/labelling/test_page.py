@@ -39,7 +39,8 @@ def serve():
     yield start
     for process in started:
         process.kill()
-        process.communicate()
+        process.wait()
+        process.stdout.close()
 
 
 @pytest.fixture
@@ -84,7 +85,9 @@ def answer_by_keys(page, text, values):
 def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, invented, tmp_path):
     truth = {text + MARKUP: values for text, values in invented(120, share=0.4).items()}
     write_rows(tmp_path / "reports.xlsx", ["id", "report"], [[f"{at:03}", text] for at, text in enumerate(truth)])
-    process, link = serve(tmp_path / "reports.xlsx", tmp_path / "study", "--text=report", "--learners=sparse")
+    process, link = serve(
+        tmp_path / "reports.xlsx", tmp_path / "study", "--text=report", "--learners=sparse", "--set=seed=0"
+    )
     page = tabs(link)
 
     for name, kind in {"effusion": "yes/no", "wear": "choice", "size": "number", "devices": "phrases"}.items():
