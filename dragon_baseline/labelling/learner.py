@@ -4,7 +4,7 @@ Its core is a linear model over words, in which the field's own words start with
 that only tells whether a report holds any, and the sparse learner's models find them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from dragon_baseline.labelling.values import Value, is_empty
+from dragon_baseline.labelling.values import Value, Values, is_empty
 from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords, find_features, to_matrix
 from dragon_baseline.learners.features import association
 from dragon_baseline.learners.sparse.numbers import NumberModel
@@ -32,6 +32,7 @@ STRENGTH = 30.0
 TOPIC_ADVANTAGE = 0.2  # of a word in a clause about the field; the field's own words have up to 1
 SURE_ASSOCIATION = 2.0  # standard errors, for a word of the guideline to count as naming the field
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
+SURE = 0.9  # the confidence below which a suggestion is shown as a guess, and above which it may doubt a label
 RELEVANT = 0.5  # the weight of words that a passage needs to be marked; the most telling word has 1
 MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, which takes seconds
 
@@ -174,9 +175,33 @@ class QuickModel:
         weights = np.zeros(COLUMNS)
         weights[self.keywords.columns] = self.keywords.weights
         if classifier := self.classifier:
+            # By now it is known which words of the guideline name the field, and the others would mislead.
+            is_topic = np.isin(self.keywords.columns, classifier.topic)
+            weights[self.keywords.columns] = np.where(is_topic, 0.25, 0) + 0.2 * self.keywords.weights
             wanted = value if self.type is FieldType.CHOICE else True
             if not is_empty(wanted) and wanted in classifier.classes:
                 learned = classifier.weights[:, classifier.classes.index(wanted)].clip(min=0)
                 # Many weak words in a long sentence must not add up to a passage that says nothing.
                 np.add.at(weights, classifier.columns % COLUMNS, (learned / max(learned.max(initial=0), 1e-9)) ** 2 / 2)
         return features @ weights
+
+
+class Help(NamedTuple):
+    """What the models offer the reader of one report, by field."""
+
+    suggestions: Values
+    guesses: list[str]  # the fields whose suggestion the model is not sure of
+    passages: dict[str, tuple[int, int]]
+
+
+def offer_help(models: Mapping[str, QuickModel], texts: Sequence[str]) -> list[Help]:
+    batch, offered = Batch.of(texts), [Help({}, [], {}) for _ in texts]
+    for name, model in models.items():
+        for text, guess, own in zip(texts, model.guess(batch), offered, strict=True):
+            if model.classifier:
+                own.suggestions[name] = guess.value
+                if guess.confidence < SURE:
+                    own.guesses.append(name)
+            if passage := model.passage(text, guess.value):
+                own.passages[name] = passage
+    return offered

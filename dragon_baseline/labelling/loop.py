@@ -8,10 +8,10 @@ from itertools import chain
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.checking import next_for_second_reader
 from dragon_baseline.labelling.columns import take_over
+from dragon_baseline.labelling.learner import offer_help
 from dragon_baseline.labelling.study import Answer, Step, Study
 from dragon_baseline.labelling.trainer import Advice, Review, advise_from_words
 from dragon_baseline.labelling.values import Values, check_types, fits
-from dragon_baseline.labelling.words import Batch
 from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.schema import Schema, plain
 
@@ -47,6 +47,7 @@ class View:
     answer: Answer | None
     history: list[Answer]
     suggestions: Values
+    guesses: list[str]
     passages: dict[str, tuple[int, int]]
 
 
@@ -107,17 +108,12 @@ class Loop:
         study = self.study
         _, name, text = study.report(report)
         is_test = report in study.test_reports
-        suggestions, passages, batch = {}, {}, Batch.of([text])
-        for field, model in ({} if blind or is_test else self._current_advice().models).items():
-            (guess,) = model.guess(batch)
-            if model.classifier:
-                suggestions[field] = guess.value
-            if passage := model.passage(text, guess.value):
-                passages[field] = passage
+        advice = Advice() if blind or is_test else self._current_advice()
+        offered = advice.help.get(report) or offer_help(advice.models, [text])[0]
         history = [] if blind else [answer for answer in study.history(report) if answer.step is not Step.SECOND]
         columns = list(zip(study.text_columns, map(len, study.text_cells(report)), strict=True))
         answer = (study.second_answers if blind else study.answers).get(report)
-        return View(report, name, text, columns, study.copies(report), is_test, answer, history, suggestions, passages)
+        return View(report, name, text, columns, study.copies(report), is_test, answer, history, *offered)
 
     def answer(self, answer: Answer) -> None:
         """It is on disk when this returns. `answer.previous` names the answer that the reader saw, or is 0."""

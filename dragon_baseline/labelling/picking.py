@@ -17,7 +17,7 @@ from dragon_baseline.tables.schema import Schema, plain
 from dragon_baseline.tables.table import Table, errors_at
 from dragon_baseline.tables.writing import write_rows
 
-POOL_CHARACTERS = 50_000_000  # a larger table is picked from a random part
+POOL_CHARACTERS = 20_000_000  # a larger table is picked from a random part
 
 
 def pick_rows(
@@ -72,6 +72,10 @@ def pick_rows(
     for name, model in models.items():
         basis = "the model's doubt" if model.classifier else "its own words, as there are too few labels to learn from"
         logger.info(f"{name} ({fields[name].type}): {len(examples[name][1]):,} labels; picking by {basis}")
+        if len(examples[name][1]) > 2 and all(value is True for value in examples[name][1]):
+            logger.warning(
+                f"Every label of {name!r} is yes. An empty cell counts as not read, so type no where it is no."
+            )
     added = [name for name in names if name not in label_at]
     write_rows(result, [*table.columns, *added], ([*rows[candidates[at]], *[""] * len(added)] for at in chosen))
     return len(chosen)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from dragon_baseline.labelling.learner import Guess, QuickModel
+from dragon_baseline.labelling.learner import SURE, Guess, Help, QuickModel, offer_help
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import Step, Study
@@ -16,12 +16,13 @@ from dragon_baseline.labelling.words import Batch
 from dragon_baseline.tables.schema import Field
 
 QUEUE = 30  # reports that are chosen ahead, so that a reader never waits for the next round
+PREPARED = 12  # of those
 POOL_CHARACTERS = 6_000_000  # a larger study chooses from a random part, and from the reports with the fields' words
 FIRST_POOL_CHARACTERS = 600_000
 MOST_KEYWORD_REPORTS = 500  # for each field
 MOST_EXAMPLES = 3_000
 CURVE_STEPS = (10, 20, 35, 50, 75, 100, 150, 200, 300, 450, 700, 1000, 1500, 2200)
-FOLDS, DOUBTING_CONFIDENCE, FEWEST_TO_DOUBT = 4, 0.8, 20
+FOLDS, FEWEST_TO_DOUBT = 4, 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Advice:
     answer: int = 0  # the last one that it knows of
     models: dict[str, QuickModel] = field(default_factory=dict)
     queue: list[int] = field(default_factory=list)
+    help: dict[int, Help] = field(default_factory=dict)  # for the first of the queue, to spare the server that work
 
 
 class CurvePoint(NamedTuple):
@@ -120,7 +122,11 @@ class Trainer:
         examples = {name: (self._batch(own), list(own.values())) for name, own in labels.items()}
         turn = max(map(len, labels.values()))
         models, chosen = fit_and_choose(self._pool, self._fields, examples, QUEUE, without=done, turn=turn)
-        self._advice = Advice(study.last_schema, study.last_answer, models, [self._pooled[at] for at in chosen])
+        queue = [self._pooled[at] for at in chosen]
+        offered = offer_help(models, [self._pool.batch.texts[at] for at in chosen[:PREPARED]])
+        self._advice = Advice(
+            study.last_schema, study.last_answer, models, queue, dict(zip(queue, offered, strict=False))
+        )
         return self._advice
 
     def review(self) -> Review:
@@ -199,6 +205,6 @@ class Trainer:
             own = [example for example in examples if example[0] % FOLDS == fold]
             for (report, label), guess in zip(own, others.guess(self._batch(r for r, _ in own)), strict=True):
                 is_checked = self.study.answers[report].step in (Step.CHECK, Step.SETTLE)
-                if guess.confidence >= DOUBTING_CONFIDENCE and not same(label, guess.value) and not is_checked:
+                if guess.confidence >= SURE and not same(label, guess.value) and not is_checked:
                     doubts.append(Doubt(report, name, label, guess))
         return doubts

@@ -25,6 +25,17 @@ DENIES = DENIES_BACKWARDS | {
     *("no", "none", "without", "negative", "neither", "nor", "geen", "nee", "zonder", "negatief", "nein"),
     *("kein", "keine", "keinen", "keiner", "ohne", "pas", "sans", "aucun", "aucune", "absence", "sin", "ausencia"),
 }
+CHANGES = {
+    "change",
+    "improvement",
+    "increase",
+    "decrease",
+    "verandering",
+    "verbetering",
+    "toename",
+    "afname",
+    "änderung",
+}
 DENIED = "-"
 
 
@@ -54,6 +65,8 @@ def find_features(text: str, *, denials: bool = True) -> list[str]:
 
 def _denied_from(words: Sequence[str]) -> int:
     at = next(at for at, word in enumerate(words) if word in DENIES)
+    if not CHANGES.isdisjoint(words[at + 1 : at + 3]):  # `No change in the effusion` says that it is there.
+        return len(words)
     # `Effusion: none` and `effusion is not seen` deny what came before.
     return 0 if len(words) - at <= (2 if words[at] in DENIES_BACKWARDS else 1) else at + 1
 

@@ -38,6 +38,7 @@ def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():
         ("Edema is not seen.", True),
         ("Edema: none", True),
         ("Geen aanwijzingen voor edema", True),
+        ("No significant change in the edema", False),
         ("No mass, but edema.", False),
         ("No mass. Edema.", False),
         ("Edema without a mass.", False),

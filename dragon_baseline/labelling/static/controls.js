@@ -6,10 +6,10 @@ const overlap = (one, other) => one[0] < other[1] && other[0] < one[1];
 
 class Control {
   /** `desk` is told of each change, and has the report's text. */
-  constructor(field, { value, suggestion, hint }, desk) {
+  constructor(field, { value, suggestion, isGuess, hint }, desk) {
     Object.assign(this, { field, value, suggestion, hint, desk });
     this.body = h("div.options");
-    this.tag = h("span.tag.suggested-tag", {}, "suggested");
+    this.tag = h(`span.tag.suggested-tag.${isGuess ? "caution" : ""}`, {}, isGuess ? "only a guess" : "suggested");
     this.problem = h("p.problem", { role: "alert" });
     const title = h("h2", {}, h("span", {}, field.name), this.tag);
     const guideline = field.description !== field.name && h("p.guideline", {}, field.description);

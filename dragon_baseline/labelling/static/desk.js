@@ -16,7 +16,8 @@ export class Desk {
     this.text = new ReportText(report);
     this.controls = study.fields.map((field) => {
       const of = (object) => own(object, field.name);
-      return new CONTROLS[field.type](field, { value: of(answer?.values), suggestion: of(report.suggestions), hint: of(hints) }, this);
+      const state = { value: of(answer?.values), suggestion: of(report.suggestions), hint: of(hints) };
+      return new CONTROLS[field.type](field, { ...state, isGuess: report.guesses.includes(field.name) }, this);
     });
     this.controls.forEach((control) => control.draw());
     this.unsure = h("button", { "aria-pressed": String(Boolean(answer?.unsure)), onclick: () => this.toggleUnsure() }, "Unsure", key("U"));
@@ -43,8 +44,8 @@ export class Desk {
       {},
       h("h1", {}, name),
       copies > 1 && h("span.tag", { title: "Your answer counts for all of them" }, `in ${count(copies, "row")}`),
-      isBlind && h("span.tag.test", {}, "Second reading: the first answers are hidden"),
-      is_test && !isBlind && h("span.tag.test", {}, "Test report: no suggestions, so that the score is honest"),
+      isBlind && h("span.tag.caution", {}, "Second reading: the first answers are hidden"),
+      is_test && !isBlind && h("span.tag.caution", {}, "Test report: no suggestions, so that the score is honest"),
       answer && h("span.muted.last", {}, `${answer.skipped ? "Skipped" : "Answered"} by ${answer.reader}`),
     );
   }

@@ -16,7 +16,7 @@ export function entryLink({ id, name, snippet: [before, match, after], answer },
     h("div.entry-name", {}, h("strong", {}, name), h("span.muted", {}, answer?.reader ?? "not labelled")),
     h("div.entry-body", {},
       h("p.snippet", {}, before, match && h("mark.likely", {}, match), after),
-      h("div.tags", {}, flags.map((flag) => h("span.tag.test", {}, flag)), details, answer?.note && h("em.muted", {}, answer.note)),
+      h("div.tags", {}, flags.map((flag) => h("span.tag.caution", {}, flag)), details, answer?.note && h("em.muted", {}, answer.note)),
     ),
   );
 }
