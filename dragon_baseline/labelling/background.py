@@ -33,7 +33,7 @@ class Message(NamedTuple):
     fraction: float | None
 
 
-class Child:
+class BackgroundProcess:
     """Runs `work(connection, *arguments)`. `deliver` gets all that it sends, and a `Failure` if it ends badly."""
 
     def __init__(self, work: Callable[..., None], *arguments: Any, deliver: Callable[[Any], None]) -> None:

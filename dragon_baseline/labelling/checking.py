@@ -3,7 +3,7 @@
 import zlib
 from typing import NamedTuple
 
-from dragon_baseline.labelling.scores import Agreement, measure_agreement
+from dragon_baseline.labelling.scores import ReaderAgreement, measure_agreement
 from dragon_baseline.labelling.study import Answer, Step, Study
 from dragon_baseline.labelling.values import same
 from dragon_baseline.tables.schema import Field
@@ -28,7 +28,7 @@ def next_for_second_reader(study: Study, reader: str) -> int | None:
     return next(is_new, None)
 
 
-def agreement(study: Study, fields: dict[str, Field]) -> dict[str, Agreement]:
+def agreement(study: Study, fields: dict[str, Field]) -> dict[str, ReaderAgreement]:
     """Between the answers as they were at the second reading, so that settling differences does not raise it."""
     pairs = [
         (next(first for first in study.history(report) if first.id == second.previous).values, second.values)

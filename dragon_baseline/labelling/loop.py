@@ -10,7 +10,7 @@ from dragon_baseline.labelling.checking import next_for_second_reader
 from dragon_baseline.labelling.columns import take_over
 from dragon_baseline.labelling.learner import offer_help
 from dragon_baseline.labelling.study import Answer, Step, Study
-from dragon_baseline.labelling.trainer import Advice, Review, advise_from_words
+from dragon_baseline.labelling.trainer import Advice, Assessment, advise_from_words
 from dragon_baseline.labelling.values import Values, check_types, fits
 from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.schema import Schema, plain
@@ -56,7 +56,7 @@ class Loop:
 
     def __init__(self, study: Study, options: LabelOptions | None = None) -> None:
         self.study, self._options = study, options or LabelOptions()
-        self.advice, self.review = Advice(), Review()
+        self.advice, self.review = Advice(), Assessment()
 
     @property
     def schema(self) -> Schema:

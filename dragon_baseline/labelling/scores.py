@@ -19,7 +19,7 @@ class FieldScore:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class ReaderAgreement:
     reports: int
     share: Estimate | None
     kappa: Estimate | None  # only for yes/no and choices, and once the readers have used two answers
@@ -47,12 +47,12 @@ def score_field(type: FieldType, truth: Sequence[Value], guesses: Sequence[Value
     return FieldScore("F1", f1, len(truth), len(pairs))
 
 
-def measure_agreement(type: FieldType, first: Sequence[Value], second: Sequence[Value]) -> Agreement:
+def measure_agreement(type: FieldType, first: Sequence[Value], second: Sequence[Value]) -> ReaderAgreement:
     agree = np.array([same(*pair) for pair in zip(first, second, strict=True)], dtype=float)
     share = wilson(float(agree.sum()), len(agree))
     classes = list(dict.fromkeys([*first, *second])) if type in (FieldType.YES_NO, FieldType.CHOICE) else []
     if len(classes) < 2:
-        return Agreement(len(agree), share, None)
+        return ReaderAgreement(len(agree), share, None)
     one, other = (np.eye(len(classes))[list(map(classes.index, side))] for side in (first, second))
 
     def kappa(draws: np.ndarray) -> np.ndarray:
@@ -65,4 +65,4 @@ def measure_agreement(type: FieldType, first: Sequence[Value], second: Sequence[
     if share and agree.all():  # Every resample agrees too, so the doubt has to come from the share.
         by_chance = float(one.mean(axis=0) @ other.mean(axis=0))
         estimate = Estimate(value, max((share.low - by_chance) / (1 - by_chance), -1.0), 1.0)
-    return Agreement(len(agree), share, estimate)
+    return ReaderAgreement(len(agree), share, estimate)

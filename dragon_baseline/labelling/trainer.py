@@ -34,7 +34,7 @@ class Advice:
     help: dict[int, Help] = field(default_factory=dict)  # for the first of the queue, to spare the server that work
 
 
-class CurvePoint(NamedTuple):
+class ScoreAtSize(NamedTuple):
     labels: int
     score: FieldScore
 
@@ -47,10 +47,10 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Review:
+class Assessment:
     schema: int = 0
     answer: int = 0
-    curves: dict[str, list[CurvePoint]] = field(default_factory=dict)  # the last point is the present model's
+    curves: dict[str, list[ScoreAtSize]] = field(default_factory=dict)  # the last point is the present model's
     doubts: list[Doubt] = field(default_factory=list)  # the strongest first
 
 
@@ -129,13 +129,13 @@ class Trainer:
         )
         return self._advice
 
-    def review(self) -> Review:
+    def review(self) -> Assessment:
         """Assess the models of the last advice. This takes several times as long as that did."""
         models = self._advice.models
         curves = {name: self._curve(name, model) for name, model in models.items()}
         doubts = [doubt for name, model in models.items() for doubt in self._doubts(name, model)]
         doubts.sort(key=lambda doubt: -doubt.guess.confidence)
-        return Review(self._advice.schema, self._advice.answer, curves, doubts)
+        return Assessment(self._advice.schema, self._advice.answer, curves, doubts)
 
     def _fill_pool(self) -> None:
         study = self.study
@@ -179,7 +179,7 @@ class Trainer:
         batch = self._batch(report for report, _ in examples)
         return QuickModel.fit(like.type, like.keywords, batch, [value for _, value in examples])
 
-    def _curve(self, name: str, model: QuickModel) -> list[CurvePoint]:
+    def _curve(self, name: str, model: QuickModel) -> list[ScoreAtSize]:
         """Models of the first so many labels, all scored on today's test reports, so that the points compare."""
         examples, truth = list(self._examples(name).items())[::-1], scored_labels(self.study, name)
         models = {}
@@ -190,7 +190,7 @@ class Trainer:
             models[size] = self._earlier[name, size][1]
         tested, wanted = self._batch(truth), list(truth.values())
         return [
-            CurvePoint(size, score_field(model.type, wanted, [guess.value for guess in own.guess(tested)]))
+            ScoreAtSize(size, score_field(model.type, wanted, [guess.value for guess in own.guess(tested)]))
             for size, own in (models | {len(examples): model}).items()
         ]
 

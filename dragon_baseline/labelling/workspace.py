@@ -9,11 +9,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.labelling.background import Child, Failure, Message, keep_training
+from dragon_baseline.labelling.background import BackgroundProcess, Failure, Message, keep_training
 from dragon_baseline.labelling.finishing import Finished, finish_and_send, read_finished
 from dragon_baseline.labelling.loop import Loop
 from dragon_baseline.labelling.study import Study
-from dragon_baseline.labelling.trainer import Advice, Review
+from dragon_baseline.labelling.trainer import Advice, Assessment
 from dragon_baseline.log import logger
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.labels import LabelOptions
@@ -46,8 +46,8 @@ class Workspace:
         self.study.refresh()
         self.loop, self.lock = Loop(self.study, options), threading.Lock()
         self.finishing, self.trainer_error = Finishing(read_finished(folder)), ""
-        self._trainer: Child | None = None
-        self._finisher: Child | None = None
+        self._trainer: BackgroundProcess | None = None
+        self._finisher: BackgroundProcess | None = None
 
     @property
     def is_learning(self) -> bool:
@@ -61,13 +61,15 @@ class Workspace:
         if self._trainer and self._trainer.is_running:
             self._trainer.nudge()
         else:
-            self._trainer = Child(keep_training, self.study.folder, deliver=self._from_trainer)
+            self._trainer = BackgroundProcess(keep_training, self.study.folder, deliver=self._from_trainer)
 
     def finish(self) -> None:
         if not self.finishing.is_running:
             _ = self.loop.schema
             self.finishing = Finishing(self.finishing.result, is_running=True, step="Starting")
-            self._finisher = Child(finish_and_send, self.study.folder, self.settings, deliver=self._from_finisher)
+            self._finisher = BackgroundProcess(
+                finish_and_send, self.study.folder, self.settings, deliver=self._from_finisher
+            )
 
     def stop_finishing(self) -> None:
         if self._finisher:
@@ -85,7 +87,7 @@ class Workspace:
     def _from_trainer(self, message: Any) -> None:
         if isinstance(message, Advice):
             self.loop.advice = message
-        elif isinstance(message, Review):
+        elif isinstance(message, Assessment):
             self.loop.review, self.trainer_error = message, ""
         elif isinstance(message, Failure):
             self.trainer_error = message.message

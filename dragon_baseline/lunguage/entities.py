@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dragon_baseline.lunguage.lexicon import STRUCTURE, Lexicon, Match, singular, wordings, words_of
+from dragon_baseline.lunguage.lexicon import STRUCTURE, FindingLexicon, Match, singular, wordings, words_of
 from dragon_baseline.lunguage.rows import DEVICE, NEGATIVE, TENTATIVE, Mention, tidy
 from dragon_baseline.lunguage.sentence import VERBS, Sentence
 from dragon_baseline.lunguage.structures import NORMAL, STABLE, state_of
@@ -20,7 +20,7 @@ class Entity:
     attributes: list[Match] = field(default_factory=list)
 
 
-def find_entities(sentence: Sentence, number: int, lexicon: Lexicon) -> list[Entity]:
+def find_entities(sentence: Sentence, number: int, lexicon: FindingLexicon) -> list[Entity]:
     """`number` is the sentence's, from 0."""
 
     def mention(match: Match, normed: str, category: str) -> Mention:

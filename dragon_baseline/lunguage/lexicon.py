@@ -66,7 +66,7 @@ def singular(word: str) -> str:
     return word[:-3] + "y" if word.endswith("ies") else word[:-2] if word.endswith("sses") else word.removesuffix("s")
 
 
-class Lexicon:
+class FindingLexicon:
     def __init__(self, terms: Iterable[tuple[str, Term]], implied: Mapping[str, str]) -> None:
         """Of two terms with one wording, the first counts. `implied` maps adjectives to the findings they imply."""
         self.implied = implied
@@ -95,7 +95,7 @@ class Lexicon:
 
 
 @cache
-def own_lexicon() -> Lexicon:
+def own_lexicon() -> FindingLexicon:
     terms = [
         (wording, Term(category, normed))
         for category, entities in wordings()["entities"].items()
@@ -105,14 +105,14 @@ def own_lexicon() -> Lexicon:
     for normed, structure in wordings()["structures"].items():
         terms += [(name, Term(STRUCTURE, normed)) for name in listed(structure["names"])]
     implied = {word: finding for finding, words in wordings()["implied"].items() for word in listed(words)}
-    return Lexicon([*terms, *_relations_and_cues()], implied)
+    return FindingLexicon([*terms, *_relations_and_cues()], implied)
 
 
-def users_lexicon(terms: Sequence[tuple[str, Term]]) -> Lexicon:
+def users_lexicon(terms: Sequence[tuple[str, Term]]) -> FindingLexicon:
     """The user's entities alone, and our wordings for the relations that the user's terms leave out."""
     kinds = {term.kind for _, term in terms}
     entities_first = sorted(terms, key=lambda pair: pair[1].kind not in CATEGORIES)
-    return Lexicon([*entities_first, *(pair for pair in _relations_and_cues() if pair[1].kind not in kinds)], {})
+    return FindingLexicon([*entities_first, *(pair for pair in _relations_and_cues() if pair[1].kind not in kinds)], {})
 
 
 def _relations_and_cues() -> list[tuple[str, Term]]:

@@ -9,7 +9,7 @@ from dragon_baseline.extraction import forms
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Demonstration, Prompt, as_reply
-from dragon_baseline.lunguage.lexicon import Lexicon
+from dragon_baseline.lunguage.lexicon import FindingLexicon
 from dragon_baseline.lunguage.rows import (
     ATTRIBUTES,
     DEFINITIVE,
@@ -50,14 +50,14 @@ GROUPING_EXAMPLE = Demonstration(
 )
 
 
-def hint_for(text: str, lexicon: Lexicon) -> str:
+def hint_for(text: str, lexicon: FindingLexicon) -> str:
     sentence = Sentence.read(text, lexicon)
     terms = {tidy(sentence.quote(m.first, m.last)): m.kind for m in sentence.matches if m.is_entity}
     listed = ", ".join(f"{words} ({category})" for words, category in list(terms.items())[:MOST_HINTS])
     return listed and f"A word list found these, and there may be others: {listed}."
 
 
-def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: Lexicon) -> list[Row]:
+def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: FindingLexicon) -> list[Row]:
     """Give each of the engine's rows its sentence, its standard form and the numbers of its links."""
     sentences = sentences_of(text) or [text]
     finders = [Finder(sentence) for sentence in sentences]

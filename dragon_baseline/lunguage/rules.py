@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from dragon_baseline.lunguage.attributes import attach_attributes
 from dragon_baseline.lunguage.entities import Entity, find_entities
-from dragon_baseline.lunguage.lexicon import CUE, STRUCTURE, Lexicon, singular, split_words, wordings, words_of
+from dragon_baseline.lunguage.lexicon import CUE, STRUCTURE, FindingLexicon, singular, split_words, wordings, words_of
 from dragon_baseline.lunguage.rows import (
     ATTRIBUTES,
     DEVICE,
@@ -25,7 +25,7 @@ LONGEST_SENTENCE = 1500  # characters; text without full stops is read in pieces
 DEGREES = ("measurement", "severity")
 
 
-def find_rows(section: str, text: str, lexicon: Lexicon) -> list[Row]:
+def find_rows(section: str, text: str, lexicon: FindingLexicon) -> list[Row]:
     sentences = sentences_of(text)
     mentions = [
         mention
@@ -47,7 +47,7 @@ def _pieces(sentence: str) -> list[str]:
     return [*pieces, sentence[start:]]
 
 
-def _read_sentence(text: str, number: int, lexicon: Lexicon) -> list[Mention]:
+def _read_sentence(text: str, number: int, lexicon: FindingLexicon) -> list[Mention]:
     sentence = Sentence.read(text, lexicon)
     entities = _without_headings(sentence, find_entities(sentence, number, lexicon))
     attach_attributes(sentence, entities)

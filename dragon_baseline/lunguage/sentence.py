@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, Lexicon, Match, words_of
+from dragon_baseline.lunguage.lexicon import STRUCTURE, WORD, FindingLexicon, Match, words_of
 from dragon_baseline.text.negation import Assertion, assertion
 
 VERBS = words_of("grammar", "verbs")
@@ -30,7 +30,7 @@ class Sentence:
     matches: list[Match]
 
     @classmethod
-    def read(cls, text: str, lexicon: Lexicon) -> Self:
+    def read(cls, text: str, lexicon: FindingLexicon) -> Self:
         found = list(WORD.finditer(text))
         words = [word[0].lower() for word in found]
         return cls(text, words, [word.span() for word in found], lexicon.find(words))

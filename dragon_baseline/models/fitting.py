@@ -27,7 +27,7 @@ from dragon_baseline.models.sheet import LabelSet, is_model_labelled, read_label
 from dragon_baseline.models.stated import StatedModel, learn_stated
 from dragon_baseline.models.suspects import SUSPECTS_FILE, Suspect, find_suspects, write_suspects
 from dragon_baseline.models.tested import Tested, cross_calibrate, fit_calibrations
-from dragon_baseline.models.training import PartPlan, Trainer
+from dragon_baseline.models.training import PartPlan, PartTrainer
 from dragon_baseline.models.workspace import model_draft
 from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.preparation import check_learners
@@ -59,7 +59,7 @@ class FittedPart(NamedTuple):
     part: Part
     tested: Tested
     suspects: list[Suspect]
-    trainer: Trainer
+    trainer: PartTrainer
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _fit_part(folds: Folds, settings: Settings, clock: Clock, folder: Path, reco
     slots = range(len(folds.labels.slots) or 1)
     figure_seconds = len(slots) * (SLOT_SECONDS + LABEL_SECONDS * len(folds.label_set.labelled.records))
     reserved = min(figure_seconds + min(EVIDENCE_SHARE * clock.left, LONGEST_EVIDENCE), 0.5 * clock.left)
-    trainer = Trainer(folds, settings, clock.minus(reserved), folder, recorded)
+    trainer = PartTrainer(folds, settings, clock.minus(reserved), folder, recorded)
     predictions, making = trainer.run()
     raw, sparse = folds.tested(predictions), trainer.sparse
     stated, tested = _finish(raw)

@@ -65,7 +65,7 @@ class FoldRun(NamedTuple):
 
 
 @dataclass
-class Trainer:
+class PartTrainer:
     """Trains one part of a model, and saves it in `folder`."""
 
     folds: Folds

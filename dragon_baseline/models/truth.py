@@ -22,14 +22,14 @@ ColumnCells = Mapping[int, str]  # by row
 Values = dict[int, Label]  # by row, for the rows that have a label
 
 
-class Truth(NamedTuple):
+class TrueLabels(NamedTuple):
     labels: Values
     known: np.ndarray  # shaped [rows of `labels`, slots]
 
 
 def read_truth(
     labels: Labels, columns: Mapping[str, ColumnCells], records: Mapping[int, Record], options: LabelOptions
-) -> Truth:
+) -> TrueLabels:
     """`columns` are by the model's names for them. One that is not there has no labels."""
     slots: list[Values] = []
     for name in labels.columns:
@@ -49,7 +49,7 @@ def read_truth(
                 slots.append(_classes(cells, empty, labels.slots[len(slots)], is_binary=labels.label_type.is_binary))
     rows = sorted(set().union(*slots))
     known = np.array([[row in own for own in slots] for row in rows], dtype=bool).reshape(len(rows), len(slots))
-    return Truth({row: labels.label_type.from_slots([own.get(row) for own in slots]) for row in rows}, known)
+    return TrueLabels({row: labels.label_type.from_slots([own.get(row) for own in slots]) for row in rows}, known)
 
 
 def _classes(cells: ColumnCells, empty: list[int], slot: Slot, *, is_binary: bool) -> Values:

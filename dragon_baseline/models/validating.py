@@ -17,7 +17,7 @@ from dragon_baseline.models.predicting import text_columns
 from dragon_baseline.models.saved_model import PartModel, SavedModel
 from dragon_baseline.models.sheet import is_model_labelled, with_not_stated, with_spans
 from dragon_baseline.models.tested import Tested
-from dragon_baseline.models.truth import Truth, read_truth
+from dragon_baseline.models.truth import TrueLabels, read_truth
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labelled import Columns, Labelled, Record
 from dragon_baseline.tables.labels import Kind
@@ -145,7 +145,7 @@ def _compare_with_training(model: SavedModel, records: Mapping[int, Record]) -> 
     warn_of_rows(seen, "have the text of a training report, which flatters the figures")
 
 
-def _test(model: PartModel, truth: Truth, records: Mapping[int, Record]) -> Tested:
+def _test(model: PartModel, truth: TrueLabels, records: Mapping[int, Record]) -> Tested:
     own = [
         records[number]._replace(case=replace(records[number].case, label=label))
         for number, label in truth.labels.items()

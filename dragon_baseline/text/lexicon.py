@@ -16,25 +16,27 @@ from typing import NamedTuple
 TEXT_VERSION = 2
 
 
-class Language(NamedTuple):
+class WordLists(NamedTuple):
     markers: str  # common words that the other languages lack
     false_friends: str
     thousands_mark: str
 
 
 LANGUAGES = {
-    "nl": Language(
+    "nl": WordLists(
         "het een van geen niet met zijn wordt bij voor ook naar zonder", "ten once dos null rechte to y", "."
     ),
-    "en": Language(
+    "en": WordLists(
         "the and with without there are has not this from were",
         "once doce dos tres null elf een re li links linker en y et bis tot min",
         ",",
     ),
-    "de": Language("der das und mit kein keine nicht von ist im ohne bei eine", "ten once dos een en to y", "."),
-    "es": Language("el los las con sin del por una que para", "ten null elf een re li links en to tot bis min", "."),
-    "fr": Language("le les avec sans une est pas du dans au", "ten once dos tres null een re li en y tot bis min", "."),
-    "": Language("", "ten once dos null", ""),  # any other language, or too few words to tell
+    "de": WordLists("der das und mit kein keine nicht von ist im ohne bei eine", "ten once dos een en to y", "."),
+    "es": WordLists("el los las con sin del por una que para", "ten null elf een re li links en to tot bis min", "."),
+    "fr": WordLists(
+        "le les avec sans une est pas du dans au", "ten once dos tres null een re li en y tot bis min", "."
+    ),
+    "": WordLists("", "ten once dos null", ""),  # any other language, or too few words to tell
 }
 MARKERS = {word: name for name, language in LANGUAGES.items() for word in language.markers.split()}
 HEAD_START = 2.5  # markers, for the language of the training reports
@@ -90,7 +92,7 @@ class Lexicon:
 
 @cache
 def lexicon_for(language: str, version: int) -> Lexicon:
-    _, false_friends, thousands_mark = LANGUAGES[language] if version > 1 else Language("", "", "")
+    _, false_friends, thousands_mark = LANGUAGES[language] if version > 1 else WordLists("", "", "")
 
     def own(words: str) -> frozenset[str]:
         return frozenset(words.split()).difference(false_friends.split())
