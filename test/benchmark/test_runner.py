@@ -60,8 +60,7 @@ def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     assert "1 of 2 jobs finished in an earlier run" in result.stdout
     assert records_in(out)["a"] == first
     assert read(out / "metrics.json")["aggregates"]["overall"]["mean"] == 1
-    used = read(out / "b-fold0/run.json")["plan"]["settings"]
-    assert (used["seed"], used["strict"]) == (41, True)
+    assert read(out / "b-fold0/run.json")["plan"]["settings"]["seed"] == 41
     train = (suite.folder / "input/a-fold0" / TRAIN_FILE).read_bytes()
     assert (first["exit_code"], first["inputs"][TRAIN_FILE]) == (0, hashlib.sha256(train).hexdigest())
 

@@ -113,7 +113,8 @@ def test_escape_codes_in_names_and_labels_stay_text(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_plan_can_be_made_for_a_described_card(tmp_path):
+def test_a_plan_can_be_made_for_a_described_card(tmp_path, small_model):
     job = small_suite(tmp_path, ["a"]).folder / "input/a-fold0"
-    result = command("plan", job, "--hardware", "a10g", "--learners", "sparse")
-    assert json.loads(result.stdout)["settings"]["described_hardware"] == "A10G"
+    result = command("plan", job, "--hardware", "a10g", "--model", small_model)
+    encoder = json.loads(result.stdout)["learners"]["encoder"]["encoder-1"]
+    assert (encoder["hardware"]["name"], encoder["recipe"]["precision"]) == ("A described A10G", "bf16")

@@ -127,10 +127,11 @@ answer(sys.argv[2])
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where RLIMIT_DATA counts mapped files")
 def test_a_model_loads_in_4_bits_under_a_memory_limit_that_its_files_exceed(tmp_path):
-    """The platform allows 15 GiB, and an 8B model in bf16 takes about as much. Here it is 46 MB against 57."""
-    sizes = {"hidden_size": 192, "intermediate_size": 768, "num_hidden_layers": 60}
+    """The platform allows 15 GiB, and an 8B model in bf16 takes about as much. Here it is 48 MB against 60."""
+    # On a CPU with bf16, bitsandbytes needs every matrix to be a multiple of 64 wide, as those of real models are.
+    sizes = {"hidden_size": 192, "intermediate_size": 768, "num_hidden_layers": 60, "head_dim": 32}
     folders = (
-        write_tiny_model(tmp_path / "tiny", hidden_size=64),
+        write_tiny_model(tmp_path / "tiny", hidden_size=64, head_dim=32),
         write_tiny_model(tmp_path / "large", dtype="bfloat16", **sizes),
     )
     # malloc hands a large tensor straight back to the system. These small ones get the same treatment.
