@@ -59,7 +59,7 @@ class Settings(BaseSettings):
     device: Literal["cuda", "mps", "cpu"] | None = None
     """By default the first of `cuda`, `mps` and `cpu` that works. A device that you name must be there."""
     precision: Precision | None = None
-    """On CUDA, by default `bf16` from compute capability 8.0 and `fp16` from 7.0. Other devices use `fp32`."""
+    """By default `bf16` from CUDA capability 8.0 and `fp16` from 7.0. A CPU encoder uses `bf16` if that is faster."""
     threads: int | None = Field(default=None, ge=1)
     """By default the cores that the container may use, up to 16."""
     described_hardware: Literal["T4", "A10G"] | None = None

@@ -2,8 +2,10 @@
 
 import gc
 import sys
+import timeit
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TypeVar
@@ -17,6 +19,7 @@ from dragon_baseline.runtime.hardware import Hardware, free_memory, has_nvidia_c
 from dragon_baseline.settings import Precision, Settings
 
 Result = TypeVar("Result")
+SMALLEST_BF16_GAIN = 1.3  # in multiplying matrices; casting to bf16 and back eats up a smaller one
 
 
 def detect_hardware(settings: Settings) -> Hardware:
@@ -51,14 +54,38 @@ def _cuda_problem() -> str | None:
     return None
 
 
+def choose_precision(hardware: Hardware, settings: Settings) -> Precision:
+    """The precision of an encoder. A CPU has no use for fp16, and an Apple GPU always gets fp32."""
+    if hardware.device == "cuda":
+        return settings.precision or hardware.precision
+    if hardware.device == "cpu" and settings.precision is None:
+        return "bf16" if _cpu_bf16_gain() >= SMALLEST_BF16_GAIN else "fp32"
+    return "bf16" if hardware.device == "cpu" and settings.precision == "bf16" else "fp32"
+
+
+@cache
+def _cpu_bf16_gain() -> float:
+    """How many times faster bf16 multiplies than fp32. A CPU that only emulates it can be 40 times slower."""
+
+    def seconds(dtype: torch.dtype) -> float:
+        matrix = torch.ones(256, 256, dtype=dtype)
+        return min(timeit.repeat(partial(torch.mm, matrix, matrix), number=1, repeat=10))
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # On a busy machine, threads that wait for each other would take most of the time.
+    gain = seconds(torch.float32) / seconds(torch.bfloat16)
+    torch.set_num_threads(threads)
+    return gain
+
+
 class Device:
     def __init__(self, hardware: Hardware, precision: Precision) -> None:
         self.torch = torch.device("cuda", 0) if hardware.device == "cuda" else torch.device(hardware.device)
-        self.mixed = precision != "fp32" and hardware.device == "cuda"
+        self.mixed = precision != "fp32"
         self.half = torch.float16 if precision == "fp16" else torch.bfloat16
 
     def autocast(self) -> AbstractContextManager:
-        return torch.autocast("cuda", self.half) if self.mixed else nullcontext()
+        return torch.autocast(self.torch.type, self.half) if self.mixed else nullcontext()
 
     def put(self, array: np.ndarray) -> torch.Tensor:
         """Pinned memory lets a copy to the GPU go without waiting for the work before it."""

@@ -311,7 +311,7 @@ def test_a_gpu_that_cannot_be_used_gives_a_loud_warning_and_a_cpu_plan(fit, monk
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     _learner, trained = fit(epochs=1, strict=False)
     assert "THE GPU CANNOT BE USED" in logged_warnings()[0]
-    assert (trained.plan["hardware"]["device"], trained.plan["recipe"]["precision"]) == ("cpu", "fp32")
+    assert trained.plan["hardware"]["device"] == "cpu"
     with pytest.raises(InputError, match="device is set to cuda"):
         fit(device="cuda")
     with pytest.raises(InputError, match="THE GPU CANNOT BE USED"):
@@ -324,3 +324,19 @@ def test_five_runs_in_one_process_leave_no_tensor_behind(fit):
         alive += map(weakref.ref, fit(epochs=0.2)[1].model.parameters())
     gc.collect()
     assert not any(reference() is not None for reference in alive)
+
+
+@pytest.mark.parametrize(
+    ("gain", "asked", "used"),
+    [(2, None, "bf16"), (0.4, None, "fp32"), (2, "fp32", "fp32"), (0.4, "bf16", "bf16"), (2, "fp16", "fp32")],
+)
+def test_a_cpu_trains_in_bf16_if_it_is_faster_or_asked_for(fit, monkeypatch, gain, asked, used):
+    monkeypatch.setattr(device, "_cpu_bf16_gain", lambda: gain)
+    job = make_job(L.CLASS, [("cyst", "cyst"), ("tumour", "tumour")] * 2)
+    trained = fit(job, epochs=1, layers=1, device="cpu", precision=asked)[1]
+    seen = []
+    layer = trained.model.network.backbone.encoder.layer[0].intermediate
+    layer.register_forward_hook(lambda module, inputs, output: seen.append(output.dtype))
+    trained.model.predict_proba(job.train)
+    assert trained.plan["recipe"]["precision"] == used
+    assert set(seen) == {torch.bfloat16 if used == "bf16" else torch.float32}

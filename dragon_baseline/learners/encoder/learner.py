@@ -21,7 +21,14 @@ from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, release_memory, use_threads
+from dragon_baseline.runtime.device import (
+    Device,
+    choose_precision,
+    detect_hardware,
+    is_out_of_memory,
+    release_memory,
+    use_threads,
+)
 from dragon_baseline.runtime.hardware import DESCRIBED_CARDS
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.table import order_models
@@ -122,14 +129,14 @@ class EncoderLearner(Learner):
         unset = {
             name: value for name, value in self._fallbacks.get(model, {}).items() if getattr(settings, name) is None
         }
-        settings = settings.model_copy(update=unset)
+        precision = choose_precision(hardware, settings)
+        settings = settings.model_copy(update={**unset, "precision": precision})
         shape, workload = pretrained.shape(), measure_workload(self.setup, pretrained.tokenizer)
         length = shape.typical_length(workload, hardware, settings)
         if settings.described_hardware:
             speed = assume_speed(shape, length, DESCRIBED_CARDS[settings.described_hardware][1])
         else:
-            device = Device(hardware, settings.precision or hardware.precision)
-            speed = measure_speed(self._backbone(model), shape, length, device)
+            speed = measure_speed(self._backbone(model), shape, length, Device(hardware, precision))
         seed = self.setup.seed + index
         recipe = plan_recipe(shape, workload, hardware, settings, speed=speed, seconds=clock.left, seed=seed)
         return EncoderPlan(hardware=hardware, speed=round(speed), recipe=recipe)
@@ -179,13 +186,15 @@ class EncoderLearner(Learner):
         logger.info(f"{name}: {'; '.join(recipe.reasons[1:3])}")
         backbone = self._backbone(recipe.model)
         del self._loaded[recipe.model]  # training changes it
+        # A plan that was made for another device may name a precision that this one is slow in.
+        keeps_precision = self.hardware.device in ("cuda", plan.hardware.device)
         return fine_tune(
             name,
             plan,
             backbone,
             self._find(recipe.model).tokenizer,
             job=self.setup,
-            device=Device(self.hardware, recipe.precision),
+            device=Device(self.hardware, recipe.precision if keeps_precision else "fp32"),
             validator=self.validator,
             clock=clock,
             backup=self._backup,

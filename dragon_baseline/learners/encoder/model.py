@@ -20,7 +20,13 @@ from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import Device, detect_hardware, retry_on_out_of_memory, use_threads
+from dragon_baseline.runtime.device import (
+    Device,
+    choose_precision,
+    detect_hardware,
+    retry_on_out_of_memory,
+    use_threads,
+)
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, in_chunks
 from dragon_baseline.task.target import Probabilities, Target
@@ -167,7 +173,7 @@ class EncoderModel(nn.Module):
         reader = Reader(target, layout, saved["operations"], Focus.load(folder, target) if recipe.focus_words else None)
         hardware = detect_hardware(settings)
         use_threads(hardware.threads)
-        device = Device(hardware, "fp32" if recipe.precision == "fp32" else hardware.precision)
+        device = Device(hardware, "fp32" if recipe.precision == "fp32" else choose_precision(hardware, settings))
         pretrained = Pretrained.find(str(folder / "backbone"))
         model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device)
         weights = load_file(folder / "head.safetensors")

@@ -35,6 +35,9 @@ class Network(nn.Module):
         self.tokens_per_pass = tokens_per_pass
         self.global_attention = global_attention
         self.width: int = backbone.config.hidden_size
+        if device.mixed and device.torch.type == "cpu":
+            # In bf16 on a CPU, the fused attention makes a training step a third slower than the plain one.
+            backbone.set_attn_implementation("eager")
         embeddings = backbone.get_input_embeddings()
         # Word embeddings are most of a multilingual model, and a task's few words would drift from the rest.
         embeddings.requires_grad_(False)

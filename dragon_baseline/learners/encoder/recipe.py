@@ -161,7 +161,6 @@ def plan_recipe(
     epochs = float(np.clip(budget.epochs(effort, batch_size), 0, max_epochs))
     window = shape.window(workload, hardware, settings)
     lora, checkpointing, tokens_per_pass = _fit_memory(shape, effort, hardware, settings, window)
-    precision = (settings.precision or hardware.precision) if hardware.device == "cuda" else "fp32"
     is_large, is_plain = shape.width >= 1024, bool(settings.plain_fine_tuning)
     rate = (1e-5 if is_plain else 2e-5) if is_large else 5e-5 if shape.width >= 768 else 2e-4
     if lora:
@@ -181,7 +180,7 @@ def plan_recipe(
         model=shape.name,
         seed=seed,
         threads=hardware.threads,
-        precision=precision,
+        precision=settings.precision or hardware.precision,
         layers=effort.layers,
         frozen_layers=effort.frozen,
         lora=lora,
