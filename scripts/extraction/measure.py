@@ -106,6 +106,8 @@ def score_x_rays(source: Path, output: Path) -> None:
     labels = [f"--labels={output / 'first.csv'}", f"--schema={schema}", "--learners=sparse"]
     dragon(model, "fit", output / "first.reports.csv", model, *texts, *labels)
     dragon(predicted, "predict", model, output / "others.reports.csv", predicted)
+    bare = output / "predicted-without-evidence.csv"
+    dragon(bare, "predict", model, output / "others.reports.csv", bare, "--no-evidence")
     show("others, by a model fitted on the first", others, pd.read_csv(predicted, dtype=str))
     guideline = f"--guideline={HERE.parent / 'chest_xray/guideline.txt'}"
     show(
