@@ -14,7 +14,7 @@ from dragon_baseline.runtime.clock import Clock
 
 STAGE_SECONDS, MOST_STAGES = 2.0, 150
 VALIDATION_SHARE, MOST_VALIDATIONS = 0.08, 10
-SAFETY = 1.3  # on the predicted cost of the last validation and the test split
+SAFETY = 1.5  # on the predicted cost of the last validation and the test split
 
 
 class Stage(NamedTuple):
