@@ -126,7 +126,7 @@ def test_a_learner_does_not_outlive_a_killed_parent(tmp_path):
     )
     command = [sys.executable, "-c", script, "run", write_job(JOB, tmp_path), tmp_path / "out", "--learners", "sparse"]
     with psutil.Popen(
-        command, stdout=subprocess.DEVNULL, env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+        command, stdout=subprocess.DEVNULL, env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     ) as parent:
         while parent.poll() is None and not any(child.num_threads() > 1 for child in parent.children()):
             time.sleep(0.1)
