@@ -9,8 +9,8 @@ usage: test.sh [--no-build] [--like-dragon] [--tasks NAMES] [--cases N] [--time-
   --model         a folder to mount as the platform mounts a model archive"
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
-build=true time_limit=120
-synth=(--language nl --cases 200)
+build=true time_limit=120 cases=200
+synth=(--language nl)
 limits=(--rm --pull never --platform linux/amd64 --network none --memory 15g --memory-swap 15g --shm-size 64m --pids-limit 256
     --cap-drop ALL --security-opt no-new-privileges --security-opt label=disable --read-only --tmpfs "/tmp:rw,exec,mode=1777")
 job_options=(--ulimit nofile=4096:4096 --ulimit nproc=4096:4096 --ulimit "data=$((15 * 1024 ** 3)):$((15 * 1024 ** 3))")
@@ -18,7 +18,8 @@ while [ $# -gt 0 ]; do
     case $1 in
     --no-build) build=false ;;
     --like-dragon) synth+=("$1") ;;
-    --tasks | --cases) synth+=("$1" "${2:?$1 needs a value}") && shift ;;
+    --tasks) synth+=("$1" "${2:?$1 needs a value}") && shift ;;
+    --cases) cases=${2:?$1 needs a value} && shift ;;
     --time-limit) time_limit=${2:?$1 needs a value} && shift ;;
     --model) job_options+=(--volume "$(cd "${2:?$1 needs a folder}" && pwd):/opt/ml/model:ro") && shift ;;
     -h | --help) echo "$usage" && exit ;;
@@ -53,7 +54,7 @@ in_image() {
 # What the image's user wrote, only that user can remove.
 trap 'in_image rm -rf /work/suite || true; rm -rf "$scratch"' EXIT
 
-in_image python -m dragon_baseline synth /work/suite "${synth[@]}"
+in_image python -m dragon_baseline synth /work/suite --cases "$cases" "${synth[@]}"
 failures=0
 for input in "$work"/suite/input/*; do
     job=$(basename "$input")

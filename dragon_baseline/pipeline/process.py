@@ -65,6 +65,8 @@ def _environment() -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_NUM_THREADS": cores,
         "RAYON_NUM_THREADS": cores,
+        # Threads that spin long while they wait make training twice as slow when another program takes a core.
+        "GOMP_SPINCOUNT": "1000",
         "PYTORCH_ENABLE_MPS_FALLBACK": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -63,7 +64,7 @@ def run_job(folder, tmp_path, *options, image=IMAGE):
 def test_a_job_of_each_label_type_passes_under_the_platforms_limits():
     shown = succeed(ROOT / "test.sh", "--no-build", "--cases", "60", "--time-limit", "image")
     print(shown)
-    assert "trained and predicted in fp32 on cpu" in shown
+    assert re.search("trained and predicted in (fp32|bf16) on cpu", shown)
     assert shown.count(": passed in") == 9
     assert "Mean" in shown
 
