@@ -185,7 +185,7 @@ def test_ids_are_read_as_their_format_shows_them(tmp_path, logged_warnings):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@pytest.mark.skipif(not shutil.which("localc"), reason="needs LibreOffice Calc")
 def test_other_workbooks_are_read_the_same_or_say_what_is_lost(tmp_path, logged_warnings):
     rows = [COLUMNS, [123, "a", "yes"], [None, "b", "no"]]
     paths = [save_sheet(tmp_path / "t.xlsx", rows, ["B4:B5"], {"B4": "000000"}), save(tmp_path / "plain.xlsx", rows)]
