@@ -34,6 +34,7 @@ def written(algorithm):
     ]
 
 
+@pytest.mark.slow
 def test_assigned_attributes_beat_the_planner(paths, small_model, monkeypatch):
     class Submission(DragonBaseline):
         warmup_ratio = 0.25
@@ -72,6 +73,7 @@ def test_assigned_attributes_beat_the_planner(paths, small_model, monkeypatch):
     assert again.predict(df=again.df_test).iloc[:, 1].tolist() == pytest.approx(written(algorithm))
 
 
+@pytest.mark.slow
 def test_cleaning_in_preprocess_takes_effect(paths, sparse_only):
     class Submission(DragonBaseline):
         def preprocess(self):
@@ -108,6 +110,7 @@ def test_train_and_predict_can_be_replaced(tmp_path, base):
 
 
 @pytest.mark.parametrize("task", ["findings_en", "knees", "lesion_sizes", "numbered_ner"])
+@pytest.mark.slow
 def test_the_steps_can_be_called_one_by_one(paths, sparse_only, task):
     class Submission(DragonBaseline):
         def process(self):

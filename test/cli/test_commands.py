@@ -15,6 +15,7 @@ def job(tmp_path):
     return write_job(JOB, tmp_path / "job")
 
 
+@pytest.mark.slow
 def test_a_plan_can_be_printed_edited_and_followed_quietly(job, tmp_path, small_model):
     planned = dragon("plan", job, "--model", small_model)
     plan = json.loads(planned.stdout)
@@ -46,6 +47,7 @@ def test_a_plan_can_be_printed_edited_and_followed_quietly(job, tmp_path, small_
         ([], "nlp-validation-dataset.json: broken JSON"),
     ],
 )
+@pytest.mark.slow
 def test_what_the_user_must_mend_gives_one_line_and_no_output(job, tmp_path, flags, cause):
     if not flags:
         (job / "nlp-validation-dataset.json").write_text('[{"text": "laesie')
@@ -57,6 +59,7 @@ def test_what_the_user_must_mend_gives_one_line_and_no_output(job, tmp_path, fla
     assert list(tmp_path.glob("out/*")) == []
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(job, tmp_path):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "dragon_baseline", "run", job, tmp_path / "out", "--learners", "sparse"]
@@ -70,6 +73,7 @@ def test_a_terminal_gets_a_progress_bar(job, tmp_path):
     assert "━" in shown.decode(errors="replace")
 
 
+@pytest.mark.slow
 def test_a_suite_is_generated_benchmarked_and_scored(tmp_path):
     suite, out = tmp_path / "suite", tmp_path / "out"
     assert dragon("synth", suite, "--cases", 120, "--tasks", "entailment,largest", "--folds", "0,1").returncode == 0
@@ -90,6 +94,7 @@ def test_a_suite_is_generated_benchmarked_and_scored(tmp_path):
     assert "Mean" not in failed.stdout
 
 
+@pytest.mark.slow
 def test_check_describes_the_data_without_loading_torch(job):
     result = dragon("check", job, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     assert "scored by rsmape" in result.stdout
@@ -99,6 +104,7 @@ def test_check_describes_the_data_without_loading_torch(job):
     assert "torch" not in imported
 
 
+@pytest.mark.slow
 def test_the_demo_prints_scores_that_beat_a_constant_answer(small_model):
     result = dragon("demo", "--model", small_model, env={**os.environ, "DRAGON_EPOCHS": "1"})
     assert (result.returncode, result.stderr) == (0, "")

@@ -42,6 +42,7 @@ def test_a_large_study_is_searched_for_a_finding_that_its_random_part_lacks(make
     assert all(pile.values(report)["effusion"] for report in Trainer(pile.study).advise().queue[:3])
 
 
+@pytest.mark.slow
 def test_it_learns_to_suggest_each_type_of_field_and_scores_it(make_pile):
     pile = make_pile()
     trainer = Trainer(pile.study)

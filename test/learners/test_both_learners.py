@@ -29,6 +29,7 @@ def valid_answers(fitted, job, tmp_path):
 
 
 @pytest.mark.parametrize("task", [task for task in TASKS if task != "entailment"])
+@pytest.mark.slow
 def test_every_label_type_is_learned_and_survives_saving(fit, task, tmp_path):
     job = synthetic_job(task, cases=260, length=0.1)
     learner, trained = fitted = fit(job, epochs=3)
@@ -43,6 +44,7 @@ def test_every_label_type_is_learned_and_survives_saving(fit, task, tmp_path):
     assert target.decide(loaded.predict_proba(job.test), job.test) == predictions
 
 
+@pytest.mark.slow
 def test_an_answer_is_tied_to_the_numeral_in_the_other_part(fit):
     draw = random.Random(0)
     samples = []
@@ -86,6 +88,7 @@ ODD_JOBS = {
 
 
 @pytest.mark.parametrize("name", ODD_JOBS)
+@pytest.mark.slow
 def test_an_odd_job_finishes_and_warns(fit, name, tmp_path, logged_warnings):
     label_type, samples, validation, warnings = ODD_JOBS[name]
     texts = ["", " \t", "\ud800 </s> [SEP] \x00 ² ٣ 9" + "9" * 400, "tumor"]
@@ -102,6 +105,7 @@ def test_an_odd_job_finishes_and_warns(fit, name, tmp_path, logged_warnings):
 
 @pytest.mark.parametrize("count", [1, 7, 12])
 @pytest.mark.parametrize("label_type", [L.MULTI_BINARY, L.MULTI_CLASS, L.MULTI_NUMBER])
+@pytest.mark.slow
 def test_slots_keep_their_count_and_order(fit, label_type, count, tmp_path):
     label = [
         slot % 3 == 1 if label_type.is_binary else 10.0 * slot if label_type.is_number else f"c{slot}"
@@ -131,6 +135,7 @@ def filler_job(label_type, lengths):
 
 
 @pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
+@pytest.mark.slow
 def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_warnings):
     job = filler_job(label_type, [3000] * 48)
     learner, trained = fit(filler_job(label_type, [12] * 10))
@@ -144,6 +149,7 @@ def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_wa
 
 
 @pytest.mark.parametrize("label_type", [L.CLASS, L.NUMBER, L.TAGS])
+@pytest.mark.slow
 def test_without_a_focus_the_encoder_reads_to_the_end(small_model, label_type):
     job = filler_job(label_type, [12, 24, 48, 96, 36] * 16 + [3000] * 4)
     learner, trained = train(job, EncoderLearner, model=[small_model], epochs=4, window=32, focus=False)
@@ -151,6 +157,7 @@ def test_without_a_focus_the_encoder_reads_to_the_end(small_model, label_type):
     assert answers(learner, trained, job.test) == labels_of(job.test)
 
 
+@pytest.mark.slow
 def test_validation_teaches_nothing(fit):
     """A word and a class that only validation has leave no trace in the model."""
     samples = [(f"cyste {i}", "a") for i in range(10)] + [(f"tumor {i}", "b") for i in range(10)]

@@ -50,6 +50,7 @@ def test_a_fallback_is_counted_and_every_report_gets_a_row(tmp_path):
 
 
 @pytest.mark.parametrize("fault", [429, 500, "hangs", ('{"label": "yes"}', "length")])
+@pytest.mark.slow
 def test_a_passing_fault_is_retried_and_a_lasting_one_costs_only_its_own_row(fault):
     seen = set()
 
@@ -137,6 +138,7 @@ def test_the_answer_is_read_from_a_list_of_parts_and_never_from_a_thought(conten
 
 
 @pytest.mark.parametrize("content", [7, {"text": "no"}, [None], [{"type": "text"}], '<think>Is it {"label": "yes"}'])
+@pytest.mark.slow
 def test_content_of_another_shape_is_marked(content):
     with faulty_server(lambda _: content) as (url, _):
         assert all(reply.problem for reply in ask(url))

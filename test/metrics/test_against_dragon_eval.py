@@ -52,6 +52,7 @@ CASES = [
 
 @pytest.mark.parametrize(("task", "label_type", "case"), CASES, ids=[row[0] for row in CASES])
 @given(data=st.data())
+@pytest.mark.slow
 def test_scores_equal_the_official_ones(task, label_type, case, data):
     pairs = data.draw(st.lists(case, min_size=1, max_size=8))
     if label_type is L.MULTI_TAGS:  # the scorer raises when the truth has no entity

@@ -49,6 +49,7 @@ def test_probabilities_sum_to_one_and_agree_with_the_answers(study_model):
         assert list(own.idxmax(axis=1)) == list(result[label][:3])
 
 
+@pytest.mark.slow
 def test_the_classifier_works_in_scikit_learn():
     frame, classifier = study(48), ReportClassifier(learners="sparse")
     assert list(cross_val_score(classifier, frame[["text"]], frame.cyst == "Ja", cv=2, scoring="roc_auc")) == [1, 1]

@@ -63,6 +63,7 @@ def test_in_a_report_of_one_sentence_the_evidence_is_the_word_that_decides(cyst_
 
 
 @pytest.mark.parametrize("label", ["size", "spans"])
+@pytest.mark.slow
 def test_the_evidence_of_a_number_or_an_entity_is_itself(tmp_path, label):
     model = dragon_baseline.fit(reports(), tmp_path / "model", text="text", label=label, learners="sparse")
     frame = pd.DataFrame(
