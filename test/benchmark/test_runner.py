@@ -61,6 +61,7 @@ def test_a_killed_run_leaves_no_job_running_and_is_resumed(suite, tmp_path):
     assert records_in(out)["a"] == first
     assert read(out / "metrics.json")["aggregates"]["overall"]["mean"] == 1
     assert read(out / "b-fold0/run.json")["plan"]["settings"]["seed"] == 41
+    assert records_in(out)["b"]["algorithm"]["settings"]["strict"] is True
     train = (suite.folder / "input/a-fold0" / TRAIN_FILE).read_bytes()
     assert (first["exit_code"], first["inputs"][TRAIN_FILE]) == (0, hashlib.sha256(train).hexdigest())
 
