@@ -65,8 +65,10 @@ class Settings(BaseSettings):
     described_hardware: Literal["T4", "A10G"] | None = None
     """Make `dragon plan` plan for this card, at its assumed speed, and not for this machine."""
 
+    probe: bool | None = None
+    """First train small networks on a frozen encoder. By default on a CPU, unless you set how to fine-tune."""
     max_encoders: int = Field(default=5, ge=1)
-    """The most encoders to train while time is spare."""
+    """The most encoders to fine-tune while time is spare."""
     epochs: float | None = Field(default=None, gt=0)
     """If you set it, there is no early stopping, and only the clock ends training sooner."""
     learning_rate: float | None = Field(default=None, gt=0)

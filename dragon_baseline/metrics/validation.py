@@ -13,7 +13,7 @@ from dragon_baseline.task.cases import Case, labels_of
 from dragon_baseline.task.labels import Label
 from dragon_baseline.task.target import Probabilities, Target
 
-# How hard blend weights are drawn towards equal shares, in validation cases.
+# How hard blend weights are drawn towards equal shares, in answers of the validation split.
 SHRINKAGE = 2.0
 CLEAR_GAP = 0.05
 
@@ -38,6 +38,7 @@ class Validator:
         self.target = target
         self.cases = validation
         self._truth = target.encode(validation)
+        self._answers = max(target.count_answers(self._truth) if target.version > 1 else 0, len(validation))
         self._blind_loss = max(target.loss(target.prior(validation), self._truth), 0.05)
 
     def loss(self, probabilities: Probabilities) -> float:
@@ -62,7 +63,7 @@ class Validator:
             # Where the sum is free it sets the confidence, which needs less restraint than the shares do.
             total = weights.sum()
             penalty = np.square(weights / total - equal).sum() + 0.25 * math.log(total) ** 2
-            return self.loss(self.target.blend(candidates, weights)) + SHRINKAGE * penalty / len(self.cases)
+            return self.loss(self.target.blend(candidates, weights)) + SHRINKAGE * penalty / self._answers
 
         bounds = [(1e-4, 5.0)] * len(candidates)
         weights = minimize(objective, equal, bounds=bounds, options={"maxiter": 30, "ftol": 1e-6, "eps": 1e-6}).x

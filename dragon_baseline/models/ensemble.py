@@ -62,7 +62,8 @@ class Ensemble:
             saved = read_json(folder / MANIFEST_FILE)
             if saved["format_version"] not in (1, FORMAT_VERSION):
                 raise InputError(f"{folder}: saved by a newer release, in format {saved['format_version']}")
-            target = TypeAdapter(kind_of(LabelType(saved["target"]["label_type"]))).validate_python(saved["target"])
+            fields = {"version": 1} | saved["target"]  # the first models did not record it
+            target = TypeAdapter(kind_of(LabelType(fields["label_type"]))).validate_python(fields)
             models = {
                 name: resolve_name(LEARNERS[learner]).load(folder / name, target, Layout(**saved["layout"]), settings)
                 for name, learner in saved["learners"].items()

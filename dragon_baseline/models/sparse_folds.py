@@ -117,7 +117,9 @@ class SparseFolds:
         if makes_choices:
             setup = replace(setup, validation=fold.validation[:MOST_TO_CHOOSE_ON])
         plan = self._plan(min(self.steps.most_cases, len(setup.train)), {}) if self._recorded else None
-        trained = next(SparseLearner(setup, plan).attempts(Clock.starting_now(FIRST_SHARE * self._clock.left))).train()
+        learner = SparseLearner(setup, plan)
+        learner.may_cross_fit = False  # the folds do that here, and are timed by this one
+        trained = next(learner.attempts(Clock.starting_now(FIRST_SHARE * self._clock.left))).train()
         if trained.plan["train_cases"] < len(setup.train):
             self.steps.most_cases = trained.plan["train_cases"]
         self.steps.quick, self._choices = trained.plan["quick"], [trained.plan["choices"]] * makes_choices

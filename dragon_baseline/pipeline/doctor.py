@@ -24,6 +24,7 @@ JOB = Job(Task("doctor", 0, "text", LabelType.BINARY), CASES, CASES, CASES[:1])
 TINY_JOB = {
     "time_limit": 1800,
     "strict": True,
+    "probe": False,
     "metric": None,
     "max_encoders": 1,
     "epochs": 1,

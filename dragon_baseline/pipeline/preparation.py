@@ -1,5 +1,6 @@
 """From a checked job to the requests that the learners get."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
@@ -45,6 +46,8 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
         logger.warning(oddity)
 
     text_version = recorded.text_version if recorded else TEXT_VERSION
+    if text_version < 3:  # an older plan also blends and decides as it did
+        target = replace(target, version=1)
     ordinary, outsized = split_off_outsized(validation)
     if outsized and text_version > 1:  # the first release kept them, and its plans count on that
         logger.warning(f"{len(outsized)} validation cases are left out, as they are far longer than the others.")

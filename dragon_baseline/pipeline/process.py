@@ -67,9 +67,9 @@ def _environment() -> dict[str, str]:
         "RAYON_NUM_THREADS": cores,
         # Threads that spin long while they wait make training twice as slow when another program takes a core.
         "GOMP_SPINCOUNT": "1000",
-        # In bf16, a CPU keeps compiled code for each shape of batch. Shapes seldom repeat, so that only fills memory.
-        "LRU_CACHE_CAPACITY": "32",
-        "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "32",
+        # In bf16, a CPU keeps compiled code for each shape of batch. The default would fill gigabytes.
+        "LRU_CACHE_CAPACITY": "192",
+        "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "192",
         "PYTORCH_ENABLE_MPS_FALLBACK": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }

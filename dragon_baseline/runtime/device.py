@@ -3,8 +3,8 @@
 import gc
 import sys
 import timeit
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -87,12 +87,27 @@ class Device:
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.torch.type, self.half) if self.mixed else nullcontext()
 
+    @contextmanager
+    def in_full_precision(self) -> Iterator[None]:
+        was_mixed, self.mixed = self.mixed, False
+        try:
+            yield
+        finally:
+            self.mixed = was_mixed
+
     def put(self, array: np.ndarray) -> torch.Tensor:
         """Pinned memory lets a copy to the GPU go without waiting for the work before it."""
         tensor = torch.from_numpy(np.ascontiguousarray(array))
         if self.torch.type == "cuda":
             return tensor.pin_memory().to(self.torch, non_blocking=True)
         return tensor.to(self.torch)
+
+
+def device_for_saved_model(trained_in: Precision, settings: Settings) -> Device:
+    """A model that was trained in half precision predicts in whatever suits this machine."""
+    hardware = detect_hardware(settings)
+    use_threads(hardware.threads)
+    return Device(hardware, "fp32" if trained_in == "fp32" else choose_precision(hardware, settings))
 
 
 def use_threads(count: int) -> None:

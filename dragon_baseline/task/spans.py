@@ -35,13 +35,13 @@ def runs_of(marked: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def likeliest_spans(probabilities: np.ndarray) -> Iterator[tuple[int, int, int]]:
+def likeliest_spans(probabilities: np.ndarray, odds: float = 1.0) -> Iterator[tuple[int, int, int]]:
     """Yield (type, start, stop) of the likeliest valid tagging by types that exclude each other.
 
-    `probabilities` is shaped [words, types, (B, I)]; what is left of a word's mass is O.
+    `probabilities` is shaped [words, types, (B, I)]; what is left of a word's mass is O. `odds` favours entities.
     """
     outside = np.maximum(1 - probabilities.sum(axis=(1, 2)), 1e-4)
-    gains = np.log((probabilities + 1e-4) / outside[:, None, None]).tolist()
+    gains = np.log(odds * (probabilities + 1e-4) / outside[:, None, None]).tolist()
     # Viterbi. A path is a linked list of spans, so that extending one copies nothing.
     best: tuple[float, tuple | None] = (0.0, None)
     inside: list[tuple[float, int, tuple | None]] = [(-np.inf, 0, None)] * probabilities.shape[1]

@@ -22,6 +22,8 @@ from dragon_baseline.task.target import Target, list_names
 MAX_TYPES = 2_000
 NUMBERED_TYPE = re.compile(r"([0-9]|[1-5][0-9])-(.+)")
 NEGLIGIBLE = 1e-3
+# F1 gains from an entity that is right more often than half of F1 itself, so its odds are raised before deciding.
+ENTITY_ODDS = 2.0
 BEGIN, INSIDE, OUTSIDE = 0, 1, 2
 
 
@@ -101,6 +103,9 @@ class Tags(Target):
             offset += len(case.parts)
         return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(offset, 2 * len(self.types)))
 
+    def count_answers(self, truth: sparse.csr_array) -> int:
+        return truth[:, ::2].nnz
+
     def prior(self, cases: Sequence[Case]) -> sparse.csr_array:
         return sparse.csr_array((sum(len(case.parts) for case in cases), 2 * len(self.types)), dtype=np.float32)
 
@@ -140,10 +145,11 @@ class Tags(Target):
         if not present.size:
             return
         dense = probabilities[:, (2 * present[:, None] + [0, 1]).ravel()].toarray().reshape(-1, len(present), 2)
+        odds = ENTITY_ODDS if self.version > 1 else 1.0
         for group in [np.arange(len(present))] if self.exclusive else np.arange(len(present))[:, None]:
             active = dense[:, group].sum(axis=(1, 2)) > 0.02
             for first, last in runs_of(active):
-                for kind, start, stop in likeliest_spans(dense[first:last, group]):
+                for kind, start, stop in likeliest_spans(dense[first:last, group], odds):
                     yield Span(self.types[present[group[kind]]], first + start, first + stop)
 
     def is_constant(self, probabilities: sparse.csr_array) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,6 +23,7 @@ class Target(ABC):
 
     label_type: LabelType
     scoring: Scoring
+    version: int = field(default=2, kw_only=True)  # of the rules for blending and deciding; a saved model keeps its own
 
     # Whether the sum of the blend weights is free, which calibrates the blend's confidence.
     calibrates: ClassVar[bool] = False
@@ -60,6 +61,10 @@ class Target(ABC):
     @abstractmethod
     def oddities(self, train: Sequence[Case], validation: Sequence[Case]) -> list[str]:
         """Warnings about labels that cannot be learned."""
+
+    def count_answers(self, truth: Any) -> int:
+        """How many labels or entities the truth holds, which tells how much a choice on it can be trusted."""
+        return int(np.isfinite(truth).sum())
 
     def concatenate(self, chunks: Sequence[Probabilities]) -> Probabilities:
         return np.concatenate(chunks)

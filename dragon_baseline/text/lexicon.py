@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 # The version of the word lists and features. A saved model records its own, and is always read by that one.
 # Version 1 knows no languages and no grouped digits.
-TEXT_VERSION = 2
+# Version 2 does not split Chinese or Japanese, and does not look for the names of classes.
+TEXT_VERSION = 3
 
 
 class WordLists(NamedTuple):

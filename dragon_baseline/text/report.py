@@ -19,6 +19,10 @@ _GROUPS = r"(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?|(?:['\u2019]\d{3})+(?:[.
 # White space and then a word. Since version 2, `1,250,000` is one word too.
 FIRST_WORD = re.compile(rf"(\s*)({_WORD})")
 WORD = re.compile(rf"(\s*)([1-9](?<!\d[.,]\d)\d{{0,2}}(?:{_GROUPS})(?![.,]?\d)|{_WORD})")
+# Chinese and Japanese have no spaces. Since version 3 each character is a word, and n-grams put them together again.
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+SPLIT_WORD = re.compile(WORD.pattern.replace(r"[^\W\d_]+", rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+"))
+FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {0x3002: ". "}  # signs, as ASCII
 SHORTEST_PASSAGE, LONGEST_PASSAGE = 4, 36
 
 
@@ -33,7 +37,9 @@ class Report:
 
     @classmethod
     def from_text(cls, text: str, version: int = TEXT_VERSION) -> Self:
-        return cls.from_matches((FIRST_WORD if version == 1 else WORD).findall(_clean(text).rstrip()), version)
+        text = _clean(text) if version < 3 or text.isascii() else _clean(text).translate(FULL_WIDTH)
+        pattern = {1: FIRST_WORD, 2: WORD}.get(version, SPLIT_WORD)
+        return cls.from_matches(pattern.findall(text.rstrip()), version)
 
     @classmethod
     def from_matches(cls, found: Sequence[Sequence[str]], version: int = TEXT_VERSION) -> Self:

@@ -1,5 +1,6 @@
 """The encoder in training, kept on disk, so that a process that dies can go on from its best weights."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,6 +31,16 @@ class Backup:
         self._folder = folder
         found = folder and (folder / "state.json").is_file()
         self.state = BackupState.model_validate_json((folder / "state.json").read_bytes()) if folder and found else None
+
+    def is_first_try(self, name: str) -> bool:
+        """False if an earlier process began this candidate too. It then has either answered or died of it."""
+        if not self._folder:
+            return True
+        mark = self._folder / f"{name}.begun"
+        was_begun = mark.exists()
+        with contextlib.suppress(OSError):
+            mark.touch()
+        return not was_begun
 
     def begin(self, index: int, plan: EncoderPlan) -> None:
         self._write(BackupState(index=index, plan=plan))

@@ -1,8 +1,9 @@
 """Examples, and how they are grouped into steps and forward passes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,7 +26,10 @@ class Example:
         return sum(window.padded_length for window in self.windows)
 
 
-def training_batches(examples: Sequence[Example], size: int, seed: int) -> Iterator[list[Example]]:
+AnyExample = TypeVar("AnyExample", bound=Example)
+
+
+def training_batches(examples: Sequence[AnyExample], size: int, seed: int) -> Iterator[list[AnyExample]]:
     """Endless epochs of batches. Lengths are sorted within small pools: little padding, yet random enough."""
     random = np.random.default_rng(seed)
     while True:
@@ -52,9 +56,9 @@ def group_by_length(lengths: Sequence[int], *, most_tokens: int, most_padding: f
     return groups
 
 
-def pad(arrays: Sequence[np.ndarray], value: float = 0) -> np.ndarray:
+def pad(arrays: Sequence[np.ndarray], value: float = 0, *, multiple: int = 1) -> np.ndarray:
     """Stack arrays whose first axes differ in length. That axis is never empty."""
-    longest = max(1, *map(len, arrays))
+    longest = math.ceil(max(1, *map(len, arrays)) / multiple) * multiple
     padded = np.full((len(arrays), longest, *arrays[0].shape[1:]), value, dtype=arrays[0].dtype)
     for row, array in zip(padded, arrays, strict=True):
         row[: len(array)] = array

@@ -8,24 +8,18 @@ import torch
 
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.backup import Backup
-from dragon_baseline.learners.encoder.model import EncoderModel, Prepared, Reader
+from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan, TrainingRecord
+from dragon_baseline.learners.encoder.reader import Prepared, Reader, choose_chunk_size, warn_of_skipped_text
 from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
 from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule
 from dragon_baseline.learners.encoder.training import Training
-from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, use_threads
 from dragon_baseline.task.cases import count_characters
-from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.sampling import sample, shuffle, split_off_outsized
-from dragon_baseline.text.options import choose_operations
-
-READER_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
-# The test split is predicted in parts, so that the deadline can cost no more than the last of them.
-TEST_CHUNKS, SMALLEST_CHUNK = 12, 1_000
+from dragon_baseline.task.sampling import shuffle, split_off_outsized
 
 
 def fine_tune(
@@ -43,7 +37,7 @@ def fine_tune(
     recipe = plan.recipe
     use_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
-    model = EncoderModel(backbone, tokenizer, _learn_reader(job, recipe), recipe, device)
+    model = EncoderModel(backbone, tokenizer, Reader.fit(job, recipe.focus_words), recipe, device)
     if recipe.lora:
         model.network.add_lora()
     if recipe.gradient_checkpointing:
@@ -58,9 +52,9 @@ def fine_tune(
     if plan.outcome:
         schedule: Schedule = RecordedSchedule(plan.outcome.stages, validate_again=plan.outcome.tried_average)
     else:
-        schedule = _schedule(
-            plan, job, train, validation, clock.minus(1.2 * seconds_per_character * job.test_size.characters)
-        )
+        test_tokens = model.reader.test_tokens(job, train.cases, train.tokens)
+        until_test = clock.minus(1.2 * seconds_per_character * job.test_size.characters)
+        schedule = _schedule(plan, job, train, validation, test_tokens, until_test)
         if schedule.must_stop() and not (backup.state and backup.state.stages):
             raise TooSlow
 
@@ -84,42 +78,28 @@ def fine_tune(
         tried_average=training.tried_average,
         repairs=training.repairs,
         tokens_per_pass=model.network.tokens_per_pass,
-        share_of_words_read=round(train.words_read / train.words, 3) if train.words else 1.0,
+        share_of_words_read=train.share_of_words_read,
         cut_tokens=train.cut_tokens + validation.cut_tokens,
         cases_per_second=round(training.epochs * len(train.cases) / max(training.step_seconds, 1e-9), 2),
         tokens_per_second=round(training.tokens / max(training.step_seconds, 1e-9)),
     )
     _report(name, recipe, outcome)
     carried_out = plan.model_copy(update={"outcome": outcome}).model_dump(mode="json")
-    chunk = min(max(job.test_size.characters // TEST_CHUNKS, SMALLEST_CHUNK), Trained.chunk_characters)
-    return Trained(model, probabilities, carried_out, chunk)
+    return Trained(model, probabilities, carried_out, choose_chunk_size(job))
 
 
-def _learn_reader(job: TrainingSetup, recipe: Recipe) -> Reader:
-    target = job.target
-    needs_reports = recipe.focus_words or isinstance(target, Numbers)
-    ordinary = split_off_outsized(job.train)[0]
-    cases = sample(ordinary, characters=READER_CHARACTERS, seed=job.seed, fewest=20) if needs_reports else []
-    reports = job.layout.reports(cases)
-    operations = choose_operations(reports, target.encode(cases)) if isinstance(target, Numbers) else []
-    focus = Focus.fit(target, cases, reports, operations, recipe.focus_words) if recipe.focus_words else None
-    return Reader(target, job.layout, operations, focus)
-
-
-def _schedule(plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: Prepared, clock: Clock) -> Schedule:
+def _schedule(
+    plan: EncoderPlan, job: TrainingSetup, train: Prepared, validation: Prepared, test_tokens: float, clock: Clock
+) -> Schedule:
     recipe = plan.recipe
     steps_per_epoch = math.ceil(len(train.examples) / recipe.batch_size)
-    # Test reports may be longer than those seen, but a focus reads the same amount of each.
-    by_cases = job.test_size.cases / len(train.cases)
-    by_text = job.test_size.characters / max(count_characters(train.cases), 1)
-    is_capped = recipe.focus_words and not job.target.label_type.is_tags
     return Schedule(
         clock,
         max_steps=math.ceil(recipe.max_epochs * steps_per_epoch * len(job.train) / len(train.cases)),
         steps_per_epoch=steps_per_epoch,
         step_tokens=train.tokens / steps_per_epoch,
         validation_tokens=validation.tokens,
-        test_tokens=train.tokens * (by_cases if is_capped else max(by_cases, by_text)),
+        test_tokens=test_tokens,
         seconds_per_token=recipe.layers / plan.speed,
     )
 
@@ -130,10 +110,4 @@ def _report(name: str, recipe: Recipe, outcome: TrainingRecord) -> None:
             f"{name}: the time limit allowed {outcome.epochs:.1f} epochs, fewer than {FEWEST_EPOCHS}. "
             "A longer limit should score higher."
         )
-    if outcome.share_of_words_read < 1:
-        logger.warning(
-            f"{name}: to save time it read {min(outcome.share_of_words_read, 0.99):.0%} of the words, "
-            "in the passages that a linear model rated highest."
-        )
-    if outcome.cut_tokens:
-        logger.warning(f"{name}: {outcome.cut_tokens} tokens were cut from pairs whose short part fills half a window.")
+    warn_of_skipped_text(name, outcome.share_of_words_read, outcome.cut_tokens)

@@ -11,6 +11,11 @@ COLUMNS, VALUES = 5, 16
 BODY_ECHOES, QUESTION_ECHOED, QUESTION_ALONE = 1, 2, 3
 
 
+def embedding_rows(hints: np.ndarray) -> np.ndarray:
+    """All columns share one table of embeddings, whose row 0 says nothing."""
+    return np.where(hints > 0, hints + VALUES * np.arange(COLUMNS), 0)
+
+
 def body_hints(report: Report) -> np.ndarray:
     hints = np.zeros((len(report.words), COLUMNS), dtype=np.uint8)
     numbers = find_quantities(report)

@@ -1,4 +1,4 @@
-"""The encoder learner: one encoder with all the time that it needs, then more while time is spare."""
+"""The encoder learner: on a CPU first a probe, then one fine-tuned encoder, and more while time is spare."""
 
 import time
 from collections.abc import Iterator
@@ -14,7 +14,16 @@ from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.fine_tuning import fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan
-from dragon_baseline.learners.encoder.pretrained import BASE_MODEL, LARGE_MODEL, SMALL_MODEL, Pretrained
+from dragon_baseline.learners.encoder.pretrained import (
+    BASE_MODEL,
+    INFERENCE_MODEL,
+    LARGE_MODEL,
+    SMALL_MODEL,
+    Pretrained,
+)
+from dragon_baseline.learners.encoder.probe.model import WEIGHTS_FILE, ProbeModel
+from dragon_baseline.learners.encoder.probe.planner import ProbePlanner, wants_probe
+from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan
 from dragon_baseline.learners.encoder.recipe import enough_epochs, plan_recipe
 from dragon_baseline.learners.encoder.speed import assume_speed, measure_speed, measure_workload
 from dragon_baseline.learners.plan import CandidatePlan, parse
@@ -38,6 +47,7 @@ from dragon_baseline.text.layout import Layout
 BASE_MODEL_COST = 4  # against the small model, layer for layer
 LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
+FEWEST_SECONDS_AFTER_PROBE = 25  # fine-tuning for less would add nothing to it
 UNLEARNED_LOSS = 0.95  # as a share of the loss of not reading the reports
 
 
@@ -49,16 +59,18 @@ class EncoderLearner(Learner):
         self.hardware = DESCRIBED_CARDS[card][0] if card else detect_hardware(settings)
         self.uses_gpu = self.hardware.device != "cpu"
         use_threads(self.hardware.threads)
-        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items()}
+        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items() if name != PROBE}
+        self.probe_plan = parse(ProbePlan, recorded[PROBE]) if recorded and PROBE in recorded else None
         self._backup = Backup(setup.checkpoint_folder if recorded is None else None)
         self._found: dict[str, Pretrained] = {}
         self._loaded: dict[str, Any] = {}
         self._fallbacks: dict[str, dict[str, bool]] = {}  # safer settings for the models that failed once
         self._last: tuple[EncoderPlan, Rating] | None = None  # of the attempt before, unless it failed
+        self._probe_rating: Rating | None = None
         planned = [plan.recipe.model for plan in self.plans.values()]
         named = planned or order_models(setup.task_name, settings.model)
         self.models: list[str] = []
-        for model in named or [self._default_model()]:
+        for model in [] if recorded and not planned else named or [self._default_model()]:
             try:
                 self._find(model)
                 if not (self.models or card):
@@ -69,18 +81,32 @@ class EncoderLearner(Learner):
                 if named and (settings.strict or not settings.drop_bad_models):
                     raise
                 logger.warning(f"An encoder is left out. {error}")
+        self._probes = ProbePlanner(setup, self.hardware, self._probe_models(is_default=not named))
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
-        plans = self.plans or {_name(0): self._plan(model, 0, clock) for model in self.models[:1]}
+        plans: dict[str, ProbePlan | EncoderPlan] = {}
+        if probe := self.probe_plan if self.recorded else self._probes.plan(clock):
+            plans[PROBE] = probe
+            clock = clock.minus(sum(probe.recipe.expected_seconds.values()))
+        if self.recorded:
+            plans |= self.plans
+        elif not probe or clock.left >= FEWEST_SECONDS_AFTER_PROBE:
+            plans |= {_name(0): self._plan(model, 0, clock) for model in self.models[:1]}
         return {name: plan.model_dump(mode="json") for name, plan in plans.items()}
 
     def attempts(self, clock: Clock) -> Iterator[Attempt]:
         if self.recorded is not None:
+            if self.probe_plan:
+                yield Attempt(PROBE, partial(self._fit_probes, self.probe_plan, clock))
             for name, plan in self.plans.items():
                 yield Attempt(name, partial(self._carry_out, name, plan, clock))
             return
         if self.hardware.device == "cuda":  # a language model may have had the card until now
             self.hardware = detect_hardware(self.setup.settings)
+        if self._probes.models and self._backup.is_first_try(PROBE) and (probe := self._probes.plan(clock)):
+            yield Attempt(PROBE, partial(self._fit_probes, probe, clock))
+            if self._probe_rating and (self._probe_rating.is_perfect or clock.left < FEWEST_SECONDS_AFTER_PROBE):
+                return
         first = self._backup.state.index if self._backup.state else 0
         for index in range(first, self.setup.settings.max_encoders):
             if not self.models:
@@ -93,13 +119,38 @@ class EncoderLearner(Learner):
 
     @staticmethod
     def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
-        return EncoderModel.load(folder, target, layout, settings)
+        kind = ProbeModel if (folder / WEIGHTS_FILE).is_file() else EncoderModel
+        return kind.load(folder, target, layout, settings)
 
     def _default_model(self) -> str:
         if self.hardware.device == "cpu":
             return SMALL_MODEL
         roomy = self.hardware.device == "cuda" and self.hardware.free_bytes >= LARGE_MODEL_BYTES
         return LARGE_MODEL if roomy else BASE_MODEL
+
+    def _probe_models(self, *, is_default: bool) -> list[Pretrained]:
+        """Reading once costs so little that the default is a stronger model than the one that is fine-tuned."""
+        if self.recorded is not None:
+            return [self._find(self.probe_plan.recipe.model)] if self.probe_plan else []
+        if not wants_probe(self.setup, self.hardware):
+            return []
+        models = [self._find(model) for model in self.models[:1]]
+        if is_default and self.hardware.device == "cpu":
+            try:
+                models.insert(0, self._find(INFERENCE_MODEL))
+            except InputError as error:
+                logger.warning(f"{PROBE}: a model is left out. {error}")
+        return models
+
+    def _fit_probes(self, plan: ProbePlan, clock: Clock) -> Trained:
+        trained = self._probes.carry_out(plan, self._device(plan), clock)
+        self._probe_rating = self.validator.rate(trained.validation_probabilities)
+        return trained
+
+    def _device(self, plan: ProbePlan | EncoderPlan) -> Device:
+        """A plan that was made for another device may name a precision that this one is slow in."""
+        keeps_precision = self.hardware.device in ("cuda", plan.hardware.device)
+        return Device(self.hardware, plan.recipe.precision if keeps_precision else "fp32")
 
     def _next_model(self, index: int, clock: Clock) -> str:
         """The models take turns. A CPU with much time left moves up from the small default model."""
@@ -186,15 +237,13 @@ class EncoderLearner(Learner):
         logger.info(f"{name}: {'; '.join(recipe.reasons[1:3])}")
         backbone = self._backbone(recipe.model)
         del self._loaded[recipe.model]  # training changes it
-        # A plan that was made for another device may name a precision that this one is slow in.
-        keeps_precision = self.hardware.device in ("cuda", plan.hardware.device)
         return fine_tune(
             name,
             plan,
             backbone,
             self._find(recipe.model).tokenizer,
             job=self.setup,
-            device=Device(self.hardware, recipe.precision if keeps_precision else "fp32"),
+            device=self._device(plan),
             validator=self.validator,
             clock=clock,
             backup=self._backup,

@@ -1,11 +1,9 @@
 """An encoder with its head: from cases to examples, and from examples to probabilities."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -16,55 +14,23 @@ from dragon_baseline.learners.encoder.examples import Example, group_by_length
 from dragon_baseline.learners.encoder.heads import build_head
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
+from dragon_baseline.learners.encoder.reader import Prepared, Reader
 from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import (
     Device,
-    choose_precision,
-    detect_hardware,
+    device_for_saved_model,
     retry_on_out_of_memory,
-    use_threads,
 )
 from dragon_baseline.settings import Settings
-from dragon_baseline.task.cases import Case, in_chunks
+from dragon_baseline.task.cases import Case
 from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
-from dragon_baseline.text.options import Operation
 
 Result = TypeVar("Result")
-CHUNK_CHARACTERS = 300_000
 SPREAD_EXAMPLES = 4
-
-
-@dataclass(frozen=True)
-class Reader:
-    """All that is learned about a task's text before the encoder trains."""
-
-    target: Target
-    layout: Layout
-    operations: list[Operation]
-    focus: Focus | None
-
-
-@dataclass
-class Prepared:
-    """Cases that are tokenised once and used many times."""
-
-    cases: Sequence[Case]
-    by_case: list[list[Example]]
-    words: int = 0
-    words_read: int = 0
-    cut_tokens: int = 0
-
-    @property
-    def examples(self) -> list[Example]:
-        return [example for examples in self.by_case for example in examples]
-
-    @property
-    def tokens(self) -> int:
-        return sum(example.tokens for example in self.examples)
 
 
 class EncoderModel(nn.Module):
@@ -86,6 +52,7 @@ class EncoderModel(nn.Module):
             tokens_per_pass=recipe.tokens_per_pass,
             frozen_layers=recipe.frozen_layers,
             global_attention=recipe.global_attention,
+            length_multiple=recipe.length_multiple,
         )
         if not recipe.hints:
             self.network.hints.requires_grad_(False)
@@ -93,17 +60,7 @@ class EncoderModel(nn.Module):
         self.to(device.torch)
 
     def prepare(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared:
-        prepared = Prepared(cases, [])
-        focus = self.reader.focus
-        for chunk in in_chunks(cases, CHUNK_CHARACTERS):
-            reports = self.reader.layout.reports(chunk)
-            selections = [focus.choose(report) if focus else np.arange(len(report.words)) for report in reports]
-            for case, report, reading in zip(chunk, reports, self.windower.read(reports, selections), strict=True):
-                prepared.by_case.append(self.head.examples(case, report, reading, labelled=labelled))
-                prepared.words += len(report.words)
-                prepared.words_read += len(reading.words)
-                prepared.cut_tokens += reading.cut_tokens
-        return prepared
+        return self.reader.prepare(cases, self.windower, self.head, labelled=labelled)
 
     def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
         prepared = self.prepare(cases)
@@ -115,11 +72,8 @@ class EncoderModel(nn.Module):
         probabilities, device = self._probabilities(prepared), self.network.device
         if device.mixed and not self.reader.target.is_finite(probabilities):
             # One report can overflow half precision, though the weights are sound.
-            device.mixed = False
-            try:
-                probabilities = self._probabilities(prepared)
-            finally:
-                device.mixed = True
+            with device.in_full_precision():
+                return self._probabilities(prepared)
         return probabilities
 
     @torch.inference_mode()
@@ -171,9 +125,7 @@ class EncoderModel(nn.Module):
         saved = load_fields(folder / "encoder")
         recipe = Recipe.model_validate(saved["recipe"])
         reader = Reader(target, layout, saved["operations"], Focus.load(folder, target) if recipe.focus_words else None)
-        hardware = detect_hardware(settings)
-        use_threads(hardware.threads)
-        device = Device(hardware, "fp32" if recipe.precision == "fp32" else choose_precision(hardware, settings))
+        device = device_for_saved_model(recipe.precision, settings)
         pretrained = Pretrained.find(str(folder / "backbone"))
         model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device)
         weights = load_file(folder / "head.safetensors")

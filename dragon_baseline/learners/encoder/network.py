@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
-from dragon_baseline.learners.encoder.hints import COLUMNS, ECHO, QUESTION_ECHOED, VALUES
+from dragon_baseline.learners.encoder.hints import COLUMNS, ECHO, QUESTION_ECHOED, VALUES, embedding_rows
 from dragon_baseline.learners.encoder.pretrained import find_layers
 from dragon_baseline.runtime.device import Device, import_bitsandbytes
 
@@ -28,12 +28,14 @@ class Network(nn.Module):
         tokens_per_pass: int,
         frozen_layers: int = 0,
         global_attention: bool = False,
+        length_multiple: int = 1,
     ) -> None:
         super().__init__()
         self.backbone = backbone
         self.device = device
         self.tokens_per_pass = tokens_per_pass
         self.global_attention = global_attention
+        self.length_multiple = length_multiple
         self.width: int = backbone.config.hidden_size
         if device.mixed and device.torch.type == "cpu":
             # In bf16 on a CPU, the fused attention makes a training step a third slower than the plain one.
@@ -88,10 +90,9 @@ class Network(nn.Module):
         return states.view(*rows.shape, -1).float(), self.device.put(rows >= 0)
 
     def _inputs(self, windows: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor | None]:
-        tokens = pad(windows).astype(np.int64)
-        hints = tokens[..., 2:]
-        tokens[..., 2:] = np.where(hints > 0, hints + VALUES * np.arange(COLUMNS), 0)
-        real = pad([np.ones(len(window), dtype=bool) for window in windows])
+        tokens = pad(windows, multiple=self.length_multiple).astype(np.int64)
+        tokens[..., 2:] = embedding_rows(tokens[..., 2:])
+        real = pad([np.ones(len(window), dtype=bool) for window in windows], multiple=self.length_multiple)
         return self.device.put(tokens), None if real.all() else self.device.put(real)
 
     def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from dragon_baseline.learners.encoder.recipe import ModelShape
 from dragon_baseline.runtime.locations import explain_loading, locate_model
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+INFERENCE_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 BASE_MODEL = "FacebookAI/xlm-roberta-base"
 LARGE_MODEL = "FacebookAI/xlm-roberta-large"
 
@@ -37,11 +38,23 @@ class Pretrained:
             raise InputError(f"The model {name!r} lacks its tokenizer files")
         return cls(name, location, tokenizer, config)
 
-    def load_backbone(self) -> Any:
+    def load_backbone(self, dtype: torch.dtype | Literal["auto"] = torch.float32) -> Any:
         with explain_loading(f"The weights of the model {self.name!r} cannot be loaded"):
-            backbone = AutoModel.from_pretrained(self.location, dtype=torch.float32, trust_remote_code=False)
+            backbone = AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False)
         if getattr(backbone, "pooler", None) is not None and type(backbone).__name__ != "AlbertModel":
             backbone.pooler = None
+        return backbone
+
+    def load_frozen(self, layers: int) -> Any:
+        """The lower layers only. Word embeddings keep the type of their file, so that unused ones are never read."""
+        backbone = self.load_backbone("auto").requires_grad_(False)
+        keep_layers(backbone, layers)
+        embeddings = backbone.get_input_embeddings()
+        backbone.set_input_embeddings(None)
+        backbone.float().set_input_embeddings(embeddings)
+        if backbone.config.model_type == "deberta-v2" and backbone.encoder.relative_attention:
+            for layer in backbone.encoder.layer:
+                layer.attention.self.register_forward_pre_hook(_trim_relative_positions, with_kwargs=True)
         return backbone
 
     def shape(self) -> ModelShape:
@@ -80,3 +93,10 @@ def keep_layers(backbone: Any, count: int) -> None:
             if isinstance(value, list) and len(value) == config.num_hidden_layers:
                 setattr(config, name, value[:count])
         config.num_hidden_layers = count
+
+
+def _trim_relative_positions(attention: Any, arguments: tuple, named: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    """DeBERTa scores each token against all 512 relative positions. A short window needs only the middle ones."""
+    middle = len(named["rel_embeddings"]) // 2
+    attention.pos_ebd_size = reach = min(int(named["relative_pos"].max()) + 1, middle)
+    return arguments, named | {"rel_embeddings": named["rel_embeddings"][middle - reach : middle + reach]}

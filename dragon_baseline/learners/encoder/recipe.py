@@ -22,6 +22,9 @@ BASELINE_UPDATES_PER_CASE = 5 / 8
 WANTED_UPDATES = {"cpu": 500, "gpu": 1_250}
 # On a GPU, AdamW's update of a large model takes as long as a few hundred tokens do. This is a T4's, by its bandwidth.
 UPDATE_SECONDS_PER_WEIGHT = 2e-10
+# On a CPU, casting and updating the weights costs each step as much as this many tokens. A batch should outweigh that.
+STEP_TOKENS, LEAST_BATCH_TOKENS = 80, 256
+LENGTH_MULTIPLE = 8  # in bf16, a CPU compiles code for each shape of batch, so shapes should repeat
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ class Recipe(BaseModel):
     global_attention: bool = False
     hints: bool = True
     hint_learning_rate: float | None = Field(default=None, gt=0)  # by default the head's
+    length_multiple: int = Field(default=1, ge=1)  # that each forward pass is padded to
 
 
 @dataclass(frozen=True)
@@ -122,15 +126,21 @@ class Budget:
     speed: float
     seconds: float
     update_seconds: float  # of one update by the optimiser
+    on_cpu: bool
+
+    def least_batch(self, effort: Effort) -> int:
+        tokens = self.workload.tokens(effort.focus_words).mean()
+        return int(np.clip(LEAST_BATCH_TOKENS / tokens, 4, 12)) if self.on_cpu else 4
 
     def seconds_per_case(self, effort: Effort, batch_size: int) -> tuple[float, float]:
         """To train on a case, and to predict one."""
         per_layer = float(self.shape.padded(self.workload.tokens(effort.focus_words)).mean()) / self.speed
         trained = effort.layers - effort.frozen * (1 - FORWARD_SHARE)
-        return per_layer * trained + self.update_seconds / batch_size, per_layer * effort.layers * FORWARD_SHARE
+        per_step = self.update_seconds + self.on_cpu * STEP_TOKENS * trained / self.speed
+        return per_layer * trained + per_step / batch_size, per_layer * effort.layers * FORWARD_SHARE
 
-    def epochs(self, effort: Effort, batch_size: int = 4) -> float:
-        train, predict = self.seconds_per_case(effort, batch_size)
+    def epochs(self, effort: Effort, batch_size: int | None = None) -> float:
+        train, predict = self.seconds_per_case(effort, batch_size or self.least_batch(effort))
         predictions = self.workload.test_cases + EXPECTED_VALIDATIONS * self.workload.validation_cases
         return (self.seconds - predict * predictions) / (train * self.workload.train_cases)
 
@@ -138,6 +148,18 @@ class Budget:
 def enough_epochs(train_cases: int) -> float:
     """A small training set needs more passes to get enough updates."""
     return float(np.clip(2_000 / train_cases, FEWEST_EPOCHS, 6))
+
+
+def focus_budgets(workload: Workload, floor: int) -> list[int]:
+    """The numbers of words that a report may be brought back to, the largest first."""
+    budgets = (round(floor * 1.2**step) for step in reversed(range(24)))
+    return [words for words in budgets if words < workload.words.max()]
+
+
+def explain_focus(words: int | None) -> str:
+    if words is None:
+        return "every passage is read"
+    return f"reports are brought back to their {words} most telling words, to save time"
 
 
 def plan_recipe(
@@ -153,11 +175,11 @@ def plan_recipe(
     """`speed` is measured: tokens a second that one layer of this model trains on."""
     on_cpu, cases = hardware.device == "cpu", workload.train_cases
     update_seconds = 0 if on_cpu else UPDATE_SECONDS_PER_WEIGHT * (shape.parameters - shape.embedding_parameters)
-    budget = Budget(shape, workload, speed, seconds, update_seconds)
-    effort = _choose_effort(budget, settings, on_cpu=on_cpu)
+    budget = Budget(shape, workload, speed, seconds, update_seconds, on_cpu)
+    effort = _choose_effort(budget, settings)
     # A GPU gets more epochs than most tasks need, and validation ends the training.
     max_epochs = settings.epochs or float(np.clip(8_000 / cases, 4, 20) if on_cpu else np.clip(20_000 / cases, 8, 25))
-    batch_size = settings.batch_size or _choose_batch_size(budget, effort, max_epochs, on_cpu=on_cpu)
+    batch_size = settings.batch_size or _choose_batch_size(budget, effort, max_epochs)
     epochs = float(np.clip(budget.epochs(effort, batch_size), 0, max_epochs))
     window = shape.window(workload, hardware, settings)
     lora, checkpointing, tokens_per_pass = _fit_memory(shape, effort, hardware, settings, window)
@@ -171,9 +193,7 @@ def plan_recipe(
     reasons = [
         f"{hardware.name} trains all layers of this model on {speed / shape.layers:,.0f} tokens a second",
         f"{seconds:.0f} s allow {epochs:.1f} epochs on {effort.layers} of {shape.layers} layers",
-        f"reports are brought back to their {effort.focus_words} most telling words, to save time"
-        if effort.focus_words
-        else "every passage is read",
+        explain_focus(effort.focus_words),
         f"{hardware.free_bytes / 2**30:.1f} GiB of free memory hold {tokens_per_pass} tokens at a time",
     ]
     return Recipe(
@@ -207,25 +227,28 @@ def plan_recipe(
         reasons=reasons,
         expected_updates=int(epochs * math.ceil(cases / batch_size)),
         line_breaks=True,
+        length_multiple=math.gcd(LENGTH_MULTIPLE, window) if on_cpu and settings.precision == "bf16" else 1,
         global_attention=shape.is_longformer,
         hints=not is_plain,
         hint_learning_rate=1e-4 if is_large else None,  # a deep stack is upset by input that moves fast
     )
 
 
-def _choose_batch_size(budget: Budget, effort: Effort, max_epochs: float, *, on_cpu: bool) -> int:
+def _choose_batch_size(budget: Budget, effort: Effort, max_epochs: float) -> int:
     """The largest batch, from 4 to 32, that still gives enough updates."""
-    cases = budget.workload.train_cases
+    cases, on_cpu = budget.workload.train_cases, budget.on_cpu
     wanted = WANTED_UPDATES["cpu"] if on_cpu else max(WANTED_UPDATES["gpu"], BASELINE_UPDATES_PER_CASE * cases)
     # The margin is for a machine that turns out slower than it was measured to be.
     margin = 1 if on_cpu else 0.8
-    sizes = range(32, 4, -1)
-    return next((n for n in sizes if min(margin * budget.epochs(effort, n), max_epochs) * cases / n >= wanted), 4)
+    least = 4 if budget.epochs(effort, 4) >= max_epochs else budget.least_batch(effort)
+    sizes = range(32, least, -1)
+    return next((n for n in sizes if min(margin * budget.epochs(effort, n), max_epochs) * cases / n >= wanted), least)
 
 
-def _choose_effort(budget: Budget, settings: Settings, *, on_cpu: bool) -> Effort:
+def _choose_effort(budget: Budget, settings: Settings) -> Effort:
     """The most thorough effort that leaves enough epochs. Depth goes first, and only on a CPU."""
-    shape, workload, kind = budget.shape, budget.workload, "cpu" if on_cpu else "gpu"
+    shape, workload, on_cpu = budget.shape, budget.workload, budget.on_cpu
+    kind = "cpu" if on_cpu else "gpu"
     deepest = min(settings.layers or shape.layers, shape.layers) if shape.can_be_cut else shape.layers
     may_cut = on_cpu and shape.can_be_cut and not settings.layers
     depths = [deepest, *(depth for depth in (12, 8, 6, 4) if may_cut and depth < deepest)]
@@ -235,8 +258,7 @@ def _choose_effort(budget: Budget, settings: Settings, *, on_cpu: bool) -> Effor
         return Effort(layers, min(frozen, layers - 1), focus_words)
 
     def focused(layers: int, floor: int) -> list[Effort]:
-        budgets = (round(floor * 1.2**step) for step in reversed(range(24)))
-        return [effort(layers, words) for words in budgets if settings.focus and words < workload.words.max()]
+        return [effort(layers, words) for words in focus_budgets(workload, floor) if settings.focus]
 
     ladder = [effort(layers) for layers in depths]
     ladder += focused(depths[-1], FOCUS_FLOOR[kind])

@@ -9,8 +9,9 @@ import torch
 
 from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.examples import training_batches
-from dragon_baseline.learners.encoder.model import EncoderModel, Prepared
+from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.optimizer import Optimizer
+from dragon_baseline.learners.encoder.reader import Prepared
 from dragon_baseline.learners.encoder.schedule import Schedule, Stage, rate_factor
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.metrics.validation import Rating, Validator

@@ -1,29 +1,35 @@
-"""Classes from three linear views of a report, blended on validation.
+"""Classes from a few linear views of a report, blended on validation.
 
 `topic` weighs all its words, `cues` picks the few features that give a class away, and `counts` adds up
-how often phrases occur.
+how often phrases occur. `mentions.py` looks for the names of the classes.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.model_selection import KFold
 from sklearn.preprocessing import normalize
 
 from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
 from dragon_baseline.learners.sparse.bags import FAMILIES
 from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS, Linear, fit_view
+from dragon_baseline.learners.sparse.mentions import MentionModel, find_mentions, has_names
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.report import Report
 
 SHARES = [f"{view}_share" for view in STRENGTHS]
+MENTIONS_SHARE = "mentions_share"
+FOLDS = 4
 Counts = dict[str, sparse.csr_matrix]  # by family of features
 
 
@@ -34,7 +40,8 @@ class ClassModel:
     vocabularies: dict[str, Vocabulary]
     rarity: np.ndarray  # inverse document frequency of each feature
     views: dict[str, Linear]
-    shares: np.ndarray  # of the views in the blend
+    shares: np.ndarray  # of the views in the blend, and then of the mentions
+    mentions: MentionModel | None = None
     # What `fit` found on validation, which is not saved: each view's strength and share, and the probabilities.
     choices: dict[str, float] = field(default_factory=dict)
     validation_probabilities: np.ndarray | None = None
@@ -55,8 +62,12 @@ class ClassModel:
         choices: Mapping[str, float] | None = None,
         *,
         quick: bool = False,
+        cross_fit: bool = False,
     ) -> Self:
-        """With the `choices` of an earlier fit, validation chooses nothing. `quick` saves time on many classes."""
+        """With the `choices` of an earlier fit, validation chooses nothing. `quick` saves time on many classes.
+
+        With `cross_fit`, the choices also rest on each training case, as predicted by models that did not see it.
+        """
         reports = layout.reports(train)
         vocabularies, counts = {}, {}
         for name, family in FAMILIES.items():
@@ -65,29 +76,54 @@ class ClassModel:
             counts[name] = vocabularies[name].counts(rows)
         frequency = np.concatenate([matrix.getnnz(axis=0) for matrix in counts.values()])
         model = cls(target, layout, vocabularies, np.log((len(train) + 1) / (frequency + 1)) + 1, {}, np.ones(0))
-        truth = target.encode(train)
-        held_out = model._count(validator.cases)
-        best_probabilities = []
+        truth, validation = target.encode(train), layout.reports(validator.cases)
+        splits = list(KFold(FOLDS).split(truth)) if cross_fit and not choices and len(train) >= 3 * FOLDS else []
+        chooser = Validator(target, [*validator.cases, *train]) if splits else validator
+        validation_counts, best_probabilities = model._count(validation), []
         for view in STRENGTHS:
-            features, validation = model._view(view, counts), model._view(view, held_out)
-            strengths = [choices[view]] if choices else STRENGTHS[view]
-            tried = fit_view(view, strengths, target, features, truth, quick)
-            probabilities = [model._probabilities(validation, linear) for linear in tried]
-            best = int(np.argmin([validator.loss(target.blend([b], validator.weigh([b]))) for b in probabilities]))
+            features, strengths = model._view(view, counts), [choices[view]] if choices else STRENGTHS[view]
+            fit = partial(fit_view, view, strengths, target, quick=quick)
+            tried = fit(features, truth)
+            parts = [(model._view(view, validation_counts), tried)]
+            parts += [(features[held_out], fit(features[kept], truth[kept])) for kept, held_out in splits]
+            by_part = [[model._probabilities(rows, linear) for linear in fits] for rows, fits in parts]
+            probabilities = list(np.concatenate(by_part, axis=1))  # for each strength
+            best = int(np.argmin([chooser.loss(target.blend([p], chooser.weigh([p]))) for p in probabilities]))
             model.views[view], model.choices[view] = tried[best], strengths[best]
             best_probabilities.append(probabilities[best])
-        model.shares = np.array([choices[name] for name in SHARES]) if choices else validator.weigh(best_probabilities)
-        model.choices.update(zip(SHARES, model.shares.tolist(), strict=True))
-        model.validation_probabilities = target.blend(best_probabilities, model.shares)
+        if layout.version > 2 and has_names(target) and (not choices or MENTIONS_SHARE in choices):
+            best_probabilities.append(model._fit_mentions(reports, truth, validation, splits))
+        names = [*SHARES, MENTIONS_SHARE][: len(best_probabilities)]
+        model.shares = np.array([choices[name] for name in names]) if choices else chooser.weigh(best_probabilities)
+        model.choices.update(zip(names, model.shares.tolist(), strict=True))
+        model.validation_probabilities = target.blend(best_probabilities, model.shares)[: len(validation)]
         return model
 
+    def _fit_mentions(
+        self,
+        reports: Sequence[Report],
+        truth: np.ndarray,
+        validation: Sequence[Report],
+        splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    ) -> np.ndarray:
+        """Gives the probabilities for the validation split, and then for each fold."""
+        found = [find_mentions(self.target, report) for report in reports]
+        self.mentions = MentionModel.fit(self.target, found, truth)
+        parts = [self.mentions.predict_proba([find_mentions(self.target, report) for report in validation])]
+        for kept, held_out in splits:
+            fitted = MentionModel.fit(self.target, [found[at] for at in kept], truth[kept])
+            parts.append(fitted.predict_proba([found[at] for at in held_out]))
+        return np.concatenate(parts)
+
     def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
-        counts = self._count(cases)
+        reports = self.layout.reports(cases)
+        counts = self._count(reports)
         probabilities = [self._probabilities(self._view(view, counts), linear) for view, linear in self.views.items()]
+        if self.mentions:
+            probabilities.append(self.mentions.predict_proba([find_mentions(self.target, own) for own in reports]))
         return self.target.blend(probabilities, self.shares)
 
-    def _count(self, cases: Sequence[Case]) -> Counts:
-        reports = self.layout.reports(cases)
+    def _count(self, reports: Sequence[Report]) -> Counts:
         return {name: self.vocabularies[name].counts(map(family, reports)) for name, family in FAMILIES.items()}
 
     def _view(self, view: str, counts: Counts) -> sparse.csr_matrix:
@@ -114,10 +150,13 @@ class ClassModel:
         save_fields(folder / "classes", names=names, rarity=self.rarity, shares=self.shares, biases=biases)
         for view, (weights, _) in self.views.items():
             sparse.save_npz(folder / f"{view}.npz", weights)
+        if self.mentions:
+            self.mentions.save(folder)
 
     @classmethod
     def load(cls, folder: Path, target: Classes, layout: Layout) -> Self:
         saved = load_fields(folder / "classes")
         vocabularies = {name: Vocabulary(names) for name, names in saved["names"].items()}
         views = {v: (sparse.load_npz(folder / f"{v}.npz"), b) for v, b in zip(STRENGTHS, saved["biases"], strict=True)}
-        return cls(target, layout, vocabularies, saved["rarity"], views, saved["shares"])
+        mentions = MentionModel.load(folder, target) if len(saved["shares"]) > len(views) else None
+        return cls(target, layout, vocabularies, saved["rarity"], views, saved["shares"], mentions)

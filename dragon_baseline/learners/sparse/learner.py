@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import BaseModel, Field, field_validator
 from sklearn.exceptions import ConvergenceWarning
 
-from dragon_baseline.learners.base import Attempt, Learner, Predictor, Trained
+from dragon_baseline.learners.base import Attempt, Learner, Predictor, Trained, TrainingSetup
 from dragon_baseline.learners.plan import CandidatePlan, parse
-from dragon_baseline.learners.sparse.classes import SHARES, ClassModel
+from dragon_baseline.learners.sparse.classes import FOLDS, MENTIONS_SHARE, SHARES, ClassModel
 from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
@@ -39,11 +39,13 @@ PREDICTING_COST = 8  # relative to splitting the text into words, as is each mod
 UNCERTAINTY = 2
 TRIAL_SHARE = 0.15  # of the time for training
 LEAST_GROWTH = 1.3  # in cases, for training once more to be worth it
+SMALL_VALIDATION = 100  # cases
 
 
 class SparsePlan(BaseModel):
     train_cases: int = Field(ge=1)
     quick: bool = False  # whether many classes are fitted together, which is faster and a little less accurate
+    cross_fit: bool = False  # whether the training cases help a small validation split to choose
     # For classes, what was chosen on validation. A plan that has these chooses nothing anew.
     choices: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = {}
     expected_seconds: dict[str, float] = {}
@@ -52,12 +54,23 @@ class SparsePlan(BaseModel):
     @field_validator("choices")
     @classmethod
     def _check_choices(cls, choices: dict[str, float]) -> dict[str, float]:
-        if choices and choices.keys() != {*STRENGTHS, *SHARES}:
+        if choices and choices.keys() - {MENTIONS_SHARE} != {*STRENGTHS, *SHARES}:
             raise ValueError(f"it must be empty, or have {', '.join([*STRENGTHS, *SHARES])}")
         return choices
 
 
+def measure_splitting_pace(setup: TrainingSetup) -> float:
+    """Seconds a character to split text into words, which tells how fast this machine runs Python."""
+    cases = sample(split_off_outsized(setup.train)[0], characters=40_000, seed=setup.seed)
+    started = time.monotonic()
+    for report in setup.layout.reports(cases):
+        _ = report.anchors
+    return max(time.monotonic() - started, 0.001) / max(count_characters(cases), 10_000)
+
+
 class SparseLearner(Learner):
+    may_cross_fit = True
+
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         return {NAME: self._estimate(self._allowance(clock)).model_dump()}
 
@@ -77,12 +90,7 @@ class SparseLearner(Learner):
 
     @cached_property
     def _splitting_pace(self) -> float:
-        """Seconds a character to split text into words, which tells how fast this machine runs Python."""
-        probe = sample(split_off_outsized(self.setup.train)[0], characters=40_000, seed=self.setup.seed)
-        started = time.monotonic()
-        for report in self.setup.layout.reports(probe):
-            _ = report.anchors
-        return max(time.monotonic() - started, 0.001) / max(count_characters(probe), 10_000)
+        return measure_splitting_pace(self.setup)
 
     def _allowance(self, clock: Clock) -> float:
         """Seconds for training. An encoder on a GPU runs beside this learner, and so needs none of its time."""
@@ -104,7 +112,10 @@ class SparseLearner(Learner):
         is_short_of_time = plan.train_cases < len(split_off_outsized(self._cases)[0])
         if is_short_of_time and isinstance(target, Classes) and max(map(len, target.names)) > MANY_CLASSES:
             return self._plan(seconds, self._estimated_pace(quick=True), quick=True)
-        return plan
+        # Cross-fitting makes the features only once, so it costs less than training anew for each fold.
+        has_time = FOLDS / 2 * plan.expected_seconds["training"] <= seconds and not is_short_of_time
+        is_needed = isinstance(target, Classes) and len(self.setup.validation) <= SMALL_VALIDATION
+        return plan.model_copy(update={"cross_fit": has_time and is_needed and self.may_cross_fit})
 
     def _plan(self, seconds: float, pace: float, *, quick: bool) -> SparsePlan:
         """As many cases as fit, at `pace` seconds a character."""
@@ -140,7 +151,9 @@ class SparseLearner(Learner):
         target, layout, cases = self.setup.target, self.setup.layout, self._cases[: plan.train_cases]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if isinstance(target, Classes):
-                classes = ClassModel.fit(target, layout, cases, self.validator, plan.choices, quick=plan.quick)
+                classes = ClassModel.fit(
+                    target, layout, cases, self.validator, plan.choices, quick=plan.quick, cross_fit=plan.cross_fit
+                )
                 return Trained(
                     classes, classes.validation_probabilities, plan.model_dump() | {"choices": classes.choices}
                 )

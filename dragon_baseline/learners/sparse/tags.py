@@ -1,9 +1,10 @@
 """Tags from conditional random fields (CRFs): one for each group of types that never overlap."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -24,6 +25,9 @@ CRF_PARAMETERS = {"c1": 0.03, "c2": 0.03, "max_iterations": 60, "feature.possibl
 REACH = 7  # words back that a cue can have an effect
 # Passages without an entity are thinned to about this many words, or to as many as the others have.
 BACKGROUND_WORDS = 20_000
+LEAST_GUIDE = 0.01  # the lowest probability of another model that counts as a feature
+
+Features = list[str] | dict[str, float]  # of a word
 
 
 @dataclass
@@ -39,23 +43,24 @@ class TagModel:
         return 25 + (3 if target.exclusive else 10) * len(target.bases)
 
     @classmethod
-    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case]) -> Self:
+    def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], guide: sparse.csr_array | None = None) -> Self:
+        """`guide` is another model's probabilities for cases that were new to it. Predicting then needs one."""
         reports = layout.reports(train)
         factorised = [target.factorise(case) for case in train]
         states = [own[report.places] for (own, _), report in zip(factorised, reports, strict=True)]
         numbers = [own[report.places] for (_, own), report in zip(factorised, reports, strict=True)]
-        stretches = list(_training_stretches(reports, states))
+        stretches = list(_training_stretches(reports, states, _by_case(guide, train)))
         fields = [_fit_field(stretches, group) for group in _group_bases(np.concatenate(states))]
         return cls(target, layout, fields, _fit_numbering(target, reports, states, numbers))
 
-    def predict_proba(self, cases: Sequence[Case]) -> sparse.csr_array:
+    def predict_proba(self, cases: Sequence[Case], guide: sparse.csr_array | None = None) -> sparse.csr_array:
         taggers = [pycrfsuite.Tagger() for _ in self.fields]
         for tagger, field in zip(taggers, self.fields, strict=True):
             tagger.open_inmemory(field)
         probabilities = []
-        for case, report in zip(cases, self.layout.reports(cases), strict=True):
+        for case, report, own_guide in zip(cases, self.layout.reports(cases), _by_case(guide, cases), strict=True):
             bases = np.zeros((len(report.words), len(self.target.bases), 2))
-            features = pycrfsuite.ItemSequence(_describe_words(report, report.passages))
+            features = pycrfsuite.ItemSequence(_describe_words(report, report.passages, own_guide))
             for tagger in taggers if report.words else []:
                 _add_marginals(tagger, features, bases)
             clues = _number_features(self.target, report, bases[:, :, BEGIN])
@@ -76,7 +81,12 @@ class TagModel:
         return cls(target, layout, fields, saved["numbering"])
 
 
-def _describe_words(report: Report, passages: Sequence[range]) -> list[list[str]]:
+def _by_case(guide: sparse.csr_array | None, cases: Sequence[Case]) -> list[sparse.csr_array | None]:
+    ends = np.cumsum([0, *(len(case.parts) for case in cases)])
+    return [None if guide is None else guide[start:stop] for start, stop in pairwise(ends)]
+
+
+def _describe_words(report: Report, passages: Sequence[range], guide: sparse.csr_array | None) -> list[Features]:
     words = [*report.masked, "", ""]
     shapes = [*map(shape, report.words), "", ""]
 
@@ -99,11 +109,19 @@ def _describe_words(report: Report, passages: Sequence[range]) -> list[list[str]
             *(f"< {earlier}" for earlier in dict.fromkeys(further_back)),
         ]
 
-    return [describe(at, passage) for passage in passages for at in passage]
+    if guide is None:
+        return [describe(at, passage) for passage in passages for at in passage]
+    rows = guide.tolil()
+
+    def suggested(at: int) -> dict[str, float]:
+        chances = zip(rows.rows[report.places[at]], rows.data[report.places[at]], strict=True)
+        return {f"guide {tag}": math.log(chance / LEAST_GUIDE) for tag, chance in chances if chance > LEAST_GUIDE}
+
+    return [dict.fromkeys(describe(at, passage), 1.0) | suggested(at) for passage in passages for at in passage]
 
 
 def _training_stretches(
-    reports: Sequence[Report], states: Sequence[np.ndarray]
+    reports: Sequence[Report], states: Sequence[np.ndarray], guides: Sequence[sparse.csr_array | None]
 ) -> Iterator[tuple[pycrfsuite.ItemSequence, np.ndarray]]:
     """Runs of passages: all that have an entity, and a random share of the others."""
     tagged = [
@@ -114,9 +132,9 @@ def _training_stretches(
     telling = lengths[np.concatenate(tagged)].sum()
     share = max(BACKGROUND_WORDS, telling) / max(lengths.sum() - telling, 1)
     random = np.random.default_rng(0)
-    for report, own_states, has_entity in zip(reports, states, tagged, strict=True):
+    for report, own_states, has_entity, guide in zip(reports, states, tagged, guides, strict=True):
         runs = [report.passages[a:b] for a, b in runs_of(has_entity | (random.random(len(has_entity)) < share))]
-        rows = iter(_describe_words(report, [passage for run in runs for passage in run]))
+        rows = iter(_describe_words(report, [passage for run in runs for passage in run], guide))
         for run in runs:
             states_of_run = own_states[run[0].start : run[-1].stop]
             yield pycrfsuite.ItemSequence(list(islice(rows, len(states_of_run)))), states_of_run

@@ -16,6 +16,7 @@ from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.report import Report
 
 RARELY = -4.5  # logit of a token being one to count, at the start
+PEAK_DROPOUT, PEAK_SCALE = 0.3, 0.5
 
 
 class ClassHead(Head):
@@ -58,3 +59,16 @@ class ClassHead(Head):
 
     def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:
         return np.array([output for (output,) in outputs])
+
+
+class MaxPoolingHead(ClassHead):
+    """Also sees each unit's highest value in the report. On a frozen encoder, that finds a cue from fewer cases."""
+
+    def __init__(self, target: Classes, width: int, device: Device) -> None:
+        super().__init__(target, width, device)
+        self.peaks = nn.Linear(width, target.shares.size, bias=False)
+
+    def forward(self, states: torch.Tensor, real: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        logits, counts = super().forward(states, real)
+        peaks = nn.functional.dropout(states.masked_fill(~real[..., None], 0).amax(dim=1), PEAK_DROPOUT, self.training)
+        return logits + PEAK_SCALE * self.peaks(peaks).view_as(logits), counts

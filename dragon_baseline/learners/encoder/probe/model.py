@@ -1,0 +1,101 @@
+"""A frozen encoder with the probes that were trained on it: from cases to probabilities."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from dragon_baseline.files import load_fields, save_fields
+from dragon_baseline.learners.encoder.pretrained import Pretrained, window_multiple
+from dragon_baseline.learners.encoder.probe.frozen import Encoded, FrozenEncoder
+from dragon_baseline.learners.encoder.probe.network import Probe
+from dragon_baseline.learners.encoder.probe.recipe import ProbeRecipe
+from dragon_baseline.learners.encoder.reader import Prepared, Reader
+from dragon_baseline.learners.encoder.windows import Windower
+from dragon_baseline.learners.focus import Focus
+from dragon_baseline.learners.sparse.tags import TagModel
+from dragon_baseline.runtime.device import Device, device_for_saved_model
+from dragon_baseline.settings import Settings
+from dragon_baseline.task.cases import Case
+from dragon_baseline.task.classes import Classes
+from dragon_baseline.task.tags import Tags
+from dragon_baseline.task.target import Probabilities, Target
+from dragon_baseline.text.layout import Layout
+
+WEIGHTS_FILE = "probes.safetensors"
+
+
+class ProbeModel:
+    def __init__(self, backbone: Any, tokenizer: Any, reader: Reader, recipe: ProbeRecipe, device: Device) -> None:
+        self.reader = reader
+        self.recipe = recipe
+        multiple = window_multiple(backbone.config)
+        self.windower = Windower(tokenizer, size=recipe.window, overlap=recipe.overlap, multiple=multiple)
+        self.encoder = FrozenEncoder(backbone, device)
+        self.probes: list[Probe] = []
+        self.crf: TagModel | None = None  # it reads the words and what the probes make of them
+        self.scaling = torch.zeros(2, self.encoder.network.width)  # the mean and the spread of each dimension
+        self._head = self.new_probe().head  # any head makes the same examples
+
+    def new_probe(self) -> Probe:
+        assert isinstance(self.reader.target, Classes | Tags)
+        return Probe(self.reader.target, self.encoder.network.width)
+
+    def encode(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared[Encoded]:
+        """The first cases that are encoded, which must be training cases, set the scaling."""
+        prepared = self.reader.prepare(cases, self.windower, self._head, labelled=labelled)
+        encoded = self.encoder.encode(prepared.examples)
+        if not self.scaling.any():
+            states = torch.cat([example.states for example in encoded]).float()
+            self.scaling = torch.stack([states.mean(dim=0), states.std(dim=0) + 0.01 * states.std()])
+        for example in encoded:
+            example.states.copy_((example.states - self.scaling[0]) / self.scaling[1])
+        remaining = iter(encoded)
+        by_case = [[next(remaining) for _ in own] for own in prepared.by_case]
+        return Prepared(cases, by_case, prepared.words, prepared.words_read, prepared.cut_tokens)
+
+    def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
+        return self.predict_encoded(self.encode(cases))
+
+    def predict_encoded(self, encoded: Prepared[Encoded]) -> Probabilities:
+        probabilities = self._mean([predict_with(probe, encoded) for probe in self.probes])
+        if self.crf:
+            return self._mean([probabilities, self.crf.predict_proba(encoded.cases, guide=probabilities)])
+        return probabilities
+
+    def _mean(self, probabilities: Sequence[Probabilities]) -> Probabilities:
+        return self.reader.target.blend(probabilities, np.full(len(probabilities), 1 / len(probabilities)))
+
+    def save(self, folder: Path) -> None:
+        self.encoder.network.backbone.save_pretrained(folder / "backbone")
+        self.windower.tokenizer.save_pretrained(folder / "backbone")
+        save_file({"scaling": self.scaling, **nn.ModuleList(self.probes).state_dict()}, folder / WEIGHTS_FILE)
+        save_fields(folder / "probe", recipe=self.recipe.model_dump(), probes=len(self.probes), has_crf=bool(self.crf))
+        for part in (self.reader.focus, self.crf):
+            if part:
+                part.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path, target: Target, layout: Layout, settings: Settings) -> Self:
+        saved = load_fields(folder / "probe")
+        recipe = ProbeRecipe.model_validate(saved["recipe"])
+        reader = Reader(target, layout, [], Focus.load(folder, target) if recipe.focus_words else None)
+        pretrained = Pretrained.find(str(folder / "backbone"))
+        device = device_for_saved_model(recipe.precision, settings)
+        model = cls(pretrained.load_frozen(recipe.layers), pretrained.tokenizer, reader, recipe, device)
+        weights = load_file(folder / WEIGHTS_FILE)
+        model.scaling = weights.pop("scaling")
+        model.probes.extend(model.new_probe() for _ in range(saved["probes"]))
+        nn.ModuleList(model.probes).load_state_dict(weights)
+        if saved["has_crf"] and isinstance(target, Tags):
+            model.crf = TagModel.load(folder, target, layout)
+        return model
+
+
+def predict_with(probe: Probe, encoded: Prepared[Encoded]) -> Probabilities:
+    outputs = iter(probe.predict(encoded.examples))
+    return probe.head.probabilities(encoded.cases, [[next(outputs) for _ in own] for own in encoded.by_case])
