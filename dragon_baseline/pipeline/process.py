@@ -66,7 +66,7 @@ def _environment() -> dict[str, str]:
         "OMP_NUM_THREADS": cores,
         "RAYON_NUM_THREADS": cores,
         # Threads that spin long while they wait make training twice as slow when another program takes a core.
-        "GOMP_SPINCOUNT": "1000",
+        "GOMP_SPINCOUNT": "10000",
         # In bf16, a CPU keeps compiled code for each shape of batch. The default would fill gigabytes.
         "LRU_CACHE_CAPACITY": "192",
         "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "192",

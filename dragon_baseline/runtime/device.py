@@ -3,7 +3,8 @@
 import gc
 import sys
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from importlib import import_module
@@ -18,6 +19,7 @@ from dragon_baseline.log import logger
 from dragon_baseline.runtime.hardware import Hardware, free_memory, has_nvidia_card, usable_cores
 from dragon_baseline.settings import Precision, Settings
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 SMALLEST_BF16_GAIN = 1.3  # in multiplying matrices; casting to bf16 and back eats up a smaller one
 
@@ -115,6 +117,17 @@ def use_threads(count: int) -> None:
     # MKL can lose precision if two threads make a function's first call together (pytorch/pytorch#188792).
     for function in (torch.cos, torch.sin, torch.exp, torch.log, torch.sqrt, torch.tanh):
         function(torch.ones(1))
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Give each item a core of its own. That is faster than splitting each small operation over all cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

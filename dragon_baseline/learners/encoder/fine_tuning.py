@@ -10,7 +10,7 @@ from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan, TrainingRecord
-from dragon_baseline.learners.encoder.reader import Prepared, Reader, choose_chunk_size, warn_of_skipped_text
+from dragon_baseline.learners.encoder.reader import Prepared, Reader, warn_of_skipped_text
 from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
 from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule
 from dragon_baseline.learners.encoder.training import Training
@@ -20,6 +20,9 @@ from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, use_threads
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.sampling import shuffle, split_off_outsized
+
+# The test split is predicted in parts, so that the deadline can cost no more than the last of them.
+TEST_CHUNKS, SMALLEST_CHUNK = 12, 1_000
 
 
 def fine_tune(
@@ -85,7 +88,8 @@ def fine_tune(
     )
     _report(name, recipe, outcome)
     carried_out = plan.model_copy(update={"outcome": outcome}).model_dump(mode="json")
-    return Trained(model, probabilities, carried_out, choose_chunk_size(job))
+    chunk = min(max(job.test_size.characters // TEST_CHUNKS, SMALLEST_CHUNK), Trained.chunk_characters)
+    return Trained(model, probabilities, carried_out, chunk)
 
 
 def _schedule(

@@ -24,7 +24,7 @@ from dragon_baseline.learners.encoder.pretrained import (
 from dragon_baseline.learners.encoder.probe.model import WEIGHTS_FILE, ProbeModel
 from dragon_baseline.learners.encoder.probe.planner import ProbePlanner, wants_probe
 from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan
-from dragon_baseline.learners.encoder.recipe import enough_epochs, plan_recipe
+from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, FEWEST_LAYERS, enough_epochs, plan_recipe
 from dragon_baseline.learners.encoder.speed import assume_speed, measure_speed, measure_workload
 from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.log import logger
@@ -47,7 +47,7 @@ from dragon_baseline.text.layout import Layout
 BASE_MODEL_COST = 4  # against the small model, layer for layer
 LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
-FEWEST_SECONDS_AFTER_PROBE = 25  # fine-tuning for less would add nothing to it
+FEWEST_SECONDS_AFTER_PROBE = 20
 UNLEARNED_LOSS = 0.95  # as a share of the loss of not reading the reports
 
 
@@ -90,7 +90,7 @@ class EncoderLearner(Learner):
             clock = clock.minus(sum(probe.recipe.expected_seconds.values()))
         if self.recorded:
             plans |= self.plans
-        elif not probe or clock.left >= FEWEST_SECONDS_AFTER_PROBE:
+        elif not probe or self._can_add_to_probe(clock):
             plans |= {_name(0): self._plan(model, 0, clock) for model in self.models[:1]}
         return {name: plan.model_dump(mode="json") for name, plan in plans.items()}
 
@@ -105,7 +105,7 @@ class EncoderLearner(Learner):
             self.hardware = detect_hardware(self.setup.settings)
         if self._probes.models and self._backup.is_first_try(PROBE) and (probe := self._probes.plan(clock)):
             yield Attempt(PROBE, partial(self._fit_probes, probe, clock))
-            if self._probe_rating and (self._probe_rating.is_perfect or clock.left < FEWEST_SECONDS_AFTER_PROBE):
+            if self._probe_rating and (self._probe_rating.is_perfect or not self._can_add_to_probe(clock)):
                 return
         first = self._backup.state.index if self._backup.state else 0
         for index in range(first, self.setup.settings.max_encoders):
@@ -146,6 +146,16 @@ class EncoderLearner(Learner):
         trained = self._probes.carry_out(plan, self._device(plan), clock)
         self._probe_rating = self.validator.rate(trained.validation_probabilities)
         return trained
+
+    def _can_add_to_probe(self, clock: Clock) -> bool:
+        """An encoder that is fine-tuned in a hurry only adds noise to the blend."""
+        if not self.models or clock.left < FEWEST_SECONDS_AFTER_PROBE:
+            return False
+        recipe = self._plan(self.models[0], 0, clock).recipe
+        is_shallow = recipe.layers < min(FEWEST_LAYERS, self._find(recipe.model).config.num_hidden_layers)
+        return recipe.expected_epochs >= min(FEWEST_EPOCHS, recipe.max_epochs) and not (
+            is_shallow and not self.setup.settings.layers
+        )
 
     def _device(self, plan: ProbePlan | EncoderPlan) -> Device:
         """A plan that was made for another device may name a precision that this one is slow in."""

@@ -98,7 +98,7 @@ class Network(nn.Module):
     def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
         config = self.backbone.config
         embedded = self.backbone.get_input_embeddings()(tokens[..., 0]) + self.hints(tokens[..., 2:]).sum(dim=-2)
-        inputs = {"inputs_embeds": embedded}
+        inputs = {"inputs_embeds": embedded.to(self.hints.weight.dtype)}
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = tokens[..., 1]
         if real is not None:

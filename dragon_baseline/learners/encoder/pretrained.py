@@ -1,7 +1,10 @@
 """Find and load a pretrained encoder, by name or folder."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -46,15 +49,12 @@ class Pretrained:
         return backbone
 
     def load_frozen(self, layers: int) -> Any:
-        """The lower layers only. Word embeddings keep the type of their file, so that unused ones are never read."""
+        """The lower layers only, in the type of their file. Weights that are never used are then never read."""
         backbone = self.load_backbone("auto").requires_grad_(False)
         keep_layers(backbone, layers)
-        embeddings = backbone.get_input_embeddings()
-        backbone.set_input_embeddings(None)
-        backbone.float().set_input_embeddings(embeddings)
         if backbone.config.model_type == "deberta-v2" and backbone.encoder.relative_attention:
             for layer in backbone.encoder.layer:
-                layer.attention.self.register_forward_pre_hook(_trim_relative_positions, with_kwargs=True)
+                layer.attention.self.forward = partial(_attend_nearby, layer.attention.self)
         return backbone
 
     def shape(self) -> ModelShape:
@@ -95,8 +95,21 @@ def keep_layers(backbone: Any, count: int) -> None:
         config.num_hidden_layers = count
 
 
-def _trim_relative_positions(attention: Any, arguments: tuple, named: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+@contextmanager
+def first_layers(backbone: Any, count: int) -> Iterator[int]:
+    """Set the other layers aside for a while. Gives the number that are left."""
+    layers = find_layers(backbone) or nn.ModuleList()
+    set_aside = list(layers[count:])
+    del layers[count:]
+    try:
+        yield backbone.config.num_hidden_layers - len(set_aside)
+    finally:
+        layers.extend(set_aside)
+
+
+def _attend_nearby(attention: Any, *arguments: Any, rel_embeddings: torch.Tensor, **named: Any) -> Any:
     """DeBERTa scores each token against all 512 relative positions. A short window needs only the middle ones."""
-    middle = len(named["rel_embeddings"]) // 2
-    attention.pos_ebd_size = reach = min(int(named["relative_pos"].max()) + 1, middle)
-    return arguments, named | {"rel_embeddings": named["rel_embeddings"][middle - reach : middle + reach]}
+    middle = len(rel_embeddings) // 2
+    own = copy.copy(attention)  # another thread may be at a window of another length
+    own.pos_ebd_size = reach = min(int(named["relative_pos"].max()) + 1, middle)
+    return type(own).forward(own, *arguments, rel_embeddings=rel_embeddings[middle - reach : middle + reach], **named)

@@ -6,7 +6,7 @@ from typing import Generic, Self
 
 import numpy as np
 
-from dragon_baseline.learners.base import Trained, TrainingSetup
+from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.encoder.examples import AnyExample, Example
 from dragon_baseline.learners.encoder.heads.base import Head
 from dragon_baseline.learners.encoder.windows import Windower
@@ -21,8 +21,6 @@ from dragon_baseline.text.options import Operation, choose_operations
 
 CHUNK_CHARACTERS = 300_000
 SAMPLE_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
-# The test split is predicted in parts, so that the deadline can cost no more than the last of them.
-TEST_CHUNKS, SMALLEST_CHUNK = 12, 1_000
 
 
 @dataclass
@@ -91,10 +89,6 @@ class Reader:
         by_text = job.test_size.characters / max(count_characters(cases), 1)
         is_capped = self.focus and not self.target.label_type.is_tags
         return tokens * (by_cases if is_capped else max(by_cases, by_text))
-
-
-def choose_chunk_size(job: TrainingSetup) -> int:
-    return min(max(job.test_size.characters // TEST_CHUNKS, SMALLEST_CHUNK), Trained.chunk_characters)
 
 
 def warn_of_skipped_text(name: str, share_of_words_read: float, cut_tokens: int) -> None:

@@ -13,6 +13,7 @@ from dragon_baseline.settings import Precision, Settings
 FORWARD_SHARE = 1 / 3  # of the cost of a training step
 EXPECTED_VALIDATIONS = 3
 FEWEST_EPOCHS = 3
+FEWEST_LAYERS = 4  # unless even two epochs would not fit
 MOST_TOKENS_PER_PASS = {"cuda": 16_384, "mps": 4_096, "cpu": 2_048}
 # The shortest selections of passages, in words, that a report may be brought back to.
 FOCUS_FLOOR = {"cpu": 64, "gpu": 300}
@@ -251,7 +252,7 @@ def _choose_effort(budget: Budget, settings: Settings) -> Effort:
     kind = "cpu" if on_cpu else "gpu"
     deepest = min(settings.layers or shape.layers, shape.layers) if shape.can_be_cut else shape.layers
     may_cut = on_cpu and shape.can_be_cut and not settings.layers
-    depths = [deepest, *(depth for depth in (12, 8, 6, 4) if may_cut and depth < deepest)]
+    depths = [deepest, *(depth for depth in (12, 8, 6, FEWEST_LAYERS) if may_cut and depth < deepest)]
 
     def effort(layers: int, focus_words: int | None = None) -> Effort:
         frozen = (settings.frozen_layers or 0) if shape.can_be_cut else 0

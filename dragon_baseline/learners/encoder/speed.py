@@ -5,13 +5,12 @@ import time
 from typing import Any
 
 import numpy as np
-import torch
 
 from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.hints import COLUMNS
 from dragon_baseline.learners.encoder.network import Network
-from dragon_baseline.learners.encoder.pretrained import find_layers
+from dragon_baseline.learners.encoder.pretrained import first_layers
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Window, Windower
 from dragon_baseline.runtime.device import Device, retry_on_out_of_memory
@@ -19,34 +18,13 @@ from dragon_baseline.task.sampling import sample, split_off_outsized
 
 # The optimiser and padding, which the trial leaves out, take the rest of a step.
 TRIAL_SHARE = 0.8
-READING_SHARE = 0.9  # the same for a frozen encoder, where tokenising and padding take the rest
 TRIAL_ROUNDS, TRIAL_SECONDS = 4, 1.5
 TRIAL_TOKENS = {"cpu": 384, "mps": 2_048, "cuda": 4_096}
-READING_TOKENS = 1_536
 
 
 def measure_speed(backbone: Any, shape: ModelShape, length: int, device: Device) -> float:
     """Tokens a second that one layer trains on, from a few real forward and backward passes over such windows."""
-    tokens = TRIAL_TOKENS[device.torch.type]
-    return TRIAL_SHARE * _time_passes(backbone, shape, length, device, tokens=tokens, most_layers=4)
-
-
-@torch.no_grad()
-def measure_reading_speed(backbone: Any, shape: ModelShape, length: int, device: Device) -> float:
-    """Tokens a second that one frozen layer reads."""
-    return READING_SHARE * _time_passes(backbone, shape, length, device, tokens=READING_TOKENS, most_layers=3)
-
-
-def _time_passes(
-    backbone: Any, shape: ModelShape, length: int, device: Device, *, tokens: int, most_layers: int
-) -> float:
-    window = Window(np.full((length, 2 + COLUMNS), [5] + [0] * (1 + COLUMNS), dtype=np.int32), slice(0, length))
-    batch = [Example([window], None)] * max(tokens // length, 1)
-    # A few layers tell the speed of all, at a part of the time and memory.
-    layers = find_layers(backbone)
-    set_aside = [] if layers is None else list(layers[most_layers:])
-    if layers is not None:
-        del layers[most_layers:]
+    batch = filler(length, TRIAL_TOKENS[device.torch.type])
     network = Network(
         backbone.eval(), device, tokens_per_pass=length * len(batch), global_attention=shape.is_longformer
     )
@@ -56,11 +34,8 @@ def _time_passes(
         times: list[float] = []
         while len(times) < TRIAL_ROUNDS and sum(times[1:]) < TRIAL_SECONDS:
             started = time.monotonic()
-            result = network(batch)[0].square().mean()
-            if torch.is_grad_enabled():
-                result.backward()
-                result = network.hints.weight.grad.sum()  # type: ignore[union-attr]
-            result.item()  # waits for the GPU
+            network(batch)[0].square().mean().backward()
+            network.hints.weight.grad.sum().item()  # type: ignore[union-attr]  # waits for the GPU
             times.append(time.monotonic() - started)
         return times
 
@@ -70,12 +45,17 @@ def _time_passes(
         del batch[len(batch) // 2 :]
         return "a smaller test of the speed"
 
-    times = retry_on_out_of_memory(time_rounds, halve_batch)
-    network.zero_grad()
-    if layers is not None:
-        layers.extend(set_aside)
-    timed_layers = backbone.config.num_hidden_layers - len(set_aside)
-    return length * len(batch) * timed_layers / statistics.median(times[1:])
+    # A few layers tell the speed of all, at a part of the time and memory.
+    with first_layers(backbone, 4) as layers:
+        times = retry_on_out_of_memory(time_rounds, halve_batch)
+        network.zero_grad()
+    return TRIAL_SHARE * length * len(batch) * layers / statistics.median(times[1:])
+
+
+def filler(length: int, tokens: int) -> list[Example]:
+    """Windows of this length to time a model on, with about this many tokens in all."""
+    window = Window(np.full((length, 2 + COLUMNS), [5] + [0] * (1 + COLUMNS), dtype=np.int32), slice(0, length))
+    return [Example([window], None)] * max(tokens // length, 1)
 
 
 def assume_speed(shape: ModelShape, length: int, operations_per_second: float) -> float:

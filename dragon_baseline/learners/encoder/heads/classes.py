@@ -16,7 +16,7 @@ from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.report import Report
 
 RARELY = -4.5  # logit of a token being one to count, at the start
-PEAK_DROPOUT, PEAK_SCALE = 0.3, 0.5
+PEAK_SCALE = 0.5
 
 
 class ClassHead(Head):
@@ -70,5 +70,5 @@ class MaxPoolingHead(ClassHead):
 
     def forward(self, states: torch.Tensor, real: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         logits, counts = super().forward(states, real)
-        peaks = nn.functional.dropout(states.masked_fill(~real[..., None], 0).amax(dim=1), PEAK_DROPOUT, self.training)
+        peaks = states.masked_fill(~real[..., None], 0).amax(dim=1)
         return logits + PEAK_SCALE * self.peaks(peaks).view_as(logits), counts

@@ -11,19 +11,19 @@ from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.probe.frozen import Encoded
 from dragon_baseline.learners.encoder.probe.model import ProbeModel, predict_with
 from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan, ProbeRecord
-from dragon_baseline.learners.encoder.reader import Prepared, Reader, choose_chunk_size, warn_of_skipped_text
+from dragon_baseline.learners.encoder.reader import Prepared, Reader, warn_of_skipped_text
 from dragon_baseline.learners.sparse.learner import measure_splitting_pace
 from dragon_baseline.learners.sparse.tags import TagModel
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import Device, use_threads
+from dragon_baseline.runtime.device import Device, map_on_cores, use_threads
 from dragon_baseline.task.cases import count_characters, in_chunks
 from dragon_baseline.task.sampling import shuffle, split_off_outsized
 from dragon_baseline.task.tags import Tags
 
-CHUNK_CHARACTERS = 20_000  # between two looks at the clock
-SAFETY = 1.25  # on the predicted cost of the cases that are yet to be encoded
-MOST_PROBES, FEWEST_FOLDS = 4, 3
+CHUNK_CHARACTERS = 25_000  # for each thread, between two looks at the clock
+SAFETY = 1.2  # on the predicted cost of the cases that are yet to be encoded
+PROBES = 4
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 14, 200, 3_000
 TAG_STEPS, TAG_BATCH_TOKENS, BATCH_SIZE = 400, 400, 8
 TRIAL_STEPS = 8
@@ -47,7 +47,7 @@ def fit_probes(
         logger.warning(f"{PROBE} has room for {outcome.train_cases} of {len(job.train)} training cases.")
     warn_of_skipped_text(PROBE, outcome.share_of_words_read, train.cut_tokens + validation.cut_tokens)
     carried_out = plan.model_copy(update={"outcome": outcome}).model_dump(mode="json")
-    return Trained(model, model.predict_encoded(validation), carried_out, choose_chunk_size(job))
+    return Trained(model, model.predict_encoded(validation), carried_out, CHUNK_CHARACTERS * recipe.threads)
 
 
 def _encode_training_cases(
@@ -56,7 +56,7 @@ def _encode_training_cases(
     """As many as leave the time to encode the other splits. Also gives the seconds that a token took."""
     cases = shuffle(split_off_outsized(job.train)[0], model.recipe.seed)[: recorded.train_cases if recorded else None]
     train, started = Prepared[Encoded]([], []), time.monotonic()
-    for chunk in in_chunks(cases, CHUNK_CHARACTERS):
+    for chunk in in_chunks(cases, CHUNK_CHARACTERS * model.recipe.threads):
         train += model.encode(chunk, labelled=True)
         log_progress(f"{PROBE}, reading", len(train.cases) / len(cases))
         pace = (time.monotonic() - started) / train.tokens
@@ -70,13 +70,16 @@ def _encode_training_cases(
 
 
 def _share_out(model: ProbeModel, train: Prepared, job: TrainingSetup, seconds: float, pace: float) -> ProbeRecord:
-    """How many probes and steps fit in this time, and whether a CRF does too."""
+    """How many steps fit in this time, and whether a CRF does too."""
     target, batch_size = job.target, _batch_size(model, train)
-    trial = model.new_probe()
-    trial.fit(train.examples, steps=1, batch_size=batch_size, seed=0)
-    started = time.monotonic()
-    trial.fit(train.examples, steps=TRIAL_STEPS, batch_size=batch_size, seed=0)
-    step_seconds = (time.monotonic() - started) / TRIAL_STEPS
+
+    def time_steps(steps: int) -> float:
+        trials, started = [model.new_probe() for _ in range(PROBES)], time.monotonic()
+        map_on_cores(lambda probe: probe.fit(train.examples, steps=steps, batch_size=batch_size, seed=0), trials)
+        return (time.monotonic() - started) / steps
+
+    time_steps(1)
+    step_seconds = time_steps(TRIAL_STEPS)  # of all probes
     fewest = TAG_STEPS if isinstance(target, Tags) else FEWEST_STEPS
     wanted = int(np.clip(EPOCHS * len(train.examples) / batch_size, fewest, MOST_STEPS))
     # Each probe also predicts, at about a third of the cost of training.
@@ -85,15 +88,11 @@ def _share_out(model: ProbeModel, train: Prepared, job: TrainingSetup, seconds: 
     has_crf = False
     if isinstance(target, Tags):
         crf_seconds = measure_splitting_pace(job) * TagModel.training_cost(target) * count_characters(train.cases)
-        needed = crf_seconds + FEWEST_FOLDS * (fewest / 2 + predicting) * step_seconds
-        has_crf = needed < seconds and len(train.cases) >= MOST_PROBES
+        has_crf = crf_seconds + (fewest / 3 + predicting) * step_seconds < seconds and len(train.cases) >= PROBES
         seconds -= has_crf * crf_seconds
-    affordable = seconds / step_seconds
-    probes = int(np.clip(affordable / (0.7 * wanted + predicting), FEWEST_FOLDS if has_crf else 1, MOST_PROBES))
     return ProbeRecord(
         train_cases=len(train.cases),
-        probes=probes,
-        steps=int(np.clip(affordable / probes - predicting, TRIAL_STEPS, wanted)),
+        steps=int(np.clip(seconds / step_seconds - predicting, TRIAL_STEPS, wanted)),
         has_crf=has_crf,
         share_of_words_read=train.share_of_words_read,
         tokens_per_second=round(1 / pace),
@@ -109,17 +108,19 @@ def _batch_size(model: ProbeModel, train: Prepared) -> int:
 
 def _train(model: ProbeModel, train: Prepared, record: ProbeRecord) -> None:
     """With a CRF, each probe leaves a fold out. The CRF thus learns how far to trust them on text that is new."""
-    target, held_out = model.reader.target, []
-    folds = np.array_split(np.arange(len(train.cases)), record.probes)
-    for index, fold in enumerate(folds):
-        seed = model.recipe.seed + index
-        torch.manual_seed(seed)
-        probe = model.new_probe()
-        own = train.take(np.delete(np.arange(len(train.cases)), fold)) if record.has_crf else train
-        probe.fit(own.examples, steps=record.steps, batch_size=_batch_size(model, train), seed=seed)
-        model.probes.append(probe)
-        if record.has_crf:
-            held_out.append(predict_with(probe, train.take(fold)))
-        log_progress(PROBE, (index + 1) / record.probes)
+    target, seed, everything = model.reader.target, model.recipe.seed, np.arange(len(train.cases))
+    folds = np.array_split(everything, PROBES)
+    torch.manual_seed(seed)
+    model.probes = [model.new_probe() for _ in folds]
+
+    def fit(index: int) -> None:
+        own = train.take(np.delete(everything, folds[index])) if record.has_crf else train
+        model.probes[index].fit(
+            own.examples, steps=record.steps, batch_size=_batch_size(model, train), seed=seed + index
+        )
+        log_progress(PROBE, (index + 1) / PROBES)
+
+    map_on_cores(fit, range(PROBES))
     if record.has_crf and isinstance(target, Tags):
+        held_out = [predict_with(probe, train.take(fold)) for probe, fold in zip(model.probes, folds, strict=True)]
         model.crf = TagModel.fit(target, model.reader.layout, train.cases, guide=target.concatenate(held_out))

@@ -1,21 +1,25 @@
 """One pass of a pretrained encoder over the text, whose states are kept."""
 
+import statistics
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from dragon_baseline.learners.encoder.examples import Example, group_by_length
+from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length
 from dragon_baseline.learners.encoder.hints import embedding_rows
 from dragon_baseline.learners.encoder.network import Network
-from dragon_baseline.learners.encoder.pretrained import window_multiple
+from dragon_baseline.learners.encoder.pretrained import first_layers, window_multiple
+from dragon_baseline.learners.encoder.speed import filler
 from dragon_baseline.learners.encoder.windows import Window
-from dragon_baseline.runtime.device import Device, retry_on_out_of_memory
+from dragon_baseline.runtime.device import Device, map_on_cores, retry_on_out_of_memory
 
-TOKENS_PER_PASS = 2_048
+TOKENS_PER_PASS = 1_024
+TRIAL_SHARE = 0.92  # tokenising and padding, which the trial leaves out, take the rest
 STATE_TYPE = torch.bfloat16  # half the memory, and no overflow
 
 
@@ -29,7 +33,20 @@ class FrozenEncoder:
     def __init__(self, backbone: Any, device: Device) -> None:
         is_longformer = window_multiple(backbone.config) > 1
         self.network = Network(backbone, device, tokens_per_pass=TOKENS_PER_PASS, global_attention=is_longformer)
+        self.on_cpu = device.torch.type == "cpu"
+        # Weights that never change need no copy in fp32. The word embeddings are too many to convert.
+        embeddings = backbone.get_input_embeddings()
+        backbone.set_input_embeddings(None)
+        self.network.to(torch.bfloat16 if device.mixed and self.on_cpu else torch.float32)
+        backbone.set_input_embeddings(embeddings)
         self.network.to(device.torch).eval()
+
+    def measure_speed(self, length: int) -> float:
+        """Tokens a second that one layer reads, in windows of this length."""
+        examples = filler(length, TOKENS_PER_PASS) * torch.get_num_threads()
+        with first_layers(self.network.backbone, 2) as layers:
+            seconds = timeit.repeat(lambda: self.encode(examples), number=1, repeat=4)
+        return TRIAL_SHARE * length * len(examples) * layers / statistics.median(seconds[1:])
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         windows = [window for example in examples for window in example.windows]
@@ -44,21 +61,23 @@ class FrozenEncoder:
             for example in examples
         ]
 
-    @torch.no_grad()
     def _states(self, windows: Sequence[Window]) -> list[torch.Tensor]:
-        found: dict[int, torch.Tensor] = {}
-        lengths = [window.padded_length for window in windows]
-        for members in group_by_length(lengths, most_tokens=self.network.tokens_per_pass):
-            states = self._pass([Example([windows[index]], None) for index in members])
-            for index, own in zip(members, states, strict=True):
-                found[index] = own[: windows[index].own.stop - windows[index].own.start]
-        return [found[index] for index in range(len(windows))]
+        lengths, most_tokens = [window.padded_length for window in windows], self.network.tokens_per_pass
+        passes = group_by_length(
+            lengths, most_tokens=most_tokens, most_padding=PASS_OVERHEAD[self.network.device.torch.type]
+        )
+        batches = [[windows[index] for index in members] for members in passes]
+        results = map_on_cores(self._pass, batches) if self.on_cpu else list(map(self._pass, batches))
+        found = dict(zip(chain(*passes), chain(*results), strict=True))
+        return [found[index][: window.own.stop - window.own.start] for index, window in enumerate(windows)]
 
-    def _pass(self, examples: Sequence[Example]) -> torch.Tensor:
-        states, device = self.network(examples)[0].to("cpu", STATE_TYPE), self.network.device
-        if device.mixed and not states.isfinite().all():  # one report can overflow half precision
+    @torch.no_grad()
+    def _pass(self, windows: Sequence[Window]) -> torch.Tensor:
+        device = self.network.device
+        states = self.network([Example([window], None) for window in windows])[0].to("cpu", STATE_TYPE)
+        if device.mixed and device.half is torch.float16 and not states.isfinite().all():  # one report can overflow
             with device.in_full_precision():
-                return self._pass(examples)
+                return self._pass(windows)
         return states
 
     def _use_less_memory(self) -> str | None:

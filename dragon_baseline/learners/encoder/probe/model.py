@@ -18,7 +18,7 @@ from dragon_baseline.learners.encoder.reader import Prepared, Reader
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.learners.sparse.tags import TagModel
-from dragon_baseline.runtime.device import Device, device_for_saved_model
+from dragon_baseline.runtime.device import Device, device_for_saved_model, map_on_cores
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
@@ -62,7 +62,7 @@ class ProbeModel:
         return self.predict_encoded(self.encode(cases))
 
     def predict_encoded(self, encoded: Prepared[Encoded]) -> Probabilities:
-        probabilities = self._mean([predict_with(probe, encoded) for probe in self.probes])
+        probabilities = self._mean(map_on_cores(lambda probe: predict_with(probe, encoded), self.probes))
         if self.crf:
             return self._mean([probabilities, self.crf.predict_proba(encoded.cases, guide=probabilities)])
         return probabilities

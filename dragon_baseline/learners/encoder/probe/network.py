@@ -21,7 +21,7 @@ from dragon_baseline.task.tags import Tags
 
 CPU = Device(Hardware("cpu", "", 1, 0), "fp32")
 HIDDEN = 128
-DROPOUT = 0.35  # of the encoder's dimensions, the same ones throughout a report
+INPUT_DROPOUT, HIDDEN_DROPOUT = 0.35, 0.2
 HINT_GAIN = 5  # a handful of weights has far to go in few steps
 CLASS_RATE, TAG_RATE, WEIGHT_DECAY, WARMUP_RATIO = 2.5e-3, 6e-3, 0.1, 0.08
 TOKENS_PER_PASS = 8_192
@@ -32,6 +32,7 @@ class Probe(nn.Module):
 
     def __init__(self, target: Classes | Tags, width: int) -> None:
         super().__init__()
+        self.random = torch.Generator()  # its own, as probes train side by side
         self.hidden = nn.Linear(width, HIDDEN)
         self.hints = nn.EmbeddingBag(COLUMNS * VALUES, HIDDEN, mode="sum", padding_idx=0)
         nn.init.zeros_(self.hints.weight)
@@ -44,15 +45,21 @@ class Probe(nn.Module):
         """States shaped [examples, tokens, HIDDEN], and which of them are not padding."""
         states = pad_sequence([example.states for example in examples], batch_first=True).float()
         lengths = torch.tensor([len(example.states) for example in examples])
-        states *= nn.functional.dropout(torch.ones_like(states[:, :1]), DROPOUT, self.training)
         hints = self.hints(CPU.put(pad([example.hints for example in examples])).flatten(0, 1))
-        hidden = (self.hidden(states) + HINT_GAIN * hints.view(*states.shape[:2], -1)).relu()
+        hidden = (self.hidden(self._drop(states, INPUT_DROPOUT)) + HINT_GAIN * hints.view(*states.shape[:2], -1)).relu()
         if self.context:
             hidden = hidden + self.context(hidden, lengths)
-        return hidden, torch.arange(states.shape[1]) < lengths[:, None]
+        return self._drop(hidden, HIDDEN_DROPOUT), torch.arange(states.shape[1]) < lengths[:, None]
+
+    def _drop(self, states: torch.Tensor, share: float) -> torch.Tensor:
+        """Dropout of the same dimensions throughout a report."""
+        if not self.training:
+            return states
+        return states * ((torch.rand(states[:, :1].shape, generator=self.random) >= share) / (1 - share))
 
     def fit(self, examples: Sequence[Encoded], *, steps: int, batch_size: int, seed: int) -> None:
         self.train()
+        self.random.manual_seed(seed)
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         peak = TAG_RATE if self.context else CLASS_RATE
         batches = training_batches(examples, batch_size, seed)

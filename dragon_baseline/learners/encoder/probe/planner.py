@@ -6,8 +6,9 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.learners.base import Trained, TrainingSetup
 from dragon_baseline.learners.encoder.pretrained import Pretrained
 from dragon_baseline.learners.encoder.probe.fitting import fit_probes
+from dragon_baseline.learners.encoder.probe.frozen import FrozenEncoder
 from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan, choose_window, count_layers, plan_probe
-from dragon_baseline.learners.encoder.speed import measure_reading_speed, measure_workload
+from dragon_baseline.learners.encoder.speed import measure_workload
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, choose_precision
@@ -48,7 +49,7 @@ class ProbePlanner:
             shape, workload = model.shape(), self._workloads[model.name]
             window = choose_window(shape, workload, hardware, settings)
             length = min(shape.typical_length(workload, hardware, settings), window)
-            speed = measure_reading_speed(self._backbone(model), shape, length, Device(hardware, precision))
+            speed = FrozenEncoder(self._backbone(model), Device(hardware, precision)).measure_speed(length)
             recipe = plan_probe(
                 shape,
                 workload,

@@ -12,7 +12,7 @@ PROBE = "probe"  # the candidate's name
 WINDOW = 128
 FOCUS_FLOOR = 96  # words
 # The most of the time that reading may take. A focused probe adds less, so it leaves more to fine-tuning.
-WHOLE_SHARE, TAGGING_SHARE, FOCUSED_SHARE = 0.75, 0.55, 0.45
+WHOLE_SHARE, TAGGING_SHARE, FOCUSED_SHARE = 0.8, 0.6, 0.45
 MOST_STATE_BYTES = 600 * 2**20
 
 
@@ -35,7 +35,6 @@ class ProbeRecord(BaseModel):
     """What the clock decided, which a run that is repeated takes over."""
 
     train_cases: int = Field(ge=1)
-    probes: int = Field(ge=1)
     steps: int = Field(ge=1)  # of each probe
     has_crf: bool
     share_of_words_read: float
