@@ -52,11 +52,21 @@ def split_evenly(tokens: int, *, room: int, overlap: int) -> list[tuple[range, r
 
 
 class Windower:
-    def __init__(self, tokenizer: Any, *, size: int, overlap: int, line_breaks: bool = True, multiple: int = 1) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        *,
+        size: int,
+        overlap: int,
+        line_breaks: bool = True,
+        multiple: int = 1,
+        question_last: bool = False,
+    ) -> None:
         self.tokenizer = tokenizer
         self.size = size
         self.overlap = overlap
         self.multiple = multiple
+        self.question_last = question_last
         self._line_break = _line_break(tokenizer) if line_breaks else ""
         self._single = _frame(tokenizer("a", return_token_type_ids=True))
         self._pair = _frame(tokenizer("a", "a", return_token_type_ids=True))
@@ -94,15 +104,19 @@ class Windower:
         question: tuple[np.ndarray, np.ndarray],
     ) -> Reading:
         (ids, word_of), (question_ids, question_word_of) = body, question
-        cut = 0
+        cut, segment = 0, 0
         if report.question:
             opening, between, closing = self._pair
-            asked = _rows(question_ids, 0, question_hints(report)[question_word_of])
-            cut = max(len(asked) - self.size // 2, 0)
-            lead = np.concatenate([opening, asked[: self.size // 2], between])
+            first, second = 0, _segment(closing)
+            segment, question_segment = (first, second) if self.question_last else (second, first)
+            asked = _rows(question_ids, question_segment, question_hints(report)[question_word_of])
+            asked, cut = asked[: self.size // 2], max(len(asked) - self.size // 2, 0)
+            lead = opening if self.question_last else np.concatenate([opening, asked, between])
+            closing = np.concatenate([between, asked, closing]) if self.question_last else closing
         else:
             lead, closing = self._single
-        rows = _rows(ids, closing[0, 1] if len(closing) else 0, body_hints(report)[words][word_of])
+            segment = _segment(closing)
+        rows = _rows(ids, segment, body_hints(report)[words][word_of])
         room = self.size - len(lead) - len(closing)
         parts = split_evenly(len(rows), room=room, overlap=min(self.overlap, room // 2))
         windows = []
@@ -138,6 +152,10 @@ def _spell(report: Report, words: np.ndarray, line_break: str) -> list[str]:
         if report.gaps[following] == "\n":
             spelled[position] += line_break
     return spelled
+
+
+def _segment(closing: np.ndarray) -> int:
+    return closing[0, 1] if len(closing) else 0
 
 
 def _rows(ids: Sequence[int] | np.ndarray, segments: Any, hints: np.ndarray | int = 0) -> np.ndarray:

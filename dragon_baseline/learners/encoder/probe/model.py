@@ -34,7 +34,10 @@ class ProbeModel:
         self.reader = reader
         self.recipe = recipe
         multiple = window_multiple(backbone.config)
-        self.windower = Windower(tokenizer, size=recipe.window, overlap=recipe.overlap, multiple=multiple)
+        # A model for inference was trained with the premise first, and a frozen one cannot learn another order.
+        self.windower = Windower(
+            tokenizer, size=recipe.window, overlap=recipe.overlap, multiple=multiple, question_last=True
+        )
         self.encoder = FrozenEncoder(backbone, device)
         self.probes: list[Probe] = []
         self.crf: TagModel | None = None  # it reads the words and what the probes make of them

@@ -21,7 +21,8 @@ from dragon_baseline.task.tags import Tags
 
 CPU = Device(Hardware("cpu", "", 1, 0), "fp32")
 HIDDEN = 128
-INPUT_DROPOUT, HIDDEN_DROPOUT = 0.35, 0.2
+# A class is one label for a whole report, which is easier to learn by heart than a tag for each word.
+CLASS_DROPOUT, TAG_DROPOUT, HIDDEN_DROPOUT = 0.45, 0.25, 0.2
 HINT_GAIN = 5  # a handful of weights has far to go in few steps
 CLASS_RATE, TAG_RATE, WEIGHT_DECAY, WARMUP_RATIO = 2.5e-3, 6e-3, 0.1, 0.08
 TOKENS_PER_PASS = 8_192
@@ -45,8 +46,9 @@ class Probe(nn.Module):
         """States shaped [examples, tokens, HIDDEN], and which of them are not padding."""
         states = pad_sequence([example.states for example in examples], batch_first=True).float()
         lengths = torch.tensor([len(example.states) for example in examples])
+        states = self._drop(states, TAG_DROPOUT if self.context else CLASS_DROPOUT)
         hints = self.hints(CPU.put(pad([example.hints for example in examples])).flatten(0, 1))
-        hidden = (self.hidden(self._drop(states, INPUT_DROPOUT)) + HINT_GAIN * hints.view(*states.shape[:2], -1)).relu()
+        hidden = (self.hidden(states) + HINT_GAIN * hints.view(*states.shape[:2], -1)).relu()
         if self.context:
             hidden = hidden + self.context(hidden, lengths)
         return self._drop(hidden, HIDDEN_DROPOUT), torch.arange(states.shape[1]) < lengths[:, None]

@@ -1,7 +1,5 @@
 """Choose how much a frozen encoder reads, from the data and the time that is left."""
 
-import math
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload, explain_focus, focus_budgets
@@ -50,8 +48,8 @@ class ProbePlan(BaseModel):
 
 def count_layers(shape: ModelShape, workload: Workload) -> int:
     """The top layers serve a model's own task, and tell less about another. Comparing two texts needs a few more."""
-    share = 3 / 4 if workload.question_tokens else 2 / 3
-    return math.ceil(share * shape.layers) if shape.can_be_cut else shape.layers
+    share = 5 / 6 if workload.question_tokens else 2 / 3
+    return max(round(share * shape.layers), 1) if shape.can_be_cut else shape.layers
 
 
 def choose_window(shape: ModelShape, workload: Workload, hardware: Hardware, settings: Settings) -> int:
