@@ -40,7 +40,9 @@ def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) 
         for job in jobs:
             outcome = run_job(job, suite.folder / job.task.name, settings, started=time.monotonic())
             target, truth = outcome.setup.target, read_truth(suite, job.task.name)
-            probabilities = {c.learner: c.test_probabilities for c in outcome.candidates if c.has_answers}
+            answering = [c for c in outcome.candidates if c.has_answers]
+            answering.sort(key=lambda c: outcome.validator.rate(c.validation_probabilities).merit)
+            probabilities = {c.learner: c.test_probabilities for c in answering}  # the best of each learner
             probabilities["constant"] = target.prior(job.test)
             answers = {name: target.decide(own, job.test) for name, own in probabilities.items()}
             answers["selected"] = outcome.predictions

@@ -29,8 +29,8 @@ def fit(job=EASY, **settings):
 
 
 @pytest.fixture(autouse=True)
-def short_speed_probe(monkeypatch):
-    monkeypatch.setitem(speed.PROBE_TOKENS, "cuda", 64)
+def short_speed_trial(monkeypatch):
+    monkeypatch.setitem(speed.TRIAL_TOKENS, "cuda", 64)
 
 
 @pytest.fixture

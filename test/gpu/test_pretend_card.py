@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import dragon, on_pretend_gpu, synthetic_job, write_job
+from helpers import dragon, make_job, on_pretend_gpu, synthetic_job, write_job
+
+from dragon_baseline.task.labels import LabelType
 
 pytestmark = pytest.mark.slow
 
@@ -45,6 +47,16 @@ def test_an_encoder_that_is_killed_and_then_too_late_still_answers(small_model, 
     (repair,) = plan["outcome"]["repairs"]
     assert "its process died; going on from step" in repair
     assert "network" not in (tmp_path / "card.log").read_text()
+
+
+def test_a_probe_that_is_asked_for_reads_on_the_card(small_model, tmp_path):
+    job = write_job(make_job(LabelType.BINARY, [("cyst", True), ("none", False)]), tmp_path / "job")
+    variables = {"DRAGON_PROBE": "true", "DRAGON_EPOCHS": "1", "DRAGON_MAX_ENCODERS": "1"}
+    environment = on_pretend_gpu("T4", tmp_path / "card.log", **variables)
+    result = dragon("run", job, tmp_path / "out", "--model", small_model, "--learners", "encoder", env=environment)
+    assert result.returncode == 0, result.stderr
+    plan = json.loads((tmp_path / "out/run.json").read_text())["plan"]["learners"]["encoder"]["probe"]
+    assert (plan["hardware"]["device"], plan["recipe"]["precision"]) == ("cuda", "fp16")
 
 
 def test_the_doctor_passes_a_sound_model_and_names_each_fault(small_model, tmp_path):

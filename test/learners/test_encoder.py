@@ -293,7 +293,7 @@ def test_running_out_of_memory_changes_the_passes_and_not_the_result(fit, monkey
     assert trained.validation_probabilities == pytest.approx(roomy.validation_probabilities, abs=1e-3)
 
 
-def test_the_speed_probe_survives_running_out_of_memory(fit, monkeypatch):
+def test_the_speed_trial_survives_running_out_of_memory(fit, monkeypatch):
     encode = Network._encode
 
     def cramped(self, tokens, real):

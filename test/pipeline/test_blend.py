@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import make_job, synthetic_job, train
@@ -8,6 +10,7 @@ from dragon_baseline.pipeline.candidate import Candidate
 from dragon_baseline.pipeline.selection import choose_blend, select
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.labels import LabelType, Metric, Scoring
+from dragon_baseline.task.tags import Tags
 
 
 def judge_and_models(cases, skills):
@@ -54,3 +57,21 @@ def test_a_candidate_that_ran_out_of_time_answers_the_cases_that_it_finished(tas
     assert "late" in blend.weights
     assert predictions[:12] != alone[:12]
     assert predictions[12:] == alone[12:]
+
+
+def test_a_few_reports_with_many_entities_are_enough_to_tell_a_better_model():
+    job = make_job(LabelType.TAGS, [(["cyst", "and"] * 200, ["B-x", "O"] * 200)] * 3)
+    target = Tags.from_cases(LabelType.TAGS, Scoring(Metric.MACRO_F1), job.train)
+    truth = target.encode(job.validation)
+    weights = [
+        Validator(own, job.validation).weigh([0.99 * truth, 0.7 * truth])
+        for own in (target, replace(target, version=1))
+    ]
+    assert weights[0][0] > 0.95 > 0.6 > weights[1][0]
+
+
+@pytest.mark.parametrize(("chance", "version", "tag"), [(0.4, 2, "B-x"), (0.3, 2, "O"), (0.4, 1, "O")])
+def test_an_entity_needs_less_than_even_odds_except_in_an_older_model(chance, version, tag):
+    job = make_job(LabelType.TAGS, [(["cyst"], ["B-x"])])
+    target = replace(Tags.from_cases(LabelType.TAGS, Scoring(Metric.MACRO_F1), job.train), version=version)
+    assert target.decide(chance * target.encode(job.train), job.test) == [[tag]]

@@ -231,3 +231,12 @@ def test_passages_together_are_the_text():
         "No nodes;\n\n  ",
         "margins free",
     ]
+
+
+def test_chinese_and_japanese_are_split_into_characters_and_sentences():
+    text = "右肺に径１８ｍｍの結節。リンパ節腫大なし。"
+    report = Report.from_text(text)
+    assert report.words[:8] == ["右", "肺", "に", "径", "18", "mm", "の", "結"]
+    assert len(report.passages) == 2
+    assert find_quantities(report).units == ["mm"]
+    assert Report.from_text(text, version=2).words[:3] == ["右肺に径", "１８", "ｍｍの結節"]  # noqa: RUF001

@@ -16,7 +16,6 @@ from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan
 from dragon_baseline.learners.encoder.pretrained import (
     BASE_MODEL,
-    INFERENCE_MODEL,
     LARGE_MODEL,
     SMALL_MODEL,
     Pretrained,
@@ -81,7 +80,13 @@ class EncoderLearner(Learner):
                 if named and (settings.strict or not settings.drop_bad_models):
                     raise
                 logger.warning(f"An encoder is left out. {error}")
-        self._probes = ProbePlanner(setup, self.hardware, self._probe_models(is_default=not named))
+        self._probes = ProbePlanner(setup, self.hardware)
+        if self.probe_plan:
+            self._probes.offer(self._find(self.probe_plan.recipe.model))
+        elif recorded is None and self.models and wants_probe(setup, self.hardware):
+            if not named:
+                self._probes.offer_default()
+            self._probes.offer(self._find(self.models[0]))
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
         plans: dict[str, ProbePlan | EncoderPlan] = {}
@@ -127,20 +132,6 @@ class EncoderLearner(Learner):
             return SMALL_MODEL
         roomy = self.hardware.device == "cuda" and self.hardware.free_bytes >= LARGE_MODEL_BYTES
         return LARGE_MODEL if roomy else BASE_MODEL
-
-    def _probe_models(self, *, is_default: bool) -> list[Pretrained]:
-        """Reading once costs so little that the default is a stronger model than the one that is fine-tuned."""
-        if self.recorded is not None:
-            return [self._find(self.probe_plan.recipe.model)] if self.probe_plan else []
-        if not wants_probe(self.setup, self.hardware):
-            return []
-        models = [self._find(model) for model in self.models[:1]]
-        if is_default and self.hardware.device == "cpu":
-            try:
-                models.insert(0, self._find(INFERENCE_MODEL))
-            except InputError as error:
-                logger.warning(f"{PROBE}: a model is left out. {error}")
-        return models
 
     def _fit_probes(self, plan: ProbePlan, clock: Clock) -> Trained:
         trained = self._probes.carry_out(plan, self._device(plan), clock)

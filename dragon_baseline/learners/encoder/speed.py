@@ -1,6 +1,5 @@
 """Measure how fast this machine trains a model, and how much there is to read."""
 
-import statistics
 import time
 from typing import Any
 
@@ -49,7 +48,8 @@ def measure_speed(backbone: Any, shape: ModelShape, length: int, device: Device)
     with first_layers(backbone, 4) as layers:
         times = retry_on_out_of_memory(time_rounds, halve_batch)
         network.zero_grad()
-    return TRIAL_SHARE * length * len(batch) * layers / statistics.median(times[1:])
+    # Whatever else runs on the machine only ever slows a round down, and the schedule sees to that later.
+    return TRIAL_SHARE * length * len(batch) * layers / min(times[1:])
 
 
 def filler(length: int, tokens: int) -> list[Example]:

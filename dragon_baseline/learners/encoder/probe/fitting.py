@@ -2,6 +2,7 @@
 
 import math
 import time
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.probe.frozen import Encoded
 from dragon_baseline.learners.encoder.probe.model import ProbeModel, predict_with
-from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan, ProbeRecord
+from dragon_baseline.learners.encoder.probe.recipe import PROBE, PROBES, ProbePlan, ProbeRecord
 from dragon_baseline.learners.encoder.reader import Prepared, Reader, warn_of_skipped_text
 from dragon_baseline.learners.sparse.learner import measure_splitting_pace
 from dragon_baseline.learners.sparse.tags import TagModel
@@ -23,7 +24,6 @@ from dragon_baseline.task.tags import Tags
 
 CHUNK_CHARACTERS = 25_000  # for each thread, between two looks at the clock
 SAFETY = 1.2  # on the predicted cost of the cases that are yet to be encoded
-PROBES = 4
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 14, 200, 3_000
 TAG_STEPS, TAG_BATCH_TOKENS, BATCH_SIZE = 400, 400, 8
 TRIAL_STEPS = 8
@@ -37,12 +37,12 @@ def fit_probes(
     recipe, seconds = plan.recipe, min(clock.left, job.settings.time_limit)
     use_threads(recipe.threads)
     model = ProbeModel(backbone, tokenizer, Reader.fit(job, recipe.focus_words), recipe, device)
-    train, pace = _encode_training_cases(model, job, plan.outcome, clock.minus(LEAST_SHARE * min(seconds, 1e9)))
+    train, pace = _encode_training_cases(model, job, plan.outcome, clock, reserve=LEAST_SHARE * seconds)
     validation = model.encode(job.validation)
-    left = clock.left - SAFETY * pace * model.reader.test_tokens(job, train.cases, train.tokens)
+    until_test = clock.minus(SAFETY * pace * model.reader.test_tokens(job, train.cases, train.tokens))
     most = (MOST_TAG_SHARE if job.target.label_type.is_tags else MOST_SHARE) * seconds
-    outcome = plan.outcome or _share_out(model, train, job, min(left, most), pace)
-    _train(model, train, outcome)
+    outcome = plan.outcome or _share_out(model, train, job, min(until_test.left / SAFETY, most), pace)
+    _train(model, train, outcome, until_test.minus(outcome.has_crf * _crf_seconds(job, train)))
     if outcome.train_cases < len(job.train):
         logger.warning(f"{PROBE} has room for {outcome.train_cases} of {len(job.train)} training cases.")
     warn_of_skipped_text(PROBE, outcome.share_of_words_read, train.cut_tokens + validation.cut_tokens)
@@ -51,20 +51,21 @@ def fit_probes(
 
 
 def _encode_training_cases(
-    model: ProbeModel, job: TrainingSetup, recorded: ProbeRecord | None, clock: Clock
+    model: ProbeModel, job: TrainingSetup, recorded: ProbeRecord | None, clock: Clock, *, reserve: float
 ) -> tuple[Prepared, float]:
-    """As many as leave the time to encode the other splits. Also gives the seconds that a token took."""
+    """As many as leave `reserve` seconds once the other splits are encoded. Also gives the seconds a token took."""
     cases = shuffle(split_off_outsized(job.train)[0], model.recipe.seed)[: recorded.train_cases if recorded else None]
     train, started = Prepared[Encoded]([], []), time.monotonic()
-    for chunk in in_chunks(cases, CHUNK_CHARACTERS * model.recipe.threads):
+    chunks = list(in_chunks(cases, CHUNK_CHARACTERS * model.recipe.threads))
+    for chunk, following in pairwise([*chunks, []]):
         train += model.encode(chunk, labelled=True)
         log_progress(f"{PROBE}, reading", len(train.cases) / len(cases))
         pace = (time.monotonic() - started) / train.tokens
-        validation_tokens = train.tokens * len(job.validation) / len(train.cases)
-        to_come = validation_tokens + model.reader.test_tokens(job, train.cases, train.tokens)
-        if not recorded and SAFETY * pace * to_come > clock.left:
-            if pace * to_come > clock.left:
-                raise TooSlow
+        per_case = train.tokens / len(train.cases)
+        others = pace * (per_case * len(job.validation) + model.reader.test_tokens(job, train.cases, train.tokens))
+        if not recorded and others > clock.left:
+            raise TooSlow
+        if not recorded and SAFETY * others + pace * per_case * len(following) > clock.left - reserve:
             break
     return train, pace
 
@@ -85,11 +86,10 @@ def _share_out(model: ProbeModel, train: Prepared, job: TrainingSetup, seconds: 
     # Each probe also predicts, at about a third of the cost of training.
     predicted = (len(job.validation) + job.test_size.cases) * len(train.examples) / len(train.cases)
     predicting = predicted / batch_size / 3
-    has_crf = False
-    if isinstance(target, Tags):
-        crf_seconds = measure_splitting_pace(job) * TagModel.training_cost(target) * count_characters(train.cases)
-        has_crf = crf_seconds + (fewest / 3 + predicting) * step_seconds < seconds and len(train.cases) >= PROBES
-        seconds -= has_crf * crf_seconds
+    crf_seconds = _crf_seconds(job, train)
+    has_crf = crf_seconds > 0 and crf_seconds + (fewest / 3 + predicting) * step_seconds < seconds
+    has_crf &= len(train.cases) >= PROBES
+    seconds -= has_crf * crf_seconds
     return ProbeRecord(
         train_cases=len(train.cases),
         steps=int(np.clip(seconds / step_seconds - predicting, TRIAL_STEPS, wanted)),
@@ -99,6 +99,12 @@ def _share_out(model: ProbeModel, train: Prepared, job: TrainingSetup, seconds: 
     )
 
 
+def _crf_seconds(job: TrainingSetup, train: Prepared) -> float:
+    if not isinstance(job.target, Tags):
+        return 0
+    return measure_splitting_pace(job) * TagModel.training_cost(job.target) * count_characters(train.cases)
+
+
 def _batch_size(model: ProbeModel, train: Prepared) -> int:
     """In tagging every word teaches, so a batch is measured in tokens."""
     if not model.reader.target.label_type.is_tags:
@@ -106,21 +112,34 @@ def _batch_size(model: ProbeModel, train: Prepared) -> int:
     return min(math.ceil(TAG_BATCH_TOKENS * len(train.examples) / train.tokens), BATCH_SIZE)
 
 
-def _train(model: ProbeModel, train: Prepared, record: ProbeRecord) -> None:
+def _train(model: ProbeModel, train: Prepared, record: ProbeRecord, clock: Clock) -> None:
     """With a CRF, each probe leaves a fold out. The CRF thus learns how far to trust them on text that is new."""
     target, seed, everything = model.reader.target, model.recipe.seed, np.arange(len(train.cases))
     folds = np.array_split(everything, PROBES)
     torch.manual_seed(seed)
     model.probes = [model.new_probe() for _ in folds]
+    seconds_each = clock.left / math.ceil(PROBES / model.recipe.threads)
 
-    def fit(index: int) -> None:
+    def fit(index: int) -> int:
+        own_clock = Clock.starting_now(seconds_each)
+
+        def must_stop(step: int) -> bool:
+            return (
+                step >= record.steps_taken[index] if record.steps_taken else step >= TRIAL_STEPS and own_clock.left < 0
+            )
+
         own = train.take(np.delete(everything, folds[index])) if record.has_crf else train
-        model.probes[index].fit(
-            own.examples, steps=record.steps, batch_size=_batch_size(model, train), seed=seed + index
+        log_progress(PROBE, index / PROBES)
+        return model.probes[index].fit(
+            own.examples,
+            steps=record.steps,
+            batch_size=_batch_size(model, train),
+            seed=seed + index,
+            must_stop=must_stop,
         )
-        log_progress(PROBE, (index + 1) / PROBES)
 
-    map_on_cores(fit, range(PROBES))
+    record.steps_taken = map_on_cores(fit, range(PROBES))
+    log_progress(PROBE, 1)
     if record.has_crf and isinstance(target, Tags):
         held_out = [predict_with(probe, train.take(fold)) for probe, fold in zip(model.probes, folds, strict=True)]
         model.crf = TagModel.fit(target, model.reader.layout, train.cases, guide=target.concatenate(held_out))

@@ -1,6 +1,5 @@
 """One pass of a pretrained encoder over the text, whose states are kept."""
 
-import statistics
 import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from dragon_baseline.learners.encoder.windows import Window
 from dragon_baseline.runtime.device import Device, map_on_cores, retry_on_out_of_memory
 
 TOKENS_PER_PASS = 1_024
-TRIAL_SHARE = 0.92  # tokenising and padding, which the trial leaves out, take the rest
+TRIAL_SHARE = 0.95  # tokenising and padding, which the trial leaves out, take the rest
 STATE_TYPE = torch.bfloat16  # half the memory, and no overflow
 
 
@@ -35,18 +34,18 @@ class FrozenEncoder:
         self.network = Network(backbone, device, tokens_per_pass=TOKENS_PER_PASS, global_attention=is_longformer)
         self.on_cpu = device.torch.type == "cpu"
         # Weights that never change need no copy in fp32. The word embeddings are too many to convert.
-        embeddings = backbone.get_input_embeddings()
-        backbone.set_input_embeddings(None)
-        self.network.to(torch.bfloat16 if device.mixed and self.on_cpu else torch.float32)
-        backbone.set_input_embeddings(embeddings)
+        dtype = torch.bfloat16 if device.mixed and self.on_cpu else torch.float32
+        for weight in self.network.parameters():
+            if weight is not backbone.get_input_embeddings().weight:
+                weight.data = weight.data.to(dtype)
         self.network.to(device.torch).eval()
 
     def measure_speed(self, length: int) -> float:
         """Tokens a second that one layer reads, in windows of this length."""
         examples = filler(length, TOKENS_PER_PASS) * torch.get_num_threads()
-        with first_layers(self.network.backbone, 2) as layers:
-            seconds = timeit.repeat(lambda: self.encode(examples), number=1, repeat=4)
-        return TRIAL_SHARE * length * len(examples) * layers / statistics.median(seconds[1:])
+        with first_layers(self.network.backbone, 3) as layers:
+            seconds = timeit.repeat(lambda: self.encode(examples), number=1, repeat=3)
+        return TRIAL_SHARE * length * len(examples) * layers / min(seconds)
 
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         windows = [window for example in examples for window in example.windows]

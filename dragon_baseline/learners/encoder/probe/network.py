@@ -1,6 +1,6 @@
 """The small network that learns from a frozen encoder's states, and its training. It always runs on the CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -59,13 +59,24 @@ class Probe(nn.Module):
             return states
         return states * ((torch.rand(states[:, :1].shape, generator=self.random) >= share) / (1 - share))
 
-    def fit(self, examples: Sequence[Encoded], *, steps: int, batch_size: int, seed: int) -> None:
+    def fit(
+        self,
+        examples: Sequence[Encoded],
+        *,
+        steps: int,
+        batch_size: int,
+        seed: int,
+        must_stop: Callable[[int], bool] = lambda _: False,
+    ) -> int:
+        """Gives the number of steps that were taken."""
         self.train()
         self.random.manual_seed(seed)
         optimizer = torch.optim.AdamW(self.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
         peak = TAG_RATE if self.context else CLASS_RATE
         batches = training_batches(examples, batch_size, seed)
         for step in range(steps):
+            if must_stop(step):
+                return step
             batch = next(batches)
             optimizer.zero_grad()
             for members in _passes(batch):
@@ -75,6 +86,7 @@ class Probe(nn.Module):
             nn.utils.clip_grad_norm_(self.parameters(), 1.0)
             optimizer.param_groups[0]["lr"] = peak * rate_factor((step + 0.5) / steps, WARMUP_RATIO)
             optimizer.step()
+        return steps
 
     @torch.no_grad()
     def predict(self, examples: Sequence[Encoded]) -> list[Any]:

@@ -4,10 +4,11 @@ from typing import Any
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.base import Trained, TrainingSetup
-from dragon_baseline.learners.encoder.pretrained import Pretrained
+from dragon_baseline.learners.encoder.pretrained import INFERENCE_MODEL, Pretrained
 from dragon_baseline.learners.encoder.probe.fitting import fit_probes
 from dragon_baseline.learners.encoder.probe.frozen import FrozenEncoder
 from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan, choose_window, count_layers, plan_probe
+from dragon_baseline.learners.encoder.recipe import Workload
 from dragon_baseline.learners.encoder.speed import measure_workload
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.clock import Clock
@@ -29,17 +30,24 @@ def wants_probe(setup: TrainingSetup, hardware: Hardware) -> bool:
 
 
 class ProbePlanner:
-    def __init__(self, setup: TrainingSetup, hardware: Hardware, models: list[Pretrained]) -> None:
-        """The first of the `models` that is fast enough is used. Its weights are loaded now, in case it is."""
-        self.setup, self.hardware, self.models = setup, hardware, models
+    def __init__(self, setup: TrainingSetup, hardware: Hardware) -> None:
+        self.setup, self.hardware = setup, hardware
+        self.models: list[Pretrained] = []  # the first that is fast enough is used
         self._loaded: dict[str, Any] = {}
-        self._workloads = {model.name: measure_workload(setup, model.tokenizer) for model in models}
-        for model in models[:-1]:
-            try:
-                self._backbone(model)
-            except InputError as error:
-                logger.warning(f"{PROBE}: a model is left out. {error}")
-                self.models = [other for other in self.models if other is not model]
+        self._workloads: dict[str, Workload] = {}
+
+    def offer(self, model: Pretrained) -> None:
+        self._workloads[model.name] = measure_workload(self.setup, model.tokenizer)
+        if not self.models:
+            self._backbone(model)  # now, while another learner has its turn
+        self.models.append(model)
+
+    def offer_default(self) -> None:
+        """Reading once costs so little that the default is a stronger model than the one that is fine-tuned."""
+        try:
+            self.offer(Pretrained.find(INFERENCE_MODEL, self.setup.settings.model_folders))
+        except InputError as error:
+            logger.warning(f"The probe does without its usual model, and will score lower. {error}")
 
     def plan(self, clock: Clock) -> ProbePlan | None:
         setup, hardware = self.setup, self.hardware

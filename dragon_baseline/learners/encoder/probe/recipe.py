@@ -7,6 +7,7 @@ from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.settings import Precision, Settings
 
 PROBE = "probe"  # the candidate's name
+PROBES = 4  # whose answers are averaged
 WINDOW = 128
 FOCUS_FLOOR = 96  # words
 # The most of the time that reading may take. A focused probe adds less, so it leaves more to fine-tuning.
@@ -33,7 +34,8 @@ class ProbeRecord(BaseModel):
     """What the clock decided, which a run that is repeated takes over."""
 
     train_cases: int = Field(ge=1)
-    steps: int = Field(ge=1)  # of each probe
+    steps: int = Field(ge=1)  # in the schedule of each probe
+    steps_taken: list[int] = Field(default=[], min_length=PROBES, max_length=PROBES)  # fewer if time ran out
     has_crf: bool
     share_of_words_read: float
     tokens_per_second: float  # of the frozen encoder
