@@ -12,7 +12,7 @@ import tempfile
 import time
 from typing import Any
 
-WARM_UP_STEPS, TIMED_STEPS = 1, 4
+WARM_UP_STEPS, TIMED_STEPS = 1, 63  # of 8 cases each
 
 
 def main(job: str, model: str) -> None:

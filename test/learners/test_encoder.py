@@ -206,7 +206,7 @@ def test_the_best_checkpoint_is_kept(fit):
 
 
 def test_training_stops_when_learning_has_ended(fit, logged_warnings):
-    _learner, trained = fit(epochs=None)
+    _learner, trained = fit(epochs=None, probe=False)
     assert trained.plan["outcome"]["stopped_early"]
     assert trained.plan["outcome"]["epochs"] < trained.plan["recipe"]["max_epochs"] - 5
     assert logged_warnings() == []
