@@ -12,6 +12,8 @@ WINDOW = 128
 FOCUS_FLOOR = 96  # words
 # The most of the time that reading may take. A focused probe adds less, so it leaves more to fine-tuning.
 WHOLE_SHARE, TAGGING_SHARE, FOCUSED_SHARE = 0.8, 0.6, 0.45
+# The share of the training cases that a stronger model must read to be preferred. On pairs it is far ahead.
+LEAST_TRAINING_SHARE, LEAST_PAIR_SHARE = 0.5, 0.25
 MOST_STATE_BYTES = 600 * 2**20
 
 
@@ -75,27 +77,34 @@ def plan_probe(
     """None if the model is too slow. `speed` is measured: tokens a second that one frozen layer reads."""
     layers, window = count_layers(shape, workload), choose_window(shape, workload, hardware, settings)
     overlap = min(window // 8, 64) if settings.overlap else 0
-    kept_cases = workload.train_cases + workload.validation_cases
 
     def tokens_per_case(focus_words: int | None) -> float:
         tokens = workload.tokens(focus_words)
         repeated = (tokens // window) * (overlap + workload.question_tokens)
         return float(shape.padded(tokens + repeated).mean())
 
-    def reading_seconds(focus_words: int | None) -> float:
-        return tokens_per_case(focus_words) * (kept_cases + workload.test_cases) * layers / speed
+    def reading_seconds(focus_words: int | None, training_share: float = 1) -> float:
+        cases = training_share * workload.train_cases + workload.validation_cases + workload.test_cases
+        return tokens_per_case(focus_words) * cases * layers / speed
 
-    def fits(focus_words: int | None) -> bool:
-        share = FOCUSED_SHARE if focus_words else TAGGING_SHARE if is_tags else WHOLE_SHARE
-        state_bytes = 2 * shape.width * tokens_per_case(focus_words) * kept_cases
-        return reading_seconds(focus_words) <= share * seconds and state_bytes <= MOST_STATE_BYTES
+    def allowed_seconds(focus_words: int | None) -> float:
+        return seconds * (FOCUSED_SHARE if focus_words else TAGGING_SHARE if is_tags else WHOLE_SHARE)
+
+    def fits(focus_words: int | None, training_share: float = 1) -> bool:
+        kept_tokens = tokens_per_case(focus_words) * (workload.train_cases + workload.validation_cases)
+        has_room = 2 * shape.width * kept_tokens <= MOST_STATE_BYTES
+        return has_room and reading_seconds(focus_words, training_share) <= allowed_seconds(focus_words)
 
     # An entity that is not read is lost, so tagging would rather have a smaller model read everything.
     may_focus = settings.focus and (is_last_choice or not is_tags)
     choices = [None, *(focus_budgets(workload, FOCUS_FLOOR) if may_focus else [])]
-    if not (fitting := list(filter(fits, choices))):
+    least_share = LEAST_PAIR_SHARE if workload.question_tokens else LEAST_TRAINING_SHARE
+    if fitting := list(filter(fits, choices)):
+        focus_words = fitting[0]
+    elif not (is_tags or is_last_choice) and fits(None, least_share):
+        focus_words = None  # the clock then decides how many training cases are read
+    else:
         return None
-    focus_words = fitting[0]
     return ProbeRecipe(
         model=shape.name,
         seed=seed,
@@ -105,7 +114,7 @@ def plan_probe(
         window=window,
         overlap=overlap,
         focus_words=focus_words,
-        expected_seconds={"reading": round(reading_seconds(focus_words), 1)},
+        expected_seconds={"reading": round(min(reading_seconds(focus_words), allowed_seconds(focus_words)), 1)},
         reasons=[
             f"{hardware.name} reads {speed / layers:,.0f} tokens a second with {layers} of {shape.layers} layers",
             explain_focus(focus_words),
