@@ -180,13 +180,22 @@ class PartTrainer:
         return self.settings.model_copy(update=unset | fixed | changes)
 
     def _solve(
-        self, job: Job, step: str, seconds: float, plan: Plan | None, folder: Path | None, **changes: object
+        self,
+        job: Job,
+        step: str,
+        seconds: float,
+        plan: Plan | None,
+        folder: Path | None,
+        wanted: frozenset[str] = frozenset(),
+        **changes: object,
     ) -> Outcome:
         settings = self.settings if plan else self._settings(seconds, **changes)
         logger.info(f"{self.folds.name}, {step}: training on {len(job.train):,} reports")
         with _messages_of(f"{self.folds.name}, {'testing' if step.startswith('fold') else step}"):
             try:
-                outcome = solve(job, settings, started=time.monotonic(), recorded=plan, models_folder=folder)
+                outcome = solve(
+                    job, settings, started=time.monotonic(), recorded=plan, models_folder=folder, wanted=wanted
+                )
             except LearnerLost:
                 check_space(self.folder)
                 raise
@@ -265,7 +274,7 @@ class PartTrainer:
     def _refit(self, first: Outcome, weights: Weights) -> Outcome | None:
         """Train the encoders on all reports, in place of the first fold's. Each keeps its last checkpoint."""
         plan, seconds = self.recorded.final_job if self.recorded else None, self._seconds_left()
-        others = weights.keys() - {SPARSE}
+        others = frozenset(weights) - {SPARSE}
         took = sum(c.seconds for c in first.candidates if c.name in others)
         if not (plan if self.recorded else seconds >= max(took, SHORTEST_OF_SEVERAL) and not self._is_prompting):
             return None
@@ -275,7 +284,9 @@ class PartTrainer:
         job = self.folds.job(cases, cases[:: math.ceil(len(cases) / STAND_INS)], cases[:1])
         seconds = min(seconds, REFIT_COST * first.setup.settings.time_limit)
         learners = sorted({c.learner for c in first.candidates if c.name in others})
-        outcome = self._solve(job, "final training", seconds, plan, folder, learners=learners, checkpoint="last")
+        outcome = self._solve(
+            job, "final training", seconds, plan, folder, others, learners=learners, checkpoint="last"
+        )
         if not all((folder / name).is_dir() for name in others):
             logger.warning(
                 f"The training of {self.folds.name} on all reports failed, so the first fold's model is kept."

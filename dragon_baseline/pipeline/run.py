@@ -37,11 +37,23 @@ def run_job(job: Job, output: Path, settings: Settings, *, started: float, recor
 
 
 def solve(
-    job: Job, settings: Settings, *, started: float, recorded: Plan | None = None, models_folder: Path | None = None
+    job: Job,
+    settings: Settings,
+    *,
+    started: float,
+    recorded: Plan | None = None,
+    models_folder: Path | None = None,
+    wanted: frozenset[str] = frozenset(),
 ) -> Outcome:
     """Train for a model that is kept. Its blend answers every test case alike, so the score is the model's own."""
     outcome = train_and_select(
-        job, settings, started=started, recorded=recorded, models_folder=models_folder, blend_partial=False
+        job,
+        settings,
+        started=started,
+        recorded=recorded,
+        models_folder=models_folder,
+        wanted=wanted,
+        blend_partial=False,
     )
     outcome.report_losses()
     return outcome
@@ -54,6 +66,7 @@ def train_and_select(
     started: float,
     recorded: Plan | None = None,
     models_folder: Path | None = None,
+    wanted: frozenset[str] = frozenset(),
     blend_partial: bool = True,
 ) -> Outcome:
     if settings.described_hardware:
@@ -62,7 +75,7 @@ def train_and_select(
     unhurried = recorded and recorded.carried_out and "time_limit" not in settings.model_fields_set
     setup, plan = prepare(job, settings, recorded)
     clock = Clock(math.inf if unhurried else started + setup.settings.time_limit - time_to_finish(job, setup))
-    test = job.test
+    test, setup = job.test, replace(setup, wanted=wanted)
     if blend_partial:  # a huge report goes last, so that it only gets the time that the others leave
         ordinary, outsized = split_off_outsized(test)
         test, setup = [*ordinary, *outsized], replace(setup, test_size=Size.of(ordinary))

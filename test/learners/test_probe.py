@@ -19,6 +19,7 @@ from dragon_baseline.learners.encoder.probe.recipe import plan_probe
 from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.plan import Plan
+from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.hardware import Hardware
@@ -47,7 +48,7 @@ CPU = Hardware("cpu", "A CPU", 2, 2**33)
 def few_steps(monkeypatch):
     monkeypatch.setattr(fitting, "FEWEST_STEPS", 30)
     monkeypatch.setattr(fitting, "TAG_STEPS", 30)
-    monkeypatch.setattr(fitting, "MOST_STEPS", 80)
+    monkeypatch.setattr(fitting, "MOST_STEPS", 140)
 
 
 @pytest.fixture
@@ -185,6 +186,14 @@ def test_a_process_that_is_started_again_does_not_repeat_the_probe(small_model, 
     assert names == ["probe", "encoder-1"]
 
 
+@pytest.mark.parametrize("wanted", [{"probe"}, {"encoder-2"}, {"probe", "encoder-1"}])
+def test_a_blend_that_was_chosen_beforehand_gets_its_candidates_and_no_others(small_model, monkeypatch, wanted):
+    monkeypatch.setattr(Rating, "is_perfect", True)  # as when training reports stand in for validation
+    settings = Settings(model=[small_model], probe=True, epochs=1)
+    learner = EncoderLearner(replace(prepare(MEANINGS, settings, None)[0], wanted=frozenset(wanted)))
+    assert {attempt.name for attempt in learner.attempts(Clock.starting_now(600)) if attempt.train()} == wanted
+
+
 def test_without_its_usual_model_the_probe_says_so_and_uses_the_small_one(monkeypatch, tmp_path, logged_warnings):
     monkeypatch.setattr(planner, "INFERENCE_MODEL", str(tmp_path))
     assert learner_for(MEANINGS).plan(Clock.starting_now(15))["probe"]["recipe"]["model"] == SMALL_MODEL
@@ -218,3 +227,14 @@ def test_with_less_time_it_reads_less_and_then_gives_way():
 
     assert (focus(900), focus(30), focus(160, is_tags=True)) == (None, "no probe", "no probe")
     assert 96 <= focus(100) < focus(160) == focus(160, is_tags=True, is_last_choice=True) < 600
+
+
+def test_the_stronger_model_would_rather_skip_some_short_training_cases_than_give_way():
+    shape, workload = ModelShape("base", 12, 768, 512, 280e6, 190e6), Workload(np.full(9, 60), 1.5, 0, 800, 50, 100)
+
+    def has_probe(seconds, *, is_last_choice):
+        choices = {"is_tags": False, "is_last_choice": is_last_choice, "speed": 8_000, "seconds": seconds, "seed": 0}
+        return plan_probe(shape, workload, CPU, Settings(), **choices) is not None
+
+    assert [has_probe(seconds, is_last_choice=False) for seconds in (150, 85, 40)] == [True, True, False]
+    assert [has_probe(seconds, is_last_choice=True) for seconds in (150, 85, 40)] == [True, False, False]

@@ -108,18 +108,24 @@ class EncoderLearner(Learner):
             return
         if self.hardware.device == "cuda":  # a language model may have had the card until now
             self.hardware = detect_hardware(self.setup.settings)
-        if self._probes.models and self._backup.is_first_try(PROBE) and (probe := self._probes.plan(clock)):
+        wanted = self.setup.wanted
+        may_probe = self._probes.models and (PROBE in wanted or not wanted)
+        if may_probe and self._backup.is_first_try(PROBE) and (probe := self._probes.plan(clock)):
             yield Attempt(PROBE, partial(self._fit_probes, probe, clock))
-            if self._probe_rating and (self._probe_rating.is_perfect or not self._can_add_to_probe(clock)):
+            rating = self._probe_rating
+            if rating and not wanted and (rating.is_perfect or not self._can_add_to_probe(clock)):
                 return
         first = self._backup.state.index if self._backup.state else 0
         for index in range(first, self.setup.settings.max_encoders):
             if not self.models:
                 return
+            if wanted and _name(index) not in wanted:
+                continue
             started, model = time.monotonic(), self._next_model(index, clock)
             self._last = None
             yield Attempt(_name(index), partial(self._train, model, index, clock))
-            if self._last and (self._last[1].is_perfect or clock.left < SPARE_SHARE * (time.monotonic() - started)):
+            is_short_of_time = clock.left < SPARE_SHARE * (time.monotonic() - started)
+            if self._last and not wanted and (self._last[1].is_perfect or is_short_of_time):
                 return
 
     @staticmethod
