@@ -1,12 +1,16 @@
 """Probes on a frozen encoder: what they learn, how they keep to the clock, and when a job gets one."""
 
 import itertools
+import threading
 from dataclasses import replace
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 import torch
 from helpers import answers, make_job, run, synthetic_job, train
+from huggingface_hub import hf_hub_url
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline import metrics
@@ -21,6 +25,7 @@ from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.plan import Plan
 from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.runtime import locations
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.settings import Settings
@@ -194,9 +199,24 @@ def test_a_blend_that_was_chosen_beforehand_gets_its_candidates_and_no_others(sm
     assert {attempt.name for attempt in learner.attempts(Clock.starting_now(600)) if attempt.train()} == wanted
 
 
-def test_without_its_usual_model_the_probe_says_so_and_uses_the_small_one(monkeypatch, tmp_path, logged_warnings):
-    monkeypatch.setattr(planner, "INFERENCE_MODEL", str(tmp_path))
-    assert learner_for(MEANINGS).plan(Clock.starting_now(15))["probe"]["recipe"]["model"] == SMALL_MODEL
+def test_without_its_usual_model_the_probe_asks_once_says_so_and_uses_the_small_one(monkeypatch, logged_warnings):
+    asked = []
+
+    class BrokenHub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(503)
+
+    with HTTPServer(("127.0.0.1", 0), BrokenHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setattr(planner, "INFERENCE_MODEL", "not/cached")
+        monkeypatch.setattr(
+            locations, "hf_hub_url", partial(hf_hub_url, endpoint=f"http://127.0.0.1:{hub.server_port}")
+        )
+        learner = learner_for(MEANINGS)
+        hub.shutdown()
+    assert asked == ["/not/cached/resolve/main/config.json"]
+    assert learner.plan(Clock.starting_now(15))["probe"]["recipe"]["model"] == SMALL_MODEL
     assert any("does without its usual model" in warning for warning in logged_warnings())
 
 

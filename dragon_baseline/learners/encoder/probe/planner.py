@@ -14,6 +14,7 @@ from dragon_baseline.log import logger
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, choose_precision
 from dragon_baseline.runtime.hardware import Hardware
+from dragon_baseline.runtime.locations import check_available
 
 # Whoever sets one of these wants the time to go to fine-tuning.
 FINE_TUNING_SETTINGS = ("epochs", "learning_rate", "batch_size", "layers", "frozen_layers", "plain_fine_tuning", "lora")
@@ -44,8 +45,10 @@ class ProbePlanner:
 
     def offer_default(self) -> None:
         """Reading once costs so little that the default is a stronger model than the one that is fine-tuned."""
+        folders = self.setup.settings.model_folders
         try:
-            self.offer(Pretrained.find(INFERENCE_MODEL, self.setup.settings.model_folders))
+            check_available(INFERENCE_MODEL, folders)
+            self.offer(Pretrained.find(INFERENCE_MODEL, folders))
         except InputError as error:
             logger.warning(f"The probe does without its usual model, and will score lower. {error}")
 
