@@ -2,7 +2,7 @@
 
 1. It ranks the styles by cost, and tries the richest that fits in half its time on a few validation cases.
 2. Knowing its true speed now, it tries the richest that fits, also without examples and without the guideline.
-3. The style with the lowest loss reads the rest of the validation split.
+3. Of the styles that can finish in time, the one with the lowest loss reads the rest of the validation split.
 4. It gives up as soon as it cannot finish in time, or clearly trails an earlier candidate.
 5. If enough steps fit, it fine-tunes with LoRA for a second candidate. Weak, slow prompting leaves its time to that.
 """
@@ -18,7 +18,7 @@ from dragon_baseline.learners.base import Attempt, Learner, Skipped, TooSlow, Tr
 from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.learners.prompt.model import PromptModel, Style
 from dragon_baseline.learners.prompt.timing import PromptTimer
-from dragon_baseline.learners.prompt.trials import StyleTrial
+from dragon_baseline.learners.prompt.trials import StyleTrial, TrialRecord, choose_trial
 from dragon_baseline.learners.prompt.tuning import affordable_steps, tune
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.runtime.clock import Clock
@@ -41,6 +41,7 @@ class PromptPlan(BaseModel):
     steps: int = Field(default=0, ge=0)  # in the schedule of fine-tuning
     steps_made: int | None = Field(default=None, ge=0)
     expected_seconds: dict[str, float] = {}
+    trials: list[TrialRecord] = []  # the styles that were compared on validation
     reasons: list[str] = []
     device: str | None = None  # This and the precision record where a local model ran. They are not followed.
     precision: str | None = None
@@ -87,17 +88,29 @@ class PromptLearner(Learner):
         plan = self._plan(first or self._styles()[-1], clock)
         best = self._try(plan.style, plan.chunk_cases)
         self.timer.seconds_per_token = self._pace(best)
-        for style in self._variants(self._richest(clock.left) or self._styles()[-1]):
-            is_late = self._seconds_to_finish(best) > clock.left
-            trying = self.timer.seconds(style, Size.of(best.read))
-            if style != plan.style and (is_late or MARGIN * (trying + self._seconds_to_finish(best)) < clock.left):
-                trial = self._try(style, plan.chunk_cases)
-                best = min(best, trial, key=lambda one: (max(self._seconds_to_finish(one), clock.left), one.loss()))
+        trials, records, untried = [best], [self._record(best)], []
+        richest = self._richest(clock.left) or self._styles()[-1]
+        for style in (style for style in self._variants(richest) if style != plan.style):
+            left = clock.left
+            finishing = records[choose_trial(records, left)[0]].seconds_to_finish
+            if finishing > left or MARGIN * (self.timer.seconds(style, Size.of(best.read)) + finishing) < left:
+                trials.append(self._try(style, plan.chunk_cases))
+                records.append(self._record(trials[-1]))
+            else:
+                untried.append(f"there was no time to try {style}")
+        index, reason = choose_trial(records, clock.left)
+        best = trials[index]
+        logger.info(f"{PROMPTED}: {reason}")
         takes_long = self._seconds_to_finish(best) > (1 - SHORTER_SCHEDULE) * clock.left
         if takes_long and best.loss() > WEAK_LOSS and self._plan_tuning(clock):
             raise Skipped(f"it was weak on {len(best.read)} validation cases, so its time goes to fine-tuning")
-        plan = self._plan(best.model.style, clock).model_copy(update={"chunk_cases": plan.chunk_cases})
-        return self._finish(PROMPTED, best, plan, clock)
+        reasons = [*self._plan(richest, clock).reasons, *untried, reason]
+        chosen = {"chunk_cases": plan.chunk_cases, "trials": records, "reasons": reasons}
+        return self._finish(PROMPTED, best, self._plan(best.model.style, clock).model_copy(update=chosen), clock)
+
+    def _record(self, trial: StyleTrial) -> TrialRecord:
+        seconds = self._seconds_to_finish(trial)
+        return TrialRecord(style=trial.model.style, loss=trial.loss(), cases=len(trial.read), seconds_to_finish=seconds)
 
     def _styles(self) -> list[Style]:
         """From the richest to the cheapest. The setting `examples` fixes their number."""
