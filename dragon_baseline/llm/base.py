@@ -25,6 +25,7 @@ class LanguageModel(ABC):
 
     name: str
     context: int  # tokens, of prompt and reply together
+    revision: str | None = None  # the commit that a model from the Hub is of
     caches_prefixes = True  # whether a start that prompts have in common is read only once
 
     @abstractmethod

@@ -21,17 +21,20 @@ from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cache
 from dragon_baseline.errors import needs_extra
 from dragon_baseline.runtime.device import import_bitsandbytes
 from dragon_baseline.runtime.hardware import Hardware
+from dragon_baseline.runtime.locations import split_revision
+from dragon_baseline.runtime.model_checks import check_weights
 
 WEIGHTS_SHARE = 0.7  # of a GPU's free memory; larger weights are loaded in 4 bits
 NEEDS_HUB_KERNELS = ("mxfp4", "fp8")  # These formats only run with downloaded code, so their weights are unpacked.
 
 
 def load_tokenizer(location: str, config: Any) -> Any:
+    source, revision = split_revision(location)
     # Where mistral-common is installed, it would stand in with a tokenizer that has no chat template.
-    tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False, mistral_format=False)
+    tokenizer = AutoTokenizer.from_pretrained(source, revision=revision, trust_remote_code=False, mistral_format=False)
     if not tokenizer.chat_template and hasattr(config, "vision_config"):
         with suppress(OSError):  # Some models that also read images keep the template with their image processor.
-            file = Path(str(cached_file(location, "chat_template.json")))
+            file = Path(str(cached_file(source, "chat_template.json", revision=revision)))
             tokenizer.chat_template = json.loads(file.read_bytes())["chat_template"]
     return tokenizer
 
@@ -66,9 +69,9 @@ def load_network(location: str, config: Any, hardware: Hardware, dtype: torch.dt
             slices = {name: file.get_slice(name) for file in files for name in file.keys()}  # noqa: SIM118
             network, loaded = type(empty).from_pretrained(None, config=empty.config, state_dict=slices, **options)
     else:
-        network, loaded = loader.from_pretrained(location, config=config, trust_remote_code=False, **options)
-    if missing := sorted(loaded["missing_keys"]):  # transformers would fill them with random numbers.
-        raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+        source, options["revision"] = split_revision(location)
+        network, loaded = loader.from_pretrained(source, config=config, trust_remote_code=False, **options)
+    check_weights(loaded["missing_keys"])
     return network
 
 

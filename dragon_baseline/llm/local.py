@@ -29,7 +29,8 @@ from dragon_baseline.runtime.device import (
     retry_on_out_of_memory,
     use_threads,
 )
-from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.runtime.locations import explain_loading, find_commit, locate_model, pin_revision, split_revision
+from dragon_baseline.runtime.model_checks import find_tokenizer_fault
 from dragon_baseline.settings import Settings
 
 DEFAULT_CONTEXT = 8192
@@ -46,22 +47,24 @@ class LocalModel(LanguageModel):
     def __init__(self, settings: Settings) -> None:
         assert settings.llm
         self.name, self.settings = settings.llm, settings
-        self._location = locate_model(self.name, settings.model_folders)
+        self.hardware = detect_hardware(settings)  # first, as a bad model may be dropped and a missing GPU may not
+        found = locate_model(self.name, settings.model_folders)
+        source, asked = split_revision(found)
         with explain_loading(f"The language model {self.name!r} is neither a model folder nor to be fetched"):
-            self.config = AutoConfig.from_pretrained(self._location, trust_remote_code=False)
+            self.config = AutoConfig.from_pretrained(source, revision=asked, trust_remote_code=False)
+            self._location, self.revision = pin_revision(found), find_commit(found)
             tokenizer = load_tokenizer(self._location, self.config)
         kinds = "".join(self.config.architectures or ["CausalLM"])
         if not any(kind in kinds for kind in ("CausalLM", "LMHead", "ConditionalGeneration")):
             raise InputError(f"The model {self.name!r} cannot write text. If it is an encoder, pass it to --model.")
-        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise InputError(f"The language model {self.name!r} lacks its tokenizer files")
+        if fault := find_tokenizer_fault(tokenizer):
+            raise InputError(f"The language model {self.name!r} {fault}")
         self.template = Template(tokenizer, encoder_decoder=self.config.is_encoder_decoder)
         positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         usual = DEFAULT_CONTEXT if positions else RELATIVE_CONTEXT
         self.context = min(settings.llm_context or usual, positions or 2**31)
         self.caches_prefixes = not self.config.is_encoder_decoder
         self._opening: tuple[Tokens, DecoderState] | None = None
-        self.hardware = detect_hardware(settings)
         precision = (settings.precision or self.hardware.precision) if self.hardware.device == "cuda" else "fp32"
         is_known_to_overflow = precision == "fp16" and self.config.is_encoder_decoder  # as T5 does
         self.precision = "fp32" if is_known_to_overflow else precision

@@ -1,6 +1,6 @@
 """The machine that a job runs on: its hardware, its clock, the torch device, and where a model's files are.
 
-Start at `hardware.py`, which needs no torch. `device.py` and `locations.py` are for the learners' processes.
+Start at `hardware.py`, which needs no torch. The others but `clock.py` are for the learners' processes.
 """
 
 import os

@@ -17,7 +17,7 @@ from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import detect_hardware, use_threads
-from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.runtime.locations import explain_loading, locate_model, split_revision
 from dragon_baseline.settings import Settings
 
 MODEL_FILES = ["config.json", "*token*.json", "generation_config.json", "model*.safetensors*", "*.model", "*.txt"]
@@ -164,7 +164,7 @@ def _fetch(names: Sequence[str], folders: Sequence[str]) -> list[str]:
     for name in missing:
         try:
             with disable_progress_bars():
-                files = snapshot_download(name, allow_patterns=MODEL_FILES, dry_run=True)
+                files = _download(name, dry_run=True)
         except (DryRunError, HFValidationError, OSError):
             raise InputError(
                 f"The model {name!r} is not on this machine and cannot be fetched. Check its name and the network, "
@@ -176,5 +176,10 @@ def _fetch(names: Sequence[str], folders: Sequence[str]) -> list[str]:
         logger.info(f"Downloading {sum(sizes.values()):.1f} GB, once: {listed}.")
     for name in missing:
         with explain_loading(f"The model {name!r} cannot be downloaded"):
-            snapshot_download(name, allow_patterns=MODEL_FILES)
+            _download(name)
     return [locate_model(name, folders) for name in names]
+
+
+def _download(name: str, **options: Any) -> Any:
+    repository, revision = split_revision(name)
+    return snapshot_download(repository, revision=revision, allow_patterns=MODEL_FILES, **options)

@@ -1,4 +1,4 @@
-"""Find and load a pretrained encoder, by name or folder."""
+"""Find and load a pretrained encoder, by `name`, `name@revision` or folder."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.encoder.recipe import ModelShape
-from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.runtime.locations import explain_loading, find_commit, locate_model, split_revision
+from dragon_baseline.runtime.model_checks import check_weights, find_tokenizer_fault
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 INFERENCE_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -25,25 +26,32 @@ LARGE_MODEL = "FacebookAI/xlm-roberta-large"
 @dataclass(frozen=True)
 class Pretrained:
     name: str
-    location: str
+    location: str  # a folder, or a name on the Hub without its revision
     tokenizer: Any
     config: Any
+    revision: str | None = None  # the commit that the files are from; a user's own folder has none
 
     @classmethod
     def find(cls, name: str, folders: Sequence[str] = ()) -> Self:
-        location = locate_model(name, folders)
+        found = locate_model(name, folders)
+        location, asked = split_revision(found)
         with explain_loading(f"The model {name!r} is neither a model folder nor to be fetched"):
-            config = AutoConfig.from_pretrained(location, trust_remote_code=False)
-            tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+            config = AutoConfig.from_pretrained(location, revision=asked, trust_remote_code=False)
+            revision = find_commit(found)
+            tokenizer = AutoTokenizer.from_pretrained(location, revision=revision or asked, trust_remote_code=False)
         if config.is_encoder_decoder or not tokenizer.is_fast:
             raise InputError(f"The model {name!r} is not an encoder with a fast tokenizer")
-        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise InputError(f"The model {name!r} lacks its tokenizer files")
-        return cls(name, location, tokenizer, config)
+        if fault := find_tokenizer_fault(tokenizer):
+            raise InputError(f"The model {name!r} {fault}")
+        return cls(name, location, tokenizer, config, revision or asked)
 
     def load_backbone(self, dtype: torch.dtype | Literal["auto"] = torch.float32) -> Any:
         with explain_loading(f"The weights of the model {self.name!r} cannot be loaded"):
-            backbone = AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False)
+            backbone, loaded = AutoModel.from_pretrained(
+                self.location, revision=self.revision, dtype=dtype, trust_remote_code=False, output_loading_info=True
+            )
+            # A masked-word model has no pooler, and the kit uses none.
+            check_weights(name for name in loaded["missing_keys"] if not name.startswith("pooler."))
         if getattr(backbone, "pooler", None) is not None and type(backbone).__name__ != "AlbertModel":
             backbone.pooler = None
         return backbone

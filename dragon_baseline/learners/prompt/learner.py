@@ -36,6 +36,7 @@ SHORTER_SCHEDULE = 0.6  # Fine-tuning with less than this share of its steps is 
 
 class PromptPlan(BaseModel):
     llm: str
+    revision: str | None = None  # the commit that was used; to ask for it again, name it in the setting `llm`
     style: Style
     chunk_cases: int = Field(ge=1)  # asked about at a time
     steps: int = Field(default=0, ge=0)  # in the schedule of fine-tuning
@@ -183,6 +184,7 @@ class PromptLearner(Learner):
             chunk_cases = min(chunk_cases, max(int(share * size.cases / 2), 1))
         chunk_characters = chunk_cases * size.characters // max(size.cases, 1)
         model, record = trial.model, plan.model_dump() | self.model.llm.placement()
+        record["revision"] = self.model.llm.revision  # A recorded plan may name another.
         return Trained(model, trial.probabilities(cases), record, chunk_characters, model.tally.remarks)
 
     def _pace(self, trial: StyleTrial) -> float:
@@ -200,6 +202,7 @@ class PromptLearner(Learner):
         per_case = self.timer.seconds(style, Size.of(self.setup.validation)) / len(self.setup.validation)
         return PromptPlan(
             llm=self.model.llm.name,
+            revision=self.model.llm.revision,
             style=style,
             chunk_cases=int(min(max(TRIAL_SHARE * clock.left / max(per_case, 1e-6), SMALLEST_TRIAL), LARGEST_TRIAL)),
             steps=steps,

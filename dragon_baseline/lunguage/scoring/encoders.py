@@ -8,7 +8,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from dragon_baseline.lunguage.scoring.similarity import Similarity
 from dragon_baseline.runtime.device import detect_hardware
-from dragon_baseline.runtime.locations import explain_loading, locate_model
+from dragon_baseline.runtime.locations import explain_loading, locate_model, split_revision
 from dragon_baseline.settings import Settings
 
 LONGEST, BATCH = 512, 64  # tokens; texts
@@ -35,11 +35,14 @@ def cosine_similarity(names: Sequence[str], settings: Settings, texts: Collectio
 @torch.no_grad()
 def _embed(name: str, settings: Settings, texts: list[str]) -> np.ndarray:
     """Unit vectors shaped [2, texts, width]: of the mean over the tokens, and of the first token."""
-    hardware, location = detect_hardware(settings), locate_model(name, settings.model_folders)
+    hardware = detect_hardware(settings)
+    source, revision = split_revision(locate_model(name, settings.model_folders))
     torch.set_num_threads(hardware.threads)
     with explain_loading(f"The encoder {name!r} is neither a model folder nor to be fetched"):
-        tokenizer = AutoTokenizer.from_pretrained(location, trust_remote_code=False, padding_side="right")
-        network = AutoModel.from_pretrained(location, trust_remote_code=False, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(
+            source, revision=revision, trust_remote_code=False, padding_side="right"
+        )
+        network = AutoModel.from_pretrained(source, revision=revision, trust_remote_code=False, dtype=torch.float32)
     network = (network.get_encoder() if network.config.is_encoder_decoder else network).to(hardware.device).eval()
     longest, batches = min(LONGEST, tokenizer.model_max_length), []
     for start in range(0, len(texts), BATCH):
