@@ -3,8 +3,9 @@
 import tempfile
 import time
 from pathlib import Path
+from typing import Annotated
 
-from typer import Typer
+from typer import Option, Typer
 
 from dragon_baseline import metrics
 from dragon_baseline.benchmark.scoring.truth import read_truth
@@ -20,23 +21,40 @@ from dragon_baseline.task.files import read_job
 from dragon_baseline.task.suite import Suite
 
 TASKS = ["worst_finding", "largest_lesion", "findings_ner"]
-CASES, SECONDS = 400, 60
+CASES = 400
+# The work is fixed and the time limit is never reached, so a busy machine takes longer and does not lose the encoder.
+WORK = {
+    "model": ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
+    "probe": False,
+    "layers": 4,
+    "epochs": 5.0,
+    "batch_size": 8,
+    "max_encoders": 1,
+    "time_limit": 24 * 3600.0,
+}
 
 commands = Typer()
 
 
 @commands.command()
-def demo(time_limit: options.TimeLimit = SECONDS, model: options.Models = None) -> None:
+def demo(
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="The time for each task.  [default: as long as it takes]")
+    ] = None,
+    model: options.Models = None,
+) -> None:
     """Train on three small synthetic tasks and print the scores."""
-    settings = load_settings(time_limit=time_limit, model=model, max_encoders=1, strict=True)
+    given = load_settings(time_limit=time_limit, model=model, strict=True)
+    settings = given.model_copy(update={name: own for name, own in WORK.items() if name not in given.model_fields_set})
     rows = []
     with tempfile.TemporaryDirectory() as scratch, show_messages():
         suite = Suite(Path(scratch))
         names = write_suite(suite, choose_tasks(Language.ENGLISH, names=TASKS), cases=CASES, folds=[0], length=0.3)
         jobs = [read_job(suite.job_folder(name)) for name in names]
         logger.info("Loading the encoder; the first time, it is downloaded")
-        # Planning loads the model, so that a slow download does not use up the first task's time.
-        plan_job(jobs[0], settings.model_copy(update={"time_limit": 3600}), started=time.monotonic())
+        if "time_limit" in given.model_fields_set:
+            # Planning loads the model, so that a slow download does not use up the first task's time.
+            plan_job(jobs[0], settings.model_copy(update={"time_limit": WORK["time_limit"]}), started=time.monotonic())
         for job in jobs:
             outcome = run_job(job, suite.folder / job.task.name, settings, started=time.monotonic())
             target, truth = outcome.setup.target, read_truth(suite, job.task.name)

@@ -107,6 +107,7 @@ def test_check_describes_the_data_without_loading_torch(job):
 @pytest.mark.slow
 def test_the_demo_prints_scores_that_beat_a_constant_answer(small_model):
     result = dragon("demo", "--model", small_model, env={**os.environ, "DRAGON_EPOCHS": "1"})
+    assert result.stdout.count("encoder-1: finished") == 3
     assert (result.returncode, result.stderr) == (0, "")
     rows = [line.split() for line in result.stdout.splitlines()[-3:]]
     assert [row[1] for row in rows] == ["kappa", "rsmape", "macro_f1"]
