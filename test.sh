@@ -33,7 +33,8 @@ if $build; then "$root/build.sh"; fi
 
 [ "$time_limit" = image ] || job_options+=(--env "DRAGON_TIME_LIMIT=$time_limit")
 if ! nvidia-smi -L >/dev/null 2>&1; then
-    echo "No GPU was found, so the jobs run on the CPU and the GPU path stays untested."
+    echo "No GPU was found, so the jobs are told to use the CPU and the GPU path stays untested."
+    job_options+=(--env DRAGON_DEVICE=cpu)
 elif is_podman; then
     job_options+=(--device nvidia.com/gpu=all)
 else

@@ -25,8 +25,12 @@ class InputError(ValueError):
     """A file or setting that the user has to mend. The message is one line."""
 
 
+class MissingDevice(InputError):
+    """The settings name a GPU that is not there. No job goes on without it, not even in the image."""
+
+
 class LearnerLost(RuntimeError):
-    """In strict mode, a learner failed. The message is one line."""
+    """No candidate finished or, in strict mode, a learner failed. The message is one line."""
 
 
 def describe_crash(error: BaseException) -> str:

@@ -12,27 +12,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, MissingDevice, exit_on_error
 from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.models.ensemble import Ensemble, keep_selected
 from dragon_baseline.nlp_algorithm import NLPAlgorithm, to_records
 from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.run import train_and_select
-from dragon_baseline.settings import Settings, load_settings
+from dragon_baseline.pipeline.submission import with_uploads
+from dragon_baseline.settings import Settings, TaskSettings, load_task_settings
 from dragon_baseline.task.cases import Task
-from dragon_baseline.task.files import SPLIT_FILES, CaseReader, build_job
+from dragon_baseline.task.files import SPLIT_FILES, CaseReader, build_job, read_task
 from dragon_baseline.task.labels import Label, LabelType
 from dragon_baseline.text.layout import FEWEST_REPORTS, FEWEST_WORDS
 
-# Attributes that mean the same as one of our settings.
+# The organisers' attributes that mean the same as one of our settings.
 SETTING_NAMES = {
-    "time_limit": "time_limit",
-    "gradient_checkpointing": "gradient_checkpointing",
     "max_seq_length": "window",
-    "learning_rate": "learning_rate",
     "num_train_epochs": "epochs",
-    "warmup_ratio": "warmup_ratio",
     "create_strided_training_examples": "overlap",
     "per_device_train_batch_size": "windows_per_pass",
 }
@@ -53,6 +50,12 @@ def _torch_device(_: object) -> Any:
     return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def _time_limit(algorithm: "DragonBaseline") -> float:
+    """A constructor may ask before `load`, so the task's name comes from its file."""
+    file = Path(getattr(algorithm, "task_details_path", ""))
+    return load_task_settings().for_task(read_task(file).name if file.is_file() else None).time_limit
+
+
 class DragonBaseline(NLPAlgorithm):
     # These read as the organisers' defaults, but only what a subclass assigns overrules the planner.
     model_name: str | Path = "distilbert-base-multilingual-cased"
@@ -68,7 +71,7 @@ class DragonBaseline(NLPAlgorithm):
     create_strided_training_examples = True
     device: Any = _Derived(_torch_device)
     fp16: Any = _Derived(lambda self: str(self.device).startswith("cuda"))
-    time_limit: Any = _Derived(lambda _: load_settings().time_limit)
+    time_limit: Any = _Derived(_time_limit)
 
     def __init__(
         self,
@@ -136,7 +139,11 @@ class DragonBaseline(NLPAlgorithm):
         run_file = Path(self.test_predictions_path).with_name(RUN_FILE)
         prepare_output(run_file.parent)
         folder = self._empty_models_folder()
-        outcome = train_and_select(job, settings, started=started, models_folder=folder)
+        try:
+            outcome = train_and_select(job, settings, started=started, models_folder=folder)
+        except MissingDevice:  # Here and not in `process`, which a subclass may replace.
+            with exit_on_error():
+                raise
         keep_selected(folder, outcome)
         write_json(run_file, outcome.record(collected_warnings(), time.monotonic() - started), indent=1)
         self._answers = {tuple(c.parts): answer for c, answer in zip(job.test, outcome.predictions, strict=True)}
@@ -183,6 +190,9 @@ class DragonBaseline(NLPAlgorithm):
         return any(name in vars(holder) for holder in [self, *subclasses])
 
     def _settings(self) -> Settings:
+        return with_uploads(self._all_settings()).for_task(self._task().name)
+
+    def _all_settings(self) -> TaskSettings:
         given = {ours: getattr(self, theirs) for theirs, ours in SETTING_NAMES.items() if self._is_assigned(theirs)}
         if self._is_assigned("model_name"):
             given["model"] = [str(self.model_name)]
@@ -190,13 +200,16 @@ class DragonBaseline(NLPAlgorithm):
             given["batch_size"] = self.per_device_train_batch_size * self.gradient_accumulation_steps
         if self._is_assigned("fp16"):
             given["precision"] = "fp16" if self.fp16 else "fp32"
-        if self._is_assigned("device"):
-            given["device"] = str(self.device).partition(":")[0]
         if not self.load_best_model_at_end:
             given["checkpoint"] = "last"
         elif self._is_assigned("metric_for_best_model"):
             given["checkpoint"] = "loss" if str(self.metric_for_best_model).endswith("loss") else "score"
-        return load_settings(**given)
+        for name in filter(self._is_assigned, Settings.model_fields):
+            if (value := _as_setting(getattr(self, name))) is not None:
+                given[name] = value
+        if self._is_assigned("device"):
+            given["device"] = str(self.device).partition(":")[0]
+        return load_task_settings(**given)
 
     def _models_folder(self) -> Path:
         return Path(self.model_save_dir) / "dragon-kit"
@@ -210,6 +223,18 @@ class DragonBaseline(NLPAlgorithm):
             logger.warning(f"The work folder cannot be written, so models are saved in {self.model_save_dir}.")
             prepare_output(self._models_folder())
         return self._models_folder()
+
+
+def _as_setting(value: object) -> object:
+    """None for what no setting could be: a subclass may keep a network of its own in `model`, or have a method."""
+    if isinstance(value, list | tuple):
+        items = [_as_setting(item) for item in value]
+        return items if all(isinstance(item, str) for item in items) else None
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float) else None
 
 
 def _distinct_uids(frame: pd.DataFrame) -> list[str]:

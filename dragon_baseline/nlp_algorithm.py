@@ -12,7 +12,7 @@ import pandas as pd
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import write_json
 from dragon_baseline.log import collect_warnings, logger, print_messages
-from dragon_baseline.settings import load_settings
+from dragon_baseline.settings import TaskSettings, load_task_settings
 from dragon_baseline.task.cases import Case, Job
 from dragon_baseline.task.files import (
     CONFIGURATION_FILE,
@@ -103,7 +103,7 @@ class NLPAlgorithm:
 
     def load(self) -> None:
         job, records = self._read_files()
-        for warning in job.warnings:
+        for warning in [*job.warnings, *self._all_settings().likely_typos(job.task.name)]:
             logger.warning(warning)
         self.task = TaskDetails.from_json(self.task_details_path)
         self.df_train = _to_frame(job, job.train, records[TRAIN_FILE], labelled=True)
@@ -143,7 +143,10 @@ class NLPAlgorithm:
         task = read_task(Path(self.task_details_path))
         paths = self.dataset_train_path, self.dataset_val_path, self.dataset_test_path
         records = {name: read_json(Path(path)) for name, path in zip(SPLIT_FILES, paths, strict=True)}
-        return build_job(task, records, drop_bad_cases=load_settings().drop_bad_cases), records
+        return build_job(task, records, drop_bad_cases=self._all_settings().for_task(task.name).drop_bad_cases), records
+
+    def _all_settings(self) -> TaskSettings:
+        return load_task_settings()
 
 
 def to_records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -3,6 +3,8 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit, urlunsplit
@@ -12,6 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.task.labels import Metric
+from dragon_baseline.task.table import task_table
 
 Names = Annotated[list[str], NoDecode]
 Precision = Literal["fp32", "fp16", "bf16"]
@@ -38,7 +41,7 @@ class Settings(BaseSettings):
     learners: Names = Field(default=["sparse", "encoder"], min_length=1)
     """Which learners run. Unless you name them, `prompt` joins these two when there is a language model."""
     model: Names = []
-    """The encoders, by Hugging Face name or folder. By default one is chosen to suit the hardware."""
+    """The encoders, each a Hugging Face `name`, `name@revision` or a folder. By default one that suits the hardware."""
     model_folders: Names = []
     """Folders in which to look for a model's name before asking the Hugging Face Hub."""
     metric: Metric | None = None
@@ -54,7 +57,7 @@ class Settings(BaseSettings):
     drop_bad_cases: bool = False
     """Drop and count bad training and validation cases, and do not stop. The image sets this."""
     drop_bad_models: bool = False
-    """Go on without a model that cannot be loaded, and do not stop. The image sets this."""
+    """Go on without a model that cannot be loaded, and answer even if no candidate finishes. The image sets this."""
 
     device: Literal["cuda", "mps", "cpu"] | None = None
     """By default the first of `cuda`, `mps` and `cpu` that works. A device that you name must be there."""
@@ -99,7 +102,7 @@ class Settings(BaseSettings):
     """Which checkpoint to keep: `best` by validation score and loss together, `score`, `loss` or `last`."""
 
     llm: str | None = None
-    """A language model, by Hugging Face name or folder. With `llm_url`, its name on that server."""
+    """A language model: a Hugging Face `name`, `name@revision` or a folder. With `llm_url`, its name on that server."""
     llm_url: str | None = None
     """An OpenAI-compatible server. Its key goes in the variable `DRAGON_LLM_KEY`, which is not a setting."""
     llm_context: int | None = Field(default=None, ge=128)
@@ -164,32 +167,83 @@ class Settings(BaseSettings):
         return value.lower() if isinstance(value, str) else value
 
 
+@dataclass(frozen=True)
+class TaskSettings:
+    """The settings for every task: its own if the file has a table `[tasks.NAME]`, and else the general ones."""
+
+    general: Settings
+    by_task: dict[str, Settings] = field(default_factory=dict)
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # as they stand in the file
+
+    def for_task(self, name: str | None) -> Settings:
+        return self.general if name is None else self.by_task.get(name, self.general)
+
+    def check_names(self, in_suite: Collection[str] = ()) -> None:
+        """Where all tasks are known, a table for any other is a typo."""
+        known = [*in_suite, *task_table()]
+        for name in self.tables:
+            if name not in known:
+                where = "the suite or of DRAGON" if in_suite else "DRAGON"
+                hint = "".join(f" Did you mean {close}?" for close in _alike(name, known))
+                raise InputError(f"The settings have [tasks.{name}], but that is no task of {where}.{hint}")
+
+    def likely_typos(self, task: str) -> list[str]:
+        """One job cannot know which other tasks there are, so it only warns of a name that is much like its own."""
+        unknown = [] if task in self.tables else [name for name in self.tables if name not in task_table()]
+        meant = [name for name in unknown if _alike(name, [task, *task_table()]) == [task]]
+        return [f"The settings in [tasks.{name}] are not used, as this task is named {task}." for name in meant]
+
+
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
-    """A flag beats a `DRAGON_*` variable, which beats the file. `DRAGON_SETTINGS` can name the file."""
+    """The general settings, for work that is no task's."""
+    return load_task_settings(file, **flags).general
+
+
+def load_task_settings(file: Path | None = None, **flags: Any) -> TaskSettings:
+    """A flag beats a `DRAGON_*` variable, which beats a task's table, which beats the rest of the file.
+
+    `DRAGON_SETTINGS` can name the file.
+    """
     if file is None and os.environ.get("DRAGON_SETTINGS"):
         file = Path(os.environ["DRAGON_SETTINGS"])
-    stored = _read_file(file) if file else {}
+    stored, tables = _read_file(file) if file else ({}, {})
     variables = EnvSettingsSource(Settings)()
     given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        return Settings(**{**stored, **variables, **given})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        name = str(fault["loc"][0])
-        source = "" if name in given else f"DRAGON_{name.upper()}: " if name in variables else f"{file}: "
-        raise InputError(f"{source}setting {name!r}: {fault['msg']}") from None
+
+    def merge(table: dict[str, Any], place: str) -> Settings:
+        try:
+            return Settings(**{**stored, **table, **variables, **given})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = str(fault["loc"][0])
+            source = "" if name in given else f"DRAGON_{name.upper()}: " if name in variables else f"{place}: "
+            raise InputError(f"{source}setting {name!r}: {fault['msg']}") from None
+
+    general = merge({}, str(file))
+    return TaskSettings(general, {name: merge(own, f"{file}: [tasks.{name}]") for name, own in tables.items()}, tables)
 
 
-def _read_file(file: Path) -> dict[str, Any]:
+def _read_file(file: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The general settings, and each task's table."""
     try:
         stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{file}: not valid TOML in UTF-8: {error}") from None
-    if unknown := sorted(stored.keys() - Settings.model_fields.keys()):
-        raise InputError(f"{file}: unknown setting {unknown[0]!r}; there are {', '.join(Settings.model_fields)}")
-    return stored
+    tables = stored.pop("tasks", {})
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InputError(f"{file}: the settings of a task go under a line [tasks.NAME], with the task's whole name")
+    for place, table in {str(file): stored, **{f"{file}: [tasks.{name}]": own for name, own in tables.items()}}.items():
+        if unknown := sorted(table.keys() - Settings.model_fields.keys()):
+            raise InputError(f"{place}: unknown setting {unknown[0]!r}; there are {', '.join(Settings.model_fields)}")
+    return stored, tables
+
+
+def _alike(name: str, tasks: list[str]) -> list[str]:
+    """The one task, if any, of whose name this is a part or a misspelling."""
+    holding = [task for task in tasks if name.lower() in task.lower()]
+    return holding[:1] or difflib.get_close_matches(name, tasks, n=1, cutoff=0.8)
 
 
 def misspelt_variables() -> list[str]:

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from dragon_baseline.errors import MissingDevice
 from dragon_baseline.learners.base import Attempt, Skipped
 from dragon_baseline.learners.sparse.learner import SparseLearner
 from dragon_baseline.log import logger
@@ -88,3 +89,15 @@ def end_when_told(supervisor):
         wait_for_news(active, inbox, Clock.starting_now(0) if hangs and len(active) == 1 else clock)
 
     supervisor._wait_for_news = impatiently
+
+
+class LacksItsGpu(SparseLearner):
+    """Says what the encoder says on a machine with no GPU, without the seconds that importing torch takes."""
+
+    def __init__(self, setup, recorded):
+        raise MissingDevice("Choose a GPU")
+
+
+class LosesItsGpu(SparseLearner):
+    def attempts(self, clock):
+        raise MissingDevice("Choose a GPU")

@@ -27,7 +27,7 @@ from dragon_baseline.cli.display import print_lines, show_messages
 from dragon_baseline.cli.suites import report
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
-from dragon_baseline.pipeline.preparation import check_learners
+from dragon_baseline.pipeline.preparation import check_each_task
 from dragon_baseline.settings import load_settings
 from dragon_baseline.task.suite import Suite
 
@@ -106,6 +106,7 @@ def benchmark(
     _check_range("--memory", memory, 0.01, 100_000)
     memory_bytes = round((memory or PLATFORM_GIB) * GIB)
 
+    suite = Suite(folder)
     algorithm: Image | InstalledKit
     if image is not None:
         on_this_machine = {name: flags.values.get(name) for name in ("llm_url", "guideline", "guideline_folder")}
@@ -123,12 +124,12 @@ def benchmark(
         engine = choose_engine(container_command or ("podman" if slurm else None), with_gpus=bool(gpus))
         algorithm = Image(image, engine, limits, _as_variables(flags.values), model_folder)
     else:
-        chosen = flags.load()
-        check_learners(chosen)  # A wrong setting should not fail every job in turn.
+        chosen = flags.load_by_task()
+        check_each_task(chosen)  # A wrong setting should not fail every job in turn.
+        chosen.check_names({job.task for job in suite.jobs()})
         algorithm = InstalledKit.configured(flags.values, chosen, flags.file, plan, timeout)
-        seconds = timeout or chosen.time_limit
+        seconds = timeout or max(own.time_limit for own in [chosen.general, *chosen.by_task.values()])
 
-    suite = Suite(folder)
     names = suite.jobs(tasks=options.listed(tasks), folds=options.listed_folds(folds))
     where: Cluster | list[WorkerSlot]
     if slurm:
@@ -143,6 +144,8 @@ def benchmark(
     with show_messages():
         for warning in algorithm.warnings if isinstance(algorithm, Image) else []:
             logger.warning(warning)
+        if image is not None and not (gpus or slurm_gpus or "device" in flags.values):
+            logger.info("The jobs get no GPU, so an image of this kit is told to use the CPU.")
         try:
             records = run_suite(suite, names, algorithm, output, where, again=again)
         except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Commands for one job: check, plan, prompt and run."""
 
 import statistics
+import time
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Literal
@@ -12,22 +13,24 @@ from dragon_baseline.cli.display import print_lines, print_table, show_messages
 from dragon_baseline.errors import InputError, printable
 from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.log import collect_warnings, collected_warnings
-from dragon_baseline.pipeline.preparation import prepare
+from dragon_baseline.pipeline.overview import describe_plan
+from dragon_baseline.pipeline.preparation import check_each_task, open_job, prepare
 from dragon_baseline.pipeline.run import plan_job, run_job
 from dragon_baseline.runtime.clock import process_start
-from dragon_baseline.settings import load_settings
 from dragon_baseline.task.cases import Case
-from dragon_baseline.task.files import read_job
+from dragon_baseline.task.files import CONFIGURATION_FILE
+from dragon_baseline.task.suite import Suite
 
 commands = Typer()
 
 
 @commands.command()
+@options.takes_settings()
 @collect_warnings()
-def check(folder: options.JobFolder) -> None:
+def check(folder: options.JobFolder, flags: options.SettingFlags) -> None:
     """Check a job's files and describe the data."""
-    job = read_job(folder)
-    setup, _ = prepare(job, load_settings(), None)
+    job, chosen = open_job(folder, flags.load_by_task(drop_bad_cases=False))
+    setup, _ = prepare(job, chosen, None)
     target, layout = setup.target, setup.layout
     epsilon = f", epsilon {target.scoring.epsilon:g}" if target.scoring.epsilon else ""
     print_lines(f"{job.task.name}: {job.task.label_type}, scored by {target.scoring.metric}{epsilon}\n")
@@ -44,17 +47,39 @@ def check(folder: options.JobFolder) -> None:
 @commands.command()
 @options.trains
 def plan(
-    folder: options.JobFolder,
+    folder: Annotated[Path, Argument(metavar="JOB_OR_SUITE", help="Folder with the four input files, or a suite.")],
     flags: options.SettingFlags,
+    tasks: options.Tasks = None,
     hardware: Annotated[
         Literal["T4", "A10G"] | None,
         Option(case_sensitive=False, help="Plan for a T4 or an A10G, and not for this machine."),
     ] = None,
 ) -> None:
-    """Print the plan as JSON, with reasons and expected times."""
-    chosen = flags.load(described_hardware=hardware)
-    job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
-    print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
+    """Print a job's plan as JSON, with reasons and expected times, or a line for each task of a suite."""
+    if (folder / "input").is_dir() and not (folder / CONFIGURATION_FILE).exists():
+        _plan_suite(Suite(folder), options.listed(tasks), flags, hardware)
+    elif tasks:
+        raise InputError("--tasks works only with a suite")
+    else:
+        job, chosen = open_job(folder, flags.load_by_task(described_hardware=hardware))
+        print(plan_job(job, chosen, started=process_start()).model_dump_json(indent=2))
+
+
+def _plan_suite(suite: Suite, tasks: list[str], flags: options.SettingFlags, hardware: str | None) -> None:
+    """A task's first fold stands for all of them. Each line is printed when it is known, as planning times a model."""
+    all_settings = flags.load_by_task()
+    all_settings.check_names({job.task for job in suite.jobs()})
+    check_each_task(all_settings)
+    first_folds = {job.task: job for job in reversed(suite.jobs(tasks=tasks))}
+    width = max(map(len, first_folds))
+    for task, name in sorted(first_folds.items()):
+        scoring = suite.scoring(task).model_dump(exclude_none=True)  # as `dragon benchmark` passes it
+        given, started = scoring | flags.values | {"described_hardware": hardware}, time.monotonic()
+        job, chosen = open_job(suite.job_folder(name), flags.load_by_task(**given))
+        planned, own = plan_job(job, chosen, started=started), all_settings.tables.get(job.task.name, {})
+        print_lines(f"{task:<{width}}  {describe_plan(planned, chosen, own)}")
+        for warning in planned.warnings:
+            print_lines(f"Warning: {task}: {warning}")
 
 
 @commands.command()
@@ -71,8 +96,8 @@ def prompt(
     plan: Annotated[Path | None, Option(metavar="FILE", help="A run.json, to see that run's prompt.")] = None,
 ) -> None:
     """Print the exact prompt for one case. It holds report text."""
-    chosen = flags.load(examples=examples)
-    recorded, job = read_plan(plan) if plan else None, read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
+    job, chosen = open_job(folder, flags.load_by_task(examples=examples))
+    recorded = read_plan(plan) if plan else None
     shown = next((one for one in [*job.test, *job.validation, *job.train] if case in (None, one.uid)), None)
     if shown is None:
         raise InputError(f"{folder}: no case has the uid {case!r}")
@@ -97,9 +122,9 @@ def run(
 ) -> None:
     """Train on a job, choose on validation, and predict its test split."""
     started = process_start()
-    chosen = flags.load()
+    all_settings = flags.load_by_task()
     recorded = read_plan(plan) if plan else None
-    job = read_job(folder, drop_bad_cases=chosen.drop_bad_cases)
+    job, chosen = open_job(folder, all_settings)
     with show_messages():
         run_job(job, output, chosen, started=started, recorded=recorded)
 

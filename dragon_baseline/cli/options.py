@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.settings import Settings, load_settings
+from dragon_baseline.settings import Settings, TaskSettings, load_task_settings
 from dragon_baseline.task.labels import Metric
 
 JobFolder = Annotated[Path, Argument(metavar="JOB", help="Folder with the four input files.")]
@@ -92,9 +92,12 @@ class SettingFlags:
     values: dict[str, Any]  # only those that were given
 
     def load(self, **own_flags: Any) -> Settings:
+        return self.load_by_task(**own_flags).general
+
+    def load_by_task(self, **own_flags: Any) -> TaskSettings:
         """A command passes the settings for which it has flags of its own. None means not given."""
         given = {name: value for name, value in own_flags.items() if value is not None}
-        return load_settings(self.file, **(self.values | given))
+        return load_task_settings(self.file, **(self.values | given))
 
 
 def with_assignments(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:

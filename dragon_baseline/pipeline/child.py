@@ -5,7 +5,7 @@ import queue
 import time
 from typing import Any
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, MissingDevice
 from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.pipeline.candidate import Candidate, Status
@@ -29,6 +29,7 @@ class Child:
         self.turn_began = self.last_heard = math.inf
         self._inbox = inbox
         self._restarts = 0
+        self._was_ready = False
         self._begin(request.learner)
         self._start_process()
 
@@ -46,6 +47,7 @@ class Child:
                 log_progress(*content)
             case "ready":
                 (self.uses_gpu,) = content
+                self._was_ready = True
             case "planned":
                 (self.plans,) = content
             case "started":
@@ -58,7 +60,10 @@ class Child:
                 self._chunks.append(content[1])
             case "stopped":
                 self._finish(*content)
-            case "refused":
+            # A GPU that breaks during a job is no wrong setting, and the other learners' answers still count.
+            case "no device" if not self._was_ready:
+                raise MissingDevice(*content)
+            case "refused" | "no device":
                 settings = self.request.setup.settings
                 if settings.strict or not settings.drop_bad_models:
                     raise InputError(*content)

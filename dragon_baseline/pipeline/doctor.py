@@ -10,7 +10,7 @@ from importlib.metadata import version
 from dragon_baseline.errors import InputError, LearnerLost
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.pipeline.run import solve
-from dragon_baseline.settings import Settings
+from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.cases import Case, Job, Task
 from dragon_baseline.task.labels import LabelType
 
@@ -39,7 +39,7 @@ class Diagnosis:
     detail: str
 
 
-def examine(settings: Settings) -> Iterator[Diagnosis]:
+def examine(all_settings: TaskSettings) -> Iterator[Diagnosis]:
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)]
     yield Diagnosis("Versions", True, ", ".join(versions))
     if (kernels := os.environ["USE_HUB_KERNELS"]).lower() in ("0", "no", "false", "off"):
@@ -47,13 +47,22 @@ def examine(settings: Settings) -> Iterator[Diagnosis]:
     else:
         problem = "on a GPU, transformers would download native code, which fails with no network. Set it to 0."
         yield Diagnosis("Hub kernels", False, f"USE_HUB_KERNELS is {kernels}: {problem}")
+    tried = set()
+    for settings in [all_settings.general, *all_settings.by_task.values()]:
+        for subject, alone in _each_model(settings):
+            if subject not in tried:
+                tried.add(subject)
+                yield _try_out(subject, alone)
+
+
+def _each_model(settings: Settings) -> Iterator[tuple[str, Settings]]:
     if "encoder" in settings.taking_part:
         for models in [[name] for name in settings.model] or [[]]:
             subject = f"Encoder {models[0]}" if models else "The default encoder"
-            yield _try_out(subject, settings.model_copy(update={"learners": ["encoder"], "model": models}))
+            yield subject, settings.model_copy(update={"learners": ["encoder"], "model": models})
     if "prompt" in settings.taking_part:
         prompting = {"learners": ["prompt"], "llm_tuning": False, "examples": 0}
-        yield _try_out(f"Language model {settings.llm or settings.llm_url}", settings.model_copy(update=prompting))
+        yield f"Language model {settings.llm or settings.llm_url}", settings.model_copy(update=prompting)
 
 
 @collect_warnings()

@@ -1,5 +1,6 @@
-"""From a checked job to the requests that the learners get."""
+"""From a job's folder to the requests that the learners get."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.learners.plan import Plan
 from dragon_baseline.log import logger
 from dragon_baseline.pipeline.worker import TrainRequest
-from dragon_baseline.settings import Settings
+from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.cases import Case, Job, labels_of
+from dragon_baseline.task.files import read_job, read_job_task
 from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.sampling import Size, sample, shuffle, split_off_outsized
 from dragon_baseline.task.table import choose_scoring
@@ -23,6 +25,14 @@ HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
 VALIDATION_CHARACTERS_PER_SECOND, MOST_VALIDATION_CASES, FEWEST_VALIDATION_CASES = 2_500, 3_000, 50
 # A run that follows the plan must ask for these anew.
 NOT_REPEATED = {"strict", "debug", "described_hardware"}
+
+
+def open_job(folder: Path, all_settings: TaskSettings) -> tuple[Job, Settings]:
+    """Read a job, and give the settings for its task."""
+    name = read_job_task(folder).name
+    settings = all_settings.for_task(name)
+    job = read_job(folder, drop_bad_cases=settings.drop_bad_cases)
+    return replace(job, warnings=[*job.warnings, *all_settings.likely_typos(name)]), settings
 
 
 def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[TrainingSetup, Plan]:
@@ -83,6 +93,16 @@ def check_learners(settings: Settings) -> None:
         raise InputError("The learner prompt needs a language model. Name one with --llm, or a server with --llm-url.")
     if settings.guideline and not settings.has_language_model:
         raise InputError("Only a language model reads a guideline. Name one with --llm, or a server with --llm-url.")
+
+
+def check_each_task(all_settings: TaskSettings, check: Callable[[Settings], None] = check_learners) -> None:
+    """Check the general settings and each task's own, before any job starts."""
+    check(all_settings.general)
+    for name, settings in all_settings.by_task.items():
+        try:
+            check(settings)
+        except InputError as error:
+            raise InputError(f"[tasks.{name}]: {error}") from None
 
 
 def _with_validation(job: Job, seed: int) -> tuple[list[Case], list[Case]]:

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, LearnerLost
 from dragon_baseline.files import prepare_output, write_json
 from dragon_baseline.learners.plan import Plan
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
@@ -54,6 +54,7 @@ def solve(
         models_folder=models_folder,
         wanted=wanted,
         blend_partial=False,
+        allow_constant=True,
     )
     outcome.report_losses()
     return outcome
@@ -68,6 +69,7 @@ def train_and_select(
     models_folder: Path | None = None,
     wanted: frozenset[str] = frozenset(),
     blend_partial: bool = True,
+    allow_constant: bool = False,
 ) -> Outcome:
     if settings.described_hardware:
         raise InputError("The setting described_hardware is only for `dragon plan`")
@@ -87,6 +89,10 @@ def train_and_select(
         usable = [candidate for candidate in usable if (models_folder / candidate.name).is_dir()]
     if not blend_partial:
         usable = [candidate for candidate in usable if candidate.status == "finished"] or usable[:1]
+    # Only in the image, where one failed job fails all the others, is a constant answer better than an error.
+    if not usable and not (allow_constant or settings.drop_bad_models):
+        causes = [f"{c.name}: {c.problem}" for c in candidates if c.problem] or collected_warnings()[-1:]
+        raise LearnerLost(f"No candidate finished, so there are no predictions ({'; '.join(causes) or 'none began'}).")
     if not usable:
         logger.warning("No candidate finished, so every case gets the same answer.")
     validator = Validator(setup.target, setup.validation)

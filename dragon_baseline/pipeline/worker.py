@@ -20,7 +20,7 @@ from itertools import groupby
 from pathlib import Path
 from pkgutil import resolve_name
 
-from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.errors import InputError, MissingDevice, describe_crash
 from dragon_baseline.learners.base import Attempt, Learner, Skipped, Trained, TrainingSetup
 from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.log import log_progress, logger
@@ -167,7 +167,7 @@ def main() -> None:
         Worker(request, outbox).work(turns.get)
     except InputError as error:
         traceback.print_exc()
-        outbox.send("refused", str(error))
+        outbox.send("no device" if isinstance(error, MissingDevice) else "refused", str(error))
     except Exception as error:
         traceback.print_exc()
         outbox.send("ended", f"it crashed with {describe_crash(error)}")

@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.errors import InputError, MissingDevice, describe_crash
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.hardware import Hardware, free_memory, has_nvidia_card, usable_cores
 from dragon_baseline.settings import Precision, Settings
@@ -33,8 +33,11 @@ def detect_hardware(settings: Settings) -> Hardware:
             free, total = torch.cuda.mem_get_info()
             allowed = int(total * torch.cuda.get_per_process_memory_fraction())
             return Hardware("cuda", name, threads, min(free, allowed), capability)
-        if settings.device == "cuda":
-            raise InputError(f"The device is set to cuda, but {problem}")
+        if settings.device == "cuda" and not settings.described_hardware:
+            raise MissingDevice(
+                f"The device is set to cuda, but {problem}. On Grand Challenge, choose a GPU (T4) and at least 16 GB "
+                "of memory in the algorithm's settings. Elsewhere, set DRAGON_DEVICE=cpu to do without a GPU."
+            )
         if has_nvidia_card() and settings.strict:
             raise InputError(f"THE GPU CANNOT BE USED: {problem}. Set the device to cpu to do without it.")
         if has_nvidia_card():
@@ -42,7 +45,7 @@ def detect_hardware(settings: Settings) -> Hardware:
     if settings.device in (None, "mps") and torch.backends.mps.is_available():
         return Hardware("mps", "Apple GPU", threads, min(torch.mps.recommended_max_memory(), free_memory()))
     if settings.device == "mps":
-        raise InputError("The device is set to mps, but PyTorch finds no Apple GPU")
+        raise MissingDevice("The device is set to mps, but PyTorch finds no Apple GPU")
     return Hardware("cpu", f"A CPU with {threads} threads", threads, free_memory())
 
 

@@ -23,11 +23,15 @@ MAX_CASES = 1_000_000
 
 def read_job(folder: Path, *, drop_bad_cases: bool = False) -> Job:
     """Read and check a job. `drop_bad_cases` is for the image, where nobody can mend the data."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    task = read_task(folder / CONFIGURATION_FILE)
+    task = read_job_task(folder)
     records = {name: read_json(folder / name) for name in SPLIT_FILES}
     return build_job(task, records, drop_bad_cases=drop_bad_cases)
+
+
+def read_job_task(folder: Path) -> Task:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    return read_task(folder / CONFIGURATION_FILE)
 
 
 def read_json(path: Path) -> Any:

@@ -16,7 +16,7 @@ from dragon_baseline.benchmark.run.kit import InstalledKit
 from dragon_baseline.benchmark.run.runner import claim
 from dragon_baseline.benchmark.run.worker import make_slots
 from dragon_baseline.errors import InputError
-from dragon_baseline.settings import Settings
+from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.files import TRAIN_FILE
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 
@@ -97,7 +97,7 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
     (model / "config.json").write_text("{}")
 
     def request(**settings):
-        kit = InstalledKit.configured({}, Settings(model=[str(model)], **settings), None, None, None)
+        kit = InstalledKit.configured({}, TaskSettings(Settings(model=[str(model)], **settings)), None, None, None)
         return JobRequest(replace(suite), job, audit_suite(suite, [job])[job], kit, tmp_path / "out")
 
     def finish():
@@ -125,7 +125,7 @@ def test_a_finished_job_is_repeated_only_if_something_changed(suite, tmp_path):
 
 def test_a_job_that_lost_a_learner_is_not_called_plainly_finished(suite, tmp_path):
     job, out = suite.jobs()[0], write_entry(suite, tmp_path / "out", lambda number, job: 0.5)
-    kit = InstalledKit.configured({}, Settings(), None, None, None)
+    kit = InstalledKit.configured({}, TaskSettings(Settings()), None, None, None)
     request = JobRequest(suite, job, audit_suite(suite, [job])[job], kit, out)
     (request.folder / "run.json").write_text('{"lost_learners": ["encoder"]}')
     assert request.write_record(JobEnding(0), datetime.now(UTC)).outcome == "finished but lost the learner encoder"

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ LIMITS = [
     *("--rm", "--network=none", "--memory=15g", "--memory-swap=15g", "--shm-size=64m", "--pids-limit=256"),
     *("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only", f"--ulimit=data={15 * 2**30}:{15 * 2**30}"),
 ]
+ON_CPU = "--env=DRAGON_DEVICE=cpu"  # The settings ask for a GPU, as the submitted ones do.
 
 
 def call(*command, cwd="/", image=IMAGE):
@@ -52,9 +54,8 @@ def run_job(folder, tmp_path, *options, image=IMAGE):
     output = tmp_path / "output"
     output.mkdir()
     output.chmod(0o777)
-    result = call(
-        "podman", "run", *LIMITS, f"--volume={folder}:/mnt/job:ro", f"--volume={output}:/output", *options, image
-    )
+    volumes = f"--volume={folder}:/mnt/job:ro", f"--volume={output}:/output"
+    result = call("podman", "run", *LIMITS, ON_CPU, *volumes, *options, image)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     record = json.loads((output / "run.json").read_text())
     assert any(c["learner"] == "encoder" and c["status"] == "finished" for c in record["candidates"]), result.stdout
@@ -67,6 +68,34 @@ def test_a_job_of_each_label_type_passes_under_the_platforms_limits():
     assert re.search("trained and predicted in (fp32|bf16) on cpu", shown)
     assert shown.count(": passed in") == 9
     assert "Mean" in shown
+    assert "No GPU was found" in shown
+
+
+@pytest.mark.parametrize("is_subclass", [False, True])
+def test_with_no_gpu_a_job_ends_with_code_2_and_says_what_to_choose(tmp_path, is_subclass):
+    (tmp_path / "process.py").write_text("from dragon_baseline import DragonBaseline\nDragonBaseline().process()\n")
+    own = [f"--volume={tmp_path / 'process.py'}:/opt/app/process.py:ro"] * is_subclass
+    folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
+    result = call("podman", "run", *LIMITS, f"--volume={folder}:/input:ro", "--tmpfs=/output:mode=1777", *own, IMAGE)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 2
+    assert "On Grand Challenge, choose a GPU" in line
+
+
+def test_a_task_has_its_own_settings_and_the_record_has_the_models_commit(tmp_path):
+    job = synthetic_job("effusion", cases=40)
+    folder = write_job(replace(job, task=replace(job.task, name="Task001_adhesion_clf")), tmp_path / "job")
+    plan = run_job(folder, tmp_path, f"--volume={folder}:/input:ro")["plan"]
+    commit = succeed("podman", "run", *LIMITS, "--entrypoint=sh", IMAGE, "-c", "cat models/*/*/revision.txt")
+    assert plan["seed"] == 5
+    assert re.fullmatch("[0-9a-f]{40}", commit)
+    assert commit in json.dumps(plan["learners"]["encoder"])
+
+
+UNKNOWING_TOKENIZER = (
+    "import glob, transformers; words = ['[PAD]', '[UNK]', '[CLS]', '[SEP]', '[MASK]', '[a]', '[b]', '[c]']; "
+    "transformers.BertTokenizer(vocab=dict(zip(words, range(8)))).save_pretrained(glob.glob('models/*/*')[0])"
+)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +103,7 @@ def test_a_job_of_each_label_type_passes_under_the_platforms_limits():
     [
         ("ENV USE_HUB_KERNELS=1", "USE_HUB_KERNELS is 1"),
         ("USER root\nRUN truncate -s 1M models/*/*/model.safetensors\nUSER user", "cannot be loaded"),
+        (f'USER root\nRUN python -c "{UNKNOWING_TOKENIZER}"\nUSER user', "reads every word as [UNK]"),
     ],
 )
 def test_a_broken_image_fails_the_rehearsal_with_its_cause(tmp_path, change, cause):
@@ -97,7 +127,7 @@ def test_a_real_job_runs_with_input_as_a_symbolic_link(tmp_path):
 
 
 def test_an_exported_image_loads_again_and_uses_an_exported_model(tmp_path, small_model):
-    succeed(ROOT / "export.sh", "--no-build", "--model", small_model, cwd=tmp_path)
+    assert "with no GPU" in succeed(ROOT / "export.sh", "--no-build", "--model", small_model, cwd=tmp_path)
     with tarfile.open(tmp_path / "dragon-kit.tar.gz") as archive:
         (manifest,) = json.load(archive.extractfile("manifest.json"))
         config = json.load(archive.extractfile(manifest["Config"]))

@@ -90,9 +90,10 @@ def test_a_hang_in_the_first_learner_leaves_time_for_the_next(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("task", ["effusion", "lesion_sizes", "numbered_ner"])
-def test_predictions_are_valid_when_every_learner_fails(tmp_path, monkeypatch, task):
+def test_in_the_image_predictions_are_valid_when_every_learner_fails(tmp_path, monkeypatch, task):
     monkeypatch.setitem(LEARNERS, "sparse", "faulty_learners:IsKilled")
-    predictions, record = run(synthetic_job(task, cases=40), tmp_path, learners=["sparse"], strict=False)
+    job = synthetic_job(task, cases=40)
+    predictions, record = run(job, tmp_path, learners=["sparse"], strict=False, drop_bad_models=True)
     assert len(predictions) == 8
     assert "every case gets the same answer" in record["warnings"][-1]
 

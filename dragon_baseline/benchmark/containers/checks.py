@@ -177,7 +177,7 @@ def _check_run(
         sources = ((RECORD_REMEDIES, f"{record.problem} {record.detail}"), (LOG_REMEDIES, log[-5000:]))
         remedy = next(own for known, text in sources for pattern, own in known.items() if re.search(pattern, text))
         return ImageCheck("run", "failed", finding, remedy, lines)
-    finding = f"valid predictions for {job} in {record.seconds:.0f} s, offline"
+    finding = f"valid predictions for {job} in {record.seconds:.0f} s, offline{'' if slot.gpu else ', with no GPU'}"
     if record.lost_learners:
         remedy = "Run dragon doctor in the image. If the learner only ran out of time, check with a longer --time-limit"
         return ImageCheck("run", "warning", f"{finding}, but it {describe_loss(record.lost_learners)}", remedy, lines)

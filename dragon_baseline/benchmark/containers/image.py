@@ -76,9 +76,9 @@ class Image(Algorithm):
             return JobEnding(None, "its input could not be checked for labels", request.inputs.fault)
         folder = container_folder(request.folder)
         output = OutputFolder(folder / "output")
-        container = Container(
-            folder, self.facts, self._model_folder, self._limits, self._environment, output.check_size
-        )
+        # A submitted image of this kit refuses to run without a GPU, unless it is told to.
+        environment = ({} if worker.slot.gpu else {"DRAGON_DEVICE": "cpu"}) | self._environment
+        container = Container(folder, self.facts, self._model_folder, self._limits, environment, output.check_size)
         try:
             if folder.exists():
                 self._remove(folder)

@@ -13,7 +13,7 @@ import psutil
 from dragon_baseline.benchmark.records import AlgorithmIdentity, file_digest, path_stamp, value_digest
 from dragon_baseline.benchmark.run.job import LOG_FILE, STDERR_HEADING, Algorithm, JobEnding, JobRequest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, OverLimit
-from dragon_baseline.settings import Settings
+from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.suite import JobName, Suite
 
 SETTINGS_THAT_NAME_FILES = ("model", "llm", "guideline")
@@ -26,30 +26,26 @@ class InstalledKit(Algorithm):
     timeout: float | None
     code_digest: str
     settings: dict[str, Any]
+    task_settings: dict[str, dict[str, Any]]  # So a change to one task's table repeats only that task's jobs.
 
     @classmethod
     def configured(
-        cls, flags: dict[str, Any], settings: Settings, file: Path | None, plan: Path | None, timeout: float | None
+        cls, flags: dict[str, Any], settings: TaskSettings, file: Path | None, plan: Path | None, timeout: float | None
     ) -> Self:
         """`settings` is what the flags, the variables and the settings file come to."""
-        given = settings.model_dump(mode="json", exclude_unset=True)
-        values = [given.get(name) or [] for name in SETTINGS_THAT_NAME_FILES]
-        names = [name for value in values for name in (value if isinstance(value, list) else [value])]
-        paths = [Path(folder, name) for name in names for folder in ("", *settings.model_folders)]
-        stamps = {str(path): stamp for path in [*paths, *filter(None, [plan])] if (stamp := path_stamp(path))}
         return cls(
             flags,
             {"settings": file, "plan": plan},
             timeout,
             _code_digest(),
-            {**given, "files": stamps, "timeout": timeout},
+            _describe(settings.general, plan, timeout),
+            {name: _describe(own, plan, timeout) for name, own in settings.by_task.items()},
         )
 
     def identity(self, suite: Suite, job: JobName) -> AlgorithmIdentity:
         scoring = suite.scoring(job.task).model_dump(mode="json", exclude_none=True)
-        return AlgorithmIdentity(
-            name="dragon-kit", digest=self.code_digest, settings={**self.settings, "scoring": scoring}
-        )
+        settings = self.task_settings.get(job.task, self.settings) | {"scoring": scoring}
+        return AlgorithmIdentity(name="dragon-kit", digest=self.code_digest, settings=settings)
 
     def run(self, request: JobRequest, worker: BenchmarkWorker) -> JobEnding:
         command = [sys.executable, "-m", "dragon_baseline", "run", *self._options(request)]
@@ -89,6 +85,16 @@ class InstalledKit(Algorithm):
             # A list comes from a flag that can repeat, and its items may hold commas.
             options += [f"--{name}={item}" for item in value] if isinstance(value, list) else [f"--set={name}={value}"]
         return options
+
+
+def _describe(settings: Settings, plan: Path | None, timeout: float | None) -> dict[str, Any]:
+    """The settings that were given, with a stamp of each file that they name."""
+    given = settings.model_dump(mode="json", exclude_unset=True)
+    values = [given.get(name) or [] for name in SETTINGS_THAT_NAME_FILES]
+    names = [name for value in values for name in (value if isinstance(value, list) else [value])]
+    paths = [Path(folder, name) for name in names for folder in ("", *settings.model_folders)]
+    stamps = {str(path): stamp for path in [*paths, *filter(None, [plan])] if (stamp := path_stamp(path))}
+    return {**given, "files": stamps, "timeout": timeout}
 
 
 def _code_digest() -> str:
