@@ -50,18 +50,45 @@ dragon synth suite --tasks effusion --cases 100
 dragon plan suite/input/Task901_effusion_en-fold0 --set epochs=3 --set lora=true
 ```
 
-There are three ways to give a setting. The first beats the second, and the second beats the third.
+There are four ways to give a setting. Each beats those below it.
 
 | Way | Example |
 |---|---|
 | The command line | `--set epochs=3`, or the setting's own flag if it has one |
 | A variable: `DRAGON_` and the name in capitals | `DRAGON_EPOCHS=3` |
-| A TOML file, named by `--settings` or `DRAGON_SETTINGS` | `epochs = 3` |
+| [One task's table](#settings-for-one-task) in the settings file | `epochs = 3` under `[tasks.NAME]` |
+| The rest of that TOML file, which `--settings` or `DRAGON_SETTINGS` names | `epochs = 3` |
 
 On the command line and in a variable, a list has commas between its items. An unknown name is an error, except that an
 unknown variable gets a warning. The image reads [`resources/settings.toml`](../resources/settings.toml).
 
 What you set beats the planner. Only the time limit beats what you set.
+
+## Settings for one task
+
+A table `[tasks.NAME]` gives one task its own value of any setting. The task keeps the file's other settings.
+
+```toml
+time_limit = 900
+model = "FacebookAI/xlm-roberta-large"
+
+[tasks.Task025_anonymisation_ner]
+model = "joeranbosma/dragon-roberta-large-mixed-domain"
+epochs = 10
+```
+
+`NAME` is the whole `task_name` of the job. Put the tables last, as every line below a heading belongs to its table.
+`run.json` has the values that were used, under `plan.settings`. `model = []` and `llm = ""` undo a general value.
+
+The tables count wherever a job is read: in `run`, `plan`, `check`, `prompt` and `benchmark`, in the image, and in a
+subclass. `doctor` tries their models too. Commands for your own tables, such as `fit`, use only the general settings.
+In a suite, `scoring.json` beats the file's `metric` and `epsilon`.
+
+| A table's name is no task's | What happens |
+|---|---|
+| In the build | It stops, unless the name is one of DRAGON's tasks |
+| In `benchmark`, or `plan` of a suite | Exit code 2, unless the task is in the suite or one of DRAGON's |
+| In one job | A warning, if the name is much like that job's |
 """
 # Each heading stands before this setting.
 SETTING_HEADINGS = {
