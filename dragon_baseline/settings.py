@@ -68,32 +68,34 @@ class Settings(BaseSettings):
     described_hardware: Literal["T4", "A10G"] | None = None
     """Make `dragon plan` plan for this card, at its assumed speed, and not for this machine."""
 
-    probe: bool | None = None
-    """First train small networks on a frozen encoder. By default on a CPU, unless you set how to fine-tune."""
+    probe: bool = True
+    """First train heads on the frozen encoder. They are a candidate, and fine-tuning starts from one of them."""
     max_encoders: int = Field(default=5, ge=1)
     """The most encoders to fine-tune while time is spare."""
     epochs: float | None = Field(default=None, gt=0)
-    """If you set it, there is no early stopping, and only the clock ends training sooner."""
+    """By default 5, or more for a very small split. If you set it, there is no early stopping."""
     learning_rate: float | None = Field(default=None, gt=0)
-    """The encoder's peak rate. If you set it, all layers share it."""
+    """The encoder's peak rate. By default one that suits its size."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """AdamW's weight decay in fine-tuning. Biases and norms get none."""
     warmup_ratio: float = Field(default=0.08, ge=0, lt=1)
     """The share of the schedule over which the rate rises."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Cases in an update, or windows in a tagging task. The planner chooses from 4 to 32."""
+    """Cases in an update, or windows in a tagging task. By default 8, or down to 4 for more updates."""
     windows_per_pass: int | None = Field(default=None, ge=1)
     """Windows in one forward pass. It changes memory and speed, not the result. By default what memory allows."""
     window: int | None = Field(default=None, ge=16)
-    """Tokens that the encoder reads at a time. By default 512 on a GPU, 256 on a CPU, and more for a Longformer."""
+    """Tokens that the encoder reads at a time. By default 512, or fewer if that saves needed time."""
     overlap: bool = True
     """Windows share an eighth of their tokens, up to 64."""
     layers: int | None = Field(default=None, ge=1)
-    """Use only this many of the lower layers. By default all on a GPU, and what time allows on a CPU."""
+    """Use only this many of the lower layers. By default all, unless the training cases are few or time is short."""
     frozen_layers: int | None = Field(default=None, ge=0)
     """Leave this many of the lower layers untrained."""
     focus: bool = True
     """When time is short, let the encoder skip the passages that matter least."""
     plain_fine_tuning: bool | None = None
-    """Train with no added embeddings and one rate for all layers. By default only after an encoder failed to learn."""
+    """Fine-tune with a new head and no added embeddings. By default only after an encoder failed to learn."""
     lora: bool | None = None
     """Train adapters of rank 16 and not all weights. By default only when memory is short."""
     gradient_checkpointing: bool | None = None

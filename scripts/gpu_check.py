@@ -12,13 +12,13 @@ from typing import Any
 
 import torch
 import transformers
+from accelerate.utils import release_memory
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import release_memory
 from dragon_baseline.settings import Precision, Settings
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
@@ -61,7 +61,7 @@ def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
 @collect_warnings()
 def run_kit(job: Job, folder: Path, precision: Precision | None) -> tuple[str, float]:
     """One epoch through the real learner. Gives the precision, and tokens a second."""
-    settings = Settings(model=[str(folder)], precision=precision, epochs=1, max_encoders=1, strict=True)
+    settings = Settings(model=[str(folder)], precision=precision, probe=False, epochs=1, max_encoders=1, strict=True)
     learner = EncoderLearner(prepare(job, settings, None)[0])
     trained = next(learner.attempts(Clock.starting_now(600))).train()
     outcome = trained.plan["outcome"]

@@ -14,13 +14,13 @@ from pathlib import Path
 import pandas as pd
 
 from dragon_baseline.learners.encoder.learner import EncoderLearner
-from dragon_baseline.learners.encoder.recipe import BASELINE_UPDATES_PER_CASE
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import load_settings
 from dragon_baseline.task.files import read_job
 
 SIZES, LIMITS = (500, 5_000), (900, 3_600)
+BASELINE_UPDATES_PER_CASE = 5 / 8  # five epochs in batches of eight
 OTHER_SECONDS = 45  # for starting, loading the model, and writing
 
 

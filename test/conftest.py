@@ -32,6 +32,19 @@ def logged_warnings(caplog):
     return lambda: [r.getMessage() for r in caplog.records if (r.name, r.levelname) == ("dragon_baseline", "WARNING")]
 
 
+@pytest.fixture
+def little_work(monkeypatch):
+    """Short trials of an encoder's speed, and few steps for its probes."""
+    from dragon_baseline.learners.encoder import speed
+    from dragon_baseline.learners.encoder.probe import fitting
+
+    monkeypatch.setattr(speed, "TRIAL_ROUNDS", 2)
+    for device in speed.TRIAL_TOKENS:
+        monkeypatch.setitem(speed.TRIAL_TOKENS, device, 64)
+    for name, steps in {"FEWEST_STEPS": 30, "TAG_STEPS": 30, "MOST_STEPS": 100, "TRIAL_STEPS": 1}.items():
+        monkeypatch.setattr(fitting, name, steps)
+
+
 @pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     """A folder with the first two layers of a real pretrained encoder."""

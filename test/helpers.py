@@ -74,10 +74,14 @@ def write_job(job, folder):
     return folder
 
 
-def train(job, learner_class=SparseLearner, *, seconds=600, recorded=None, **settings):
-    """Train a learner's first candidate in this process."""
+def train(job, learner_class=SparseLearner, *, seconds=600, recorded=None, up_to=None, **settings):
+    """Train a learner's first candidate in this process, or all of them up to the one that is named."""
     learner = learner_class(prepare(job, Settings(**settings), None)[0], recorded)
-    return learner, next(learner.attempts(Clock.starting_now(seconds))).train()
+    for attempt in learner.attempts(Clock.starting_now(seconds)):
+        trained = attempt.train()
+        if up_to in (None, attempt.name):
+            return learner, trained
+    raise AssertionError(f"There was no candidate {up_to or ''}")
 
 
 def answers(learner, trained, cases):

@@ -48,6 +48,7 @@ def test_assigned_attributes_beat_the_planner(paths, small_model, monkeypatch):
             self.max_seq_length = 48
             self.learning_rate = 1e-5  # the default, but assigned
             self.num_train_epochs = 1
+            self.weight_decay = 0.2
             self.create_strided_training_examples = False
 
     monkeypatch.setenv("DRAGON_MAX_ENCODERS", "1")
@@ -63,6 +64,7 @@ def test_assigned_attributes_beat_the_planner(paths, small_model, monkeypatch):
         "window": 48,
         "learning_rate": 1e-5,
         "warmup_ratio": 0.25,
+        "weight_decay": 0.2,
         "overlap": 0,
     }
     assert {name: plan["recipe"][name] for name in expected} == expected

@@ -10,6 +10,7 @@ from zlib import crc32
 
 import numpy as np
 import torch
+from accelerate.utils import release_memory
 from peft import PeftModel, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from scipy.special import softmax
 from transformers import AutoConfig
@@ -25,7 +26,6 @@ from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import (
     detect_hardware,
     import_bitsandbytes,
-    release_memory,
     retry_on_out_of_memory,
     use_threads,
 )

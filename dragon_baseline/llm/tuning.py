@@ -1,7 +1,6 @@
 """Fine-tune a language model on prompts and their replies, with LoRA adapters."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +11,8 @@ from dragon_baseline.errors import InputError
 from dragon_baseline.llm.decoding import Tokens, batches, pad
 from dragon_baseline.llm.local import LocalModel
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.runtime.device import import_bitsandbytes, retry_on_out_of_memory
+from dragon_baseline.runtime.device import import_bitsandbytes
+from dragon_baseline.runtime.step import TrainingStep
 
 RANK = 16
 LEARNING_RATE = 5e-4
@@ -30,40 +30,31 @@ class Tuner:
         self._network: Any = get_peft_model(
             model.network, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
         )
-        self._parameters = [parameter for parameter in self._network.parameters() if parameter.requires_grad]
-        self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=0.0)
-        half = self._network.dtype == torch.float16
-        self._scaler = torch.amp.GradScaler(self._network.device.type, init_scale=2.0**10, enabled=half)
-        self._steps = self._updates = 0
+        adapters = [parameter for parameter in self._network.parameters() if parameter.requires_grad]
+        groups = [{"params": adapters, "lr": LEARNING_RATE, "weight_decay": 0.0}]
+        self._step = TrainingStep(groups, fp16=self._network.dtype == torch.float16, loss_scale=2.0**10)
+        self._steps = 0
         self._pass_tokens = model.batch_tokens // 16
 
     def step(self, batch: Sequence[tuple[Prompt, str]], progress: float) -> None:
         """One update. `progress` runs from 0 to 1 over the training, and sets the learning rate."""
         template = self.model.template
         pairs = [(template.encode(prompt), template.encode_reply(reply)) for prompt, reply in batch]
-        retry_on_out_of_memory(lambda: self._add_gradients(pairs), self._save_memory)
-        self._scaler.unscale_(self._optimiser)
-        if math.isfinite(torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)):
-            self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.1 + progress / WARM_UP, 1.05 - progress)
-            self._scaler.step(self._optimiser)
-            self._updates += 1
-        self._scaler.update()
+        self._step(lambda: self._losses(pairs), min(0.1 + progress / WARM_UP, 1.05 - progress), self._save_memory)
         self._steps += 1
 
     def finish(self) -> None:
-        self._optimiser.zero_grad()
+        self._step.close()
         self._network.gradient_checkpointing_disable()
         self.model.use(self._network)
-        if 2 * self._updates < self._steps:
-            skipped = self._steps - self._updates
+        if 2 * (skipped := int(self._step.skipped)) > self._steps:
             raise InputError(f"{skipped} of {self._steps} steps had no finite gradient. Try the precision fp32.")
 
-    def _add_gradients(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> None:
-        self._optimiser.zero_grad()
+    def _losses(self, pairs: Sequence[tuple[Tokens, Tokens]]) -> Iterator[torch.Tensor]:
         lengths = {index: len(prompt) + len(reply) for index, (prompt, reply) in enumerate(pairs)}
         slack = 24 if self._network.device.type == "cpu" else 256
         for batch in batches(lengths, most_tokens=self._pass_tokens, slack=slack):
-            self._scaler.scale(self._loss([pairs[index] for index in batch]) / len(pairs)).backward()
+            yield self._loss([pairs[index] for index in batch]) / len(pairs)
 
     def _save_memory(self) -> str | None:
         if self._network.is_gradient_checkpointing:

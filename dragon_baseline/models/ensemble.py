@@ -25,7 +25,7 @@ from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 MANIFEST_FILE = "models.json"
-FORMAT_VERSION = 2  # format 1 lacks the newer fields of the layout, which have defaults
+FORMAT_VERSION = 3  # earlier formats lack the newer fields of the layout and the recipes, which have defaults
 
 
 def keep_selected(folder: Path, outcome: Outcome) -> None:
@@ -60,7 +60,7 @@ class Ensemble:
     def load(cls, folder: Path, settings: Settings) -> Self:
         try:
             saved = read_json(folder / MANIFEST_FILE)
-            if saved["format_version"] not in (1, FORMAT_VERSION):
+            if saved["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(f"{folder}: saved by a newer release, in format {saved['format_version']}")
             fields = {"version": 1} | saved["target"]  # the first models did not record it
             target = TypeAdapter(kind_of(LabelType(fields["label_type"]))).validate_python(fields)

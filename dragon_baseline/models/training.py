@@ -165,7 +165,7 @@ class PartTrainer:
         with _messages_of(f"{self.folds.name}, planning"):
             # The plan is for the time that a fold would have, so the time to load the encoder counts against it.
             plans = plan_job(job, settings, started=time.monotonic()).learners.get("encoder", {})
-        recipes = [plan["recipe"] for plan in plans.values()][:1]  # the first model gets the time that it needs
+        recipes = [plan["recipe"] for plan in plans.values()][:1]  # the probe's, unless there is none
         is_enough = "probe" in plans or all(
             own["expected_epochs"] >= min(ENOUGH_EPOCHS, own["max_epochs"]) for own in recipes
         )

@@ -11,6 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dragon_baseline.runtime.hardware import usable_cores
 
+# Accelerate reads these, which a cluster's launcher sets, and would wait for other processes to join the training.
+LAUNCHER_VARIABLES = ("ACCELERATE_", "LOCAL_RANK", "WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_", "MV2_COMM_WORLD_")
+
 
 class WorkerProcess:
     """`deliver` gets each message's kind and content. The last is always `exited`, with the way it went."""
@@ -73,5 +76,6 @@ def _environment() -> dict[str, str]:
         "PYTORCH_ENABLE_MPS_FALLBACK": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(LAUNCHER_VARIABLES)}
     # The child finds its modules where this process does, and orders its sets alike in every run.
-    return {**defaults, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}
+    return {**defaults, **inherited, "PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"}

@@ -1,6 +1,5 @@
 """The device that a model runs on, and its mixed precision."""
 
-import gc
 import sys
 import timeit
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
+from accelerate.utils import release_memory
 
 from dragon_baseline.errors import InputError, MissingDevice, describe_crash
 from dragon_baseline.log import logger
@@ -169,9 +169,3 @@ def import_bitsandbytes() -> None:
         del sys.modules["kernels"]
         if kernels:
             sys.modules["kernels"] = kernels
-
-
-def release_memory() -> None:
-    gc.collect()
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()

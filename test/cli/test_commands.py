@@ -29,10 +29,8 @@ def test_a_plan_can_be_printed_edited_and_followed_quietly(job, tmp_path, small_
     assert (result.returncode, result.stderr, planned.stderr) == (0, "", "")
     record = (tmp_path / "out" / "run.json").read_text()
     assert json.loads(record)["plan"]["learners"]["encoder"]["encoder-1"]["outcome"]["epochs"] == 1
-    assert [(c["learner"], c["status"]) for c in json.loads(record)["candidates"]] == [
-        ("sparse", "finished"),
-        ("encoder", "finished"),
-    ]
+    statuses = {candidate["name"]: candidate["status"] for candidate in json.loads(record)["candidates"]}
+    assert statuses == dict.fromkeys(["sparse", "probe", "encoder-1"], "finished")
     assert "\x1b" not in result.stdout
     assert not any(word in record + result.stdout for word in ("laesie", "nodus", "cyste"))
 

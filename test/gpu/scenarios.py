@@ -9,10 +9,10 @@ import torch
 from helpers import answers, make_job, synthetic_job, train
 from torch import nn
 
-from dragon_baseline.learners.encoder import speed
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.optimizer import Optimizer
+from dragon_baseline.learners.encoder.probe import fitting
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType
 
@@ -22,15 +22,16 @@ PRECISIONS = pytest.mark.parametrize("precision", ["fp16", "bf16"])
 
 
 def fit(job=EASY, **settings):
-    learner, trained = train(job, EncoderLearner, **{"model": [os.environ["MODEL"]], "epochs": 4, **settings})
+    usual = {"model": [os.environ["MODEL"]], "probe": False, "epochs": 4, "up_to": "encoder-1"}
+    learner, trained = train(job, EncoderLearner, **usual | settings)
     assert trained.plan["hardware"]["device"] == "cuda"
     assert all(parameter.is_cuda for parameter in trained.model.parameters())
     return learner, trained
 
 
 @pytest.fixture(autouse=True)
-def short_speed_trial(monkeypatch):
-    monkeypatch.setitem(speed.TRIAL_TOKENS, "cuda", 64)
+def hardly_any_probe_steps(little_work, monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_STEPS", 2)
 
 
 @pytest.fixture
@@ -77,7 +78,8 @@ def test_the_card_raises_where_cuda_does_and_counts_waits(monkeypatch):
 @pytest.mark.parametrize("task", ["knees", "lesion_sizes", "numbered_ner"])
 def test_each_kind_of_target_trains_without_waiting_for_the_card(task, precision, waits_in_steps, tmp_path):
     job = synthetic_job(task, cases=20, length=0.1)
-    learner, trained = fit(job, precision=precision, epochs=1, window=32)
+    learner, trained = fit(job, probe=True, precision=precision, epochs=1, window=32)
+    assert trained.plan["probe"]["hardware"]["device"] == "cuda"
     assert (trained.plan["recipe"]["precision"], trained.plan["outcome"]["repairs"]) == (precision, [])
     assert len(waits_in_steps) >= 3
     assert not any(waits_in_steps)

@@ -13,6 +13,8 @@ from dragon_baseline.task.labels import LabelType
 
 pytestmark = pytest.mark.slow
 
+OF_THE_DEVICE = {"precision", "tokens_per_pass", "expected_seconds", "reasons"}
+
 
 def test_the_encoder_on_a_t4(small_model, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).with_name("scenarios.py")]
@@ -30,9 +32,8 @@ def test_an_encoder_that_is_killed_and_then_too_late_still_answers(small_model, 
         "LEARNERS.update(sparse='faulty_learners:WaitsForTheEncoder', encoder='faulty_encoder:DiesAndIsLate'); main()"
     )
     job = write_job(synthetic_job("effusion", cases=100), tmp_path / "job")
-    environment = on_pretend_gpu(
-        "A10G", tmp_path / "card.log", SIGNALS=str(tmp_path), DRAGON_EPOCHS="2", DRAGON_MAX_ENCODERS="1"
-    )
+    variables = {"DRAGON_PROBE": "false", "DRAGON_EPOCHS": "2", "DRAGON_MAX_ENCODERS": "1"}
+    environment = on_pretend_gpu("A10G", tmp_path / "card.log", SIGNALS=str(tmp_path), **variables)
     command = [sys.executable, "-c", script, "run", job, tmp_path / "out", "--model", small_model]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
@@ -49,14 +50,28 @@ def test_an_encoder_that_is_killed_and_then_too_late_still_answers(small_model, 
     assert "network" not in (tmp_path / "card.log").read_text()
 
 
-def test_a_probe_that_is_asked_for_reads_on_the_card(small_model, tmp_path):
-    job = write_job(make_job(LabelType.BINARY, [("cyst", True), ("none", False)]), tmp_path / "job")
-    variables = {"DRAGON_PROBE": "true", "DRAGON_EPOCHS": "1", "DRAGON_MAX_ENCODERS": "1"}
-    environment = on_pretend_gpu("T4", tmp_path / "card.log", **variables)
-    result = dragon("run", job, tmp_path / "out", "--model", small_model, "--learners", "encoder", env=environment)
-    assert result.returncode == 0, result.stderr
-    plan = json.loads((tmp_path / "out/run.json").read_text())["plan"]["learners"]["encoder"]["probe"]
-    assert (plan["hardware"]["device"], plan["recipe"]["precision"]) == ("cuda", "fp16")
+def test_a_t4_and_a_cpu_finish_the_same_candidates_by_the_same_recipes(small_model, tmp_path):
+    samples = [("cyst", True), ("none", False)]
+    job = write_job(make_job(LabelType.BINARY, samples, [*samples, ("cyst", False)]), tmp_path / "job")
+    # A cluster's launcher sets WORLD_SIZE and LOCAL_RANK, and there is no other process to wait for.
+    variables = {"DRAGON_MAX_ENCODERS": "1", "DRAGON_PRECISION": "fp16", "WORLD_SIZE": "2", "LOCAL_RANK": "0"}
+    recipes = {}
+    for device, card in {"cuda": "T4", "cpu": ""}.items():
+        environment = on_pretend_gpu(card, tmp_path / "card.log", **variables)
+        result = dragon("run", job, tmp_path / device, "--model", small_model, env=environment)
+        assert result.returncode == 0, result.stderr
+        record = json.loads((tmp_path / device / "run.json").read_text())
+        assert [c["name"] for c in record["candidates"] if c["status"] == "finished"] == [
+            "sparse",
+            "probe",
+            "encoder-1",
+        ]
+        plans = record["plan"]["learners"]["encoder"].values()
+        assert [plan["hardware"]["device"] for plan in plans] == [device] * 2
+        recipes[device] = [
+            {key: own for key, own in plan["recipe"].items() if key not in OF_THE_DEVICE} for plan in plans
+        ]
+    assert recipes["cuda"] == recipes["cpu"]
 
 
 def test_the_doctor_passes_a_sound_model_and_names_each_fault(small_model, tmp_path):

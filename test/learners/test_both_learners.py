@@ -17,8 +17,12 @@ from dragon_baseline.task.predictions import verify_predictions, write_predictio
 
 @pytest.fixture(params=["sparse", "encoder"])
 def fit(request, small_model):
-    learner_class = SparseLearner if request.param == "sparse" else EncoderLearner
-    return lambda job, **settings: train(job, learner_class, model=[small_model], **{"epochs": 1, **settings})
+    """The encoder is fine-tuned from its probe."""
+    if request.param == "sparse":
+        return lambda job, **settings: train(job, SparseLearner, **settings)
+    request.getfixturevalue("little_work")
+    usual = {"model": [small_model], "epochs": 1, "up_to": "encoder-1"}
+    return lambda job, **settings: train(job, EncoderLearner, **usual | settings)
 
 
 def valid_answers(fitted, job, tmp_path):
@@ -32,7 +36,7 @@ def valid_answers(fitted, job, tmp_path):
 @pytest.mark.slow
 def test_every_label_type_is_learned_and_survives_saving(fit, task, tmp_path):
     job = synthetic_job(task, cases=260, length=0.1)
-    learner, trained = fitted = fit(job, epochs=3)
+    learner, trained = fitted = fit(job, epochs=2)
     target, predictions = learner.setup.target, valid_answers(fitted, job, tmp_path)
     score, blind = (
         metrics.score(target.scoring, labels_of(job.test), own)
@@ -141,8 +145,10 @@ def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_wa
     learner, trained = fit(filler_job(label_type, [12] * 10))
     plans = None
     if isinstance(learner, EncoderLearner):  # with the focus that a short time limit would bring
-        recipe = {**trained.plan["recipe"], "focus_words": 24, "max_epochs": 8, "train_cases": 40}
-        plans = {"encoder-1": {**trained.plan, "recipe": recipe, "outcome": None}}
+        recipe = {**trained.plan["recipe"], "focus_words": 24, "max_epochs": 4, "train_cases": 40}
+        probe = {**trained.plan["probe"], "outcome": None}
+        probe["recipe"]["focus_words"] = 24
+        plans = {"encoder-1": {**trained.plan, "recipe": recipe, "probe": probe, "outcome": None}}
     learner, trained = fit(job, recorded=plans)
     assert not plans or "it read 1% of the words" in logged_warnings()[-1]
     assert answers(learner, trained, job.test) == labels_of(job.test)
@@ -152,7 +158,7 @@ def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_wa
 @pytest.mark.slow
 def test_without_a_focus_the_encoder_reads_to_the_end(small_model, label_type):
     job = filler_job(label_type, [12, 24, 48, 96, 36] * 16 + [3000] * 4)
-    learner, trained = train(job, EncoderLearner, model=[small_model], epochs=4, window=32, focus=False)
+    learner, trained = train(job, EncoderLearner, model=[small_model], probe=False, epochs=4, window=32, focus=False)
     assert trained.plan["outcome"]["share_of_words_read"] == 1
     assert answers(learner, trained, job.test) == labels_of(job.test)
 

@@ -1,7 +1,6 @@
 import gc
 import weakref
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.learners.encoder import training
+from dragon_baseline.learners.encoder import recipe, speed
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.optimizer import Optimizer
@@ -22,13 +21,12 @@ from dragon_baseline.learners.encoder.windows import Windower, split_evenly
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime import device
-from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("little_work")]
 
 TOKENIZERS = {
     "wordpiece": "sentence-transformers/all-MiniLM-L6-v2",
@@ -45,7 +43,9 @@ def tokenizer(request):
 
 @pytest.fixture
 def fit(small_model):
-    return lambda job=EASY, **settings: train(job, EncoderLearner, **{"model": [small_model], "epochs": 3, **settings})
+    """Fine-tuning by itself. `test_ladder.py` and `test_both_learners.py` start it from a probe."""
+    usual = {"model": [small_model], "probe": False, "epochs": 3}
+    return lambda job=EASY, **settings: train(job, EncoderLearner, **usual | settings)
 
 
 def read(tokenizer, report, size=32):
@@ -105,7 +105,7 @@ def test_other_architectures_train_and_ignore_padding(kind, small_model, tmp_pat
     config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), pad_token_id=0, **sizes, **extra)
     AutoModel.from_config(config).save_pretrained(tmp_path)
     job = make_job(L.BINARY, [("cyst " * (1 + i), i % 2 == 0) for i in range(8)])
-    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1, layers=2)
+    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], probe=False, epochs=1, layers=2)
     alone = np.concatenate([trained.model.predict_proba([case]) for case in job.test])
     assert trained.model.predict_proba(job.test) == pytest.approx(alone, abs=1e-5)
 
@@ -122,19 +122,10 @@ def test_a_longformer_has_its_own_window_and_global_tokens_and_is_timed_on_them(
     calls, forward = [], type(model).forward
     monkeypatch.setattr(type(model), "forward", lambda self, **inputs: calls.append(inputs) or forward(self, **inputs))
     job = make_job(L.BINARY, [(["which cyst", f"a cyst of {i} mm " * 140], i % 2 == 0) for i in range(4)])
-    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], epochs=1)
+    _, trained = train(job, EncoderLearner, model=[str(tmp_path)], probe=False, epochs=1)
     assert trained.plan["recipe"]["window"] > 700
     assert all(call["inputs_embeds"].shape[1] > 700 for call in calls)
     assert calls[-1]["global_attention_mask"][0].nonzero().flatten().tolist() == [0, 1, 2, 3]
-
-
-def test_an_encoder_that_fails_is_followed_by_plain_fine_tuning(small_model, monkeypatch):
-    learner = EncoderLearner(prepare(EASY, Settings(model=[small_model], epochs=1), None)[0])
-    attempts = learner.attempts(Clock.starting_now(600))
-    with monkeypatch.context() as patch, pytest.raises(training.Diverged):
-        patch.setattr(training.Training, "run", Mock(side_effect=training.Diverged))
-        next(attempts).train()
-    assert not next(attempts).train().plan["recipe"]["hints"]
 
 
 def test_a_saved_head_with_a_renamed_weight_is_refused(fit, tmp_path):
@@ -195,18 +186,16 @@ def test_the_best_checkpoint_is_kept(fit):
     ]
     job = make_job(L.BINARY, samples, [(text, not label) for text, label in samples])
     learner, trained = fit(job, epochs=6)
-    assert (
-        trained.plan["outcome"]["kept_step"] < trained.plan["outcome"]["steps"]
-        or trained.plan["outcome"]["tried_average"]
-    )
+    assert trained.plan["outcome"]["kept_step"] < trained.plan["outcome"]["steps"]
     assert trained.model.predict_proba(job.validation) == pytest.approx(trained.validation_probabilities)
     assert learner.validator.loss(trained.validation_probabilities) < learner.validator.loss(
         fit(job, epochs=6, checkpoint="last")[1].validation_probabilities
     )
 
 
-def test_training_stops_when_learning_has_ended(fit, logged_warnings):
-    _learner, trained = fit(epochs=None, probe=False)
+def test_training_stops_when_learning_has_ended(fit, monkeypatch, logged_warnings):
+    monkeypatch.setattr(recipe, "USUAL_EPOCHS", 20)
+    _learner, trained = fit(epochs=None)
     assert trained.plan["outcome"]["stopped_early"]
     assert trained.plan["outcome"]["epochs"] < trained.plan["recipe"]["max_epochs"] - 5
     assert logged_warnings() == []
@@ -217,18 +206,6 @@ def test_a_limit_that_allows_under_three_epochs_is_warned_of(fit, logged_warning
     plan = {**trained.plan, "recipe": {**trained.plan["recipe"], "max_epochs": 10}}
     _learner, _ = fit(recorded={"encoder-1": plan})
     assert "allowed 1.0 epochs, fewer than 3" in logged_warnings()[0]
-
-
-def test_spare_time_goes_to_the_next_model_and_then_to_more_seeds(small_model):
-    job = synthetic_job("entailment", cases=30)
-    settings = Settings(model=[small_model, TOKENIZERS["wordpiece"]], epochs=1, layers=1, max_encoders=3)
-    learner = EncoderLearner(prepare(job, settings, None)[0])
-    recipes = [attempt.train().plan["recipe"] for attempt in learner.attempts(Clock.starting_now(600))]
-    assert [(r["model"], r["seed"]) for r in recipes] == [
-        (small_model, 7),
-        (TOKENIZERS["wordpiece"], 8),
-        (small_model, 9),
-    ]
 
 
 def test_a_model_without_weights_or_tokenizer_is_refused(fit, small_model, tmp_path):
@@ -301,6 +278,7 @@ def test_the_speed_trial_survives_running_out_of_memory(fit, monkeypatch):
             raise torch.OutOfMemoryError
         return encode(self, tokens, real)
 
+    monkeypatch.setitem(speed.TRIAL_TOKENS, "cpu", 384)
     monkeypatch.setattr(Network, "_encode", cramped)
     assert fit(epochs=1, window=64)[1].plan["speed"] > 0
 

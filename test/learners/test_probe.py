@@ -1,39 +1,25 @@
-"""Probes on a frozen encoder: what they learn, how they keep to the clock, and when a job gets one."""
+"""Probes on a frozen encoder: what they learn, and how they keep to the clock."""
 
 import itertools
-import threading
-from dataclasses import replace
-from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 import torch
-from helpers import answers, make_job, run, synthetic_job, train
-from huggingface_hub import hf_hub_url
+from helpers import answers, make_job, synthetic_job, train
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline import metrics
 from dragon_baseline.learners.encoder.learner import EncoderLearner
-from dragon_baseline.learners.encoder.pretrained import INFERENCE_MODEL, SMALL_MODEL, Pretrained
-from dragon_baseline.learners.encoder.probe import fitting, planner
+from dragon_baseline.learners.encoder.pretrained import INFERENCE_MODEL, Pretrained, keep_layers
+from dragon_baseline.learners.encoder.probe import fitting
 from dragon_baseline.learners.encoder.probe.frozen import FrozenEncoder
-from dragon_baseline.learners.encoder.probe.network import Probe
-from dragon_baseline.learners.encoder.probe.recipe import plan_probe
-from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Windower
-from dragon_baseline.learners.plan import Plan
-from dragon_baseline.metrics.validation import Rating
-from dragon_baseline.pipeline.preparation import prepare
-from dragon_baseline.runtime import locations
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.hardware import Hardware
-from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("little_work")]
 
 # The labels are not words of the text, so only a model that knows the words can label the test cases.
 ANIMALS, FRUITS = (
@@ -46,23 +32,11 @@ SAMPLES = [
     for start in ("A", "We saw a")
 ]
 MEANINGS = make_job(L.BINARY, SAMPLES[:20], SAMPLES[20:24], SAMPLES[24:])
-CPU = Hardware("cpu", "A CPU", 2, 2**33)
-
-
-@pytest.fixture(autouse=True)
-def few_steps(monkeypatch):
-    monkeypatch.setattr(fitting, "FEWEST_STEPS", 30)
-    monkeypatch.setattr(fitting, "TAG_STEPS", 30)
-    monkeypatch.setattr(fitting, "MOST_STEPS", 140)
 
 
 @pytest.fixture
 def fit(small_model):
     return lambda job=MEANINGS, **settings: train(job, EncoderLearner, **{"model": [small_model], **settings})
-
-
-def learner_for(job, **settings):
-    return EncoderLearner(prepare(job, Settings(**settings), None)[0])
 
 
 def test_the_default_model_labels_words_that_training_never_showed(tmp_path):
@@ -74,8 +48,8 @@ def test_the_default_model_labels_words_that_training_never_showed(tmp_path):
     assert np.allclose(loaded.predict_proba(MEANINGS.validation), trained.validation_probabilities, atol=1e-4)
 
 
-@pytest.mark.parametrize("task", ["findings_en", "knees", "numbered_ner"])
-def test_classes_and_tags_are_learned_and_survive_saving(fit, task, tmp_path):
+@pytest.mark.parametrize("task", ["knees", "lesion_sizes", "numbered_ner"])
+def test_each_kind_of_target_is_learned_and_survives_saving(fit, task, tmp_path):
     job = synthetic_job(task, cases=200, length=0.1)
     learner, trained = fit(job)
     target, predictions = learner.setup.target, answers(learner, trained, job.test)
@@ -116,7 +90,8 @@ def test_an_answer_does_not_depend_on_the_other_reports(kind, small_model, tmp_p
 @pytest.mark.parametrize("length", [5, 140, 400])
 def test_deberta_gives_the_same_states_without_its_far_positions(length):
     pretrained = Pretrained.find(INFERENCE_MODEL)
-    trimmed = pretrained.load_frozen(1).eval()
+    trimmed = pretrained.load_frozen().eval()
+    keep_layers(trimmed, 1)
     attention = trimmed.encoder.layer[0].attention.self
     trimmed.encoder.float()
     states, mask = torch.randn(1, length, 768, generator=torch.manual_seed(0)), torch.ones(1, length)
@@ -164,97 +139,3 @@ def test_running_out_of_memory_makes_the_passes_smaller(fit, monkeypatch, logged
     monkeypatch.setattr(FrozenEncoder, "_pass", with_little_memory)
     assert fit()[1].plan["outcome"]["train_cases"] == 20
     assert "Out of memory; going on with 256 tokens at a time." in logged_warnings()
-
-
-def test_a_run_with_a_probe_repeats_from_its_record(small_model, tmp_path):
-    job = make_job(L.BINARY, SAMPLES, [*SAMPLES, ("A dog.", False)])  # a perfect probe would end the run
-    settings = {"model": [small_model], "learners": ["encoder"], "probe": True, "epochs": 1, "max_encoders": 1}
-    predictions, record = run(job, tmp_path / "first", **settings)
-    assert [(c["name"], c["status"]) for c in record["candidates"]] == [
-        ("probe", "finished"),
-        ("encoder-1", "finished"),
-    ]
-    assert run(job, tmp_path / "again", recorded=Plan.model_validate(record["plan"]))[0] == predictions
-
-
-def test_a_probe_that_fails_is_followed_by_fine_tuning(small_model, monkeypatch):
-    monkeypatch.setattr(Probe, "fit", lambda *_, **__: 1 / 0)
-    attempts = learner_for(MEANINGS, model=[small_model]).attempts(Clock.starting_now(600))
-    with pytest.raises(ZeroDivisionError):
-        next(attempts).train()
-    assert next(attempts).name == "encoder-1"
-
-
-def test_a_process_that_is_started_again_does_not_repeat_the_probe(small_model, tmp_path):
-    setup = replace(prepare(MEANINGS, Settings(model=[small_model]), None)[0], checkpoint_folder=tmp_path)
-    names = [next(EncoderLearner(setup).attempts(Clock.starting_now(600))).name for _ in range(2)]
-    assert names == ["probe", "encoder-1"]
-
-
-@pytest.mark.parametrize("wanted", [{"probe"}, {"encoder-2"}, {"probe", "encoder-1"}])
-def test_a_blend_that_was_chosen_beforehand_gets_its_candidates_and_no_others(small_model, monkeypatch, wanted):
-    monkeypatch.setattr(Rating, "is_perfect", True)  # as when training reports stand in for validation
-    settings = Settings(model=[small_model], probe=True, epochs=1)
-    learner = EncoderLearner(replace(prepare(MEANINGS, settings, None)[0], wanted=frozenset(wanted)))
-    assert {attempt.name for attempt in learner.attempts(Clock.starting_now(600)) if attempt.train()} == wanted
-
-
-def test_without_its_usual_model_the_probe_asks_once_says_so_and_uses_the_small_one(monkeypatch, logged_warnings):
-    asked = []
-
-    class BrokenHub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            asked.append(self.path)
-            self.send_error(503)
-
-    with HTTPServer(("127.0.0.1", 0), BrokenHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        monkeypatch.setattr(planner, "INFERENCE_MODEL", "not/cached")
-        monkeypatch.setattr(
-            locations, "hf_hub_url", partial(hf_hub_url, endpoint=f"http://127.0.0.1:{hub.server_port}")
-        )
-        learner = learner_for(MEANINGS)
-        hub.shutdown()
-    assert asked == ["/not/cached/resolve/main/config.json"]
-    assert learner.plan(Clock.starting_now(15))["probe"]["recipe"]["model"] == SMALL_MODEL
-    assert any("does without its usual model" in warning for warning in logged_warnings())
-
-
-@pytest.mark.parametrize(
-    ("label_type", "device", "settings", "is_wanted"),
-    [
-        (L.BINARY, "cpu", {}, True),
-        (L.BINARY, "cpu", {"epochs": 3}, False),
-        (L.BINARY, "cpu", {"probe": False}, False),
-        (L.BINARY, "cuda", {}, False),
-        (L.BINARY, "cuda", {"probe": True, "epochs": 3}, True),
-        (L.NUMBER, "cpu", {"probe": True}, False),
-    ],
-)
-def test_which_jobs_get_a_probe(label_type, device, settings, is_wanted):
-    job = make_job(label_type, [("cyst", 1.0 if label_type.is_number else True)])
-    assert planner.wants_probe(prepare(job, Settings(**settings), None)[0], replace(CPU, device=device)) == is_wanted
-
-
-def test_with_less_time_it_reads_less_and_then_gives_way():
-    shape, workload = ModelShape("base", 12, 768, 512, 280e6, 190e6), Workload(np.full(9, 600), 1.5, 0, 200, 50, 100)
-
-    def focus(seconds, *, is_tags=False, is_last_choice=False):
-        choices = {"is_tags": is_tags, "is_last_choice": is_last_choice, "speed": 14_000, "seconds": seconds, "seed": 0}
-        recipe = plan_probe(shape, workload, CPU, Settings(), **choices)
-        assert not recipe or recipe.expected_seconds["reading"] < seconds
-        return recipe.focus_words if recipe else "no probe"
-
-    assert (focus(900), focus(30), focus(160, is_tags=True)) == (None, "no probe", "no probe")
-    assert 96 <= focus(100) < focus(160) == focus(160, is_tags=True, is_last_choice=True) < 600
-
-
-def test_the_stronger_model_would_rather_skip_some_short_training_cases_than_give_way():
-    shape, workload = ModelShape("base", 12, 768, 512, 280e6, 190e6), Workload(np.full(9, 60), 1.5, 0, 800, 50, 100)
-
-    def has_probe(seconds, *, is_last_choice):
-        choices = {"is_tags": False, "is_last_choice": is_last_choice, "speed": 8_000, "seconds": seconds, "seed": 0}
-        return plan_probe(shape, workload, CPU, Settings(), **choices) is not None
-
-    assert [has_probe(seconds, is_last_choice=False) for seconds in (150, 85, 40)] == [True, True, False]
-    assert [has_probe(seconds, is_last_choice=True) for seconds in (150, 85, 40)] == [True, False, False]

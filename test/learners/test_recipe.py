@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.learners.encoder.recipe import ModelShape, Workload, plan_recipe
+from dragon_baseline.learners.encoder.effort import Budget, ModelShape, Workload, choose_any_effort, choose_effort
+from dragon_baseline.learners.encoder.probe.recipe import EARLY_HEAD_SHARE, plan_probe
+from dragon_baseline.learners.encoder.recipe import plan_recipe
 from dragon_baseline.learners.encoder.schedule import Schedule, rate_factor
 from dragon_baseline.runtime.hardware import Hardware, usable_cores
 from dragon_baseline.settings import Settings, load_settings
@@ -18,42 +20,87 @@ A10G = Hardware("cuda", "A10G", 8, 22 * 2**30, (8, 6))
 H100 = Hardware("cuda", "H100", 16, 78 * 2**30, (9, 0))
 TWO_CORES = Hardware("cpu", "CPU", 2, 14 * 2**30)
 LARGE = ModelShape("large", 24, 1024, 512, 560_000_000, 256_000_000)
+BASE = ModelShape("base", 12, 768, 512, 280_000_000, 190_000_000)
 SMALL = ModelShape("small", 12, 384, 512, 118_000_000, 96_000_000)
 LONG_REPORTS = Workload(np.linspace(100, 1500, 50), 1.6, 0, 1000, 250, 500)
 SENTENCES = Workload(np.linspace(5, 30, 50), 1.6, 0, 500, 100, 200)
 
 
-def plan(shape, workload, hardware, seconds, **settings):
-    speed = 9_000 if hardware.device == "cpu" else 120_000
-    return plan_recipe(shape, workload, hardware, Settings(**settings), speed=speed, seconds=seconds, seed=0)
+def budget(shape, workload, seconds, speed, **settings):
+    settings = Settings(**settings)
+    return Budget(shape, workload, settings, seconds, dict.fromkeys(shape.windows(workload, settings), speed))
+
+
+def plan(shape, workload, hardware, seconds, *, speed=None, **settings):
+    own = budget(shape, workload, seconds, speed or (9_000 if hardware.device == "cpu" else 120_000), **settings)
+    return plan_recipe(own, choose_any_effort(own), hardware, from_probe=True, seed=0)
+
+
+def probe(shape, workload, seconds, speed, *, is_tags=False, is_last_choice=False):
+    choices = {"is_tags": is_tags, "must_fine_tune": False, "is_last_choice": is_last_choice, "seed": 0}
+    return plan_probe(budget(shape, workload, seconds, speed), TWO_CORES, **choices)
 
 
 @pytest.mark.parametrize(("gpu", "precision"), [(T4, "fp16"), (A10G, "bf16"), (H100, "bf16")])
 def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
     recipe = plan(LARGE, LONG_REPORTS, gpu, 7200)
     assert (recipe.layers, recipe.frozen_layers, recipe.window, recipe.focus_words) == (24, 0, 512, None)
-    assert (recipe.precision, recipe.lora, recipe.gradient_checkpointing, recipe.dropout) == (
-        precision,
-        False,
-        False,
-        True,
-    )
+    assert (recipe.precision, recipe.lora, recipe.gradient_checkpointing) == (precision, False, False)
     assert 1e-5 <= recipe.learning_rate <= 3e-5
     assert recipe.train_cases == 1000
 
 
-def test_a_hurried_gpu_reads_less_but_keeps_its_layers():
+@pytest.mark.parametrize("seconds", [100, 900, 7200])
+@pytest.mark.parametrize("workload", [SENTENCES, LONG_REPORTS])
+def test_a_cpu_that_is_as_fast_as_a_gpu_gets_the_same_recipe(workload, seconds):
+    of_the_device = {"threads", "precision", "tokens_per_pass", "reasons"}
+    card, cores = (plan(LARGE, workload, hardware, seconds, speed=120_000) for hardware in (T4, TWO_CORES))
+    assert card.model_dump(exclude=of_the_device) == cores.model_dump(exclude=of_the_device)
+
+
+def test_a_hurried_gpu_reads_less():
     recipe = plan(LARGE, LONG_REPORTS, T4, 400)
-    assert recipe.layers == 24
-    assert recipe.focus_words >= 100
-    assert recipe.expected_epochs >= 2
+    assert recipe.layers >= 16
+    assert recipe.focus_words >= 300
+    assert recipe.expected_epochs >= 3
 
 
-@pytest.mark.parametrize("cases", [200, 2_000, 5_000])
+def test_a_small_split_leaves_out_the_top_layers_unless_they_are_asked_for():
+    few = replace(SENTENCES, train_cases=150)
+    asked = [{}, {"layers": 24}, {"plain_fine_tuning": True}]
+    assert [plan(LARGE, few, T4, 900, **settings).layers for settings in asked] == [16, 24, 24]
+
+
+@pytest.mark.parametrize("cases", [20, 200, 2_000, 5_000])
 @pytest.mark.parametrize("workload", [SENTENCES, replace(LONG_REPORTS, words=np.linspace(100, 500, 50))])
 def test_an_hour_on_a_t4_gives_at_least_the_baselines_updates(workload, cases):
     recipe = plan(LARGE, replace(workload, train_cases=cases), T4, 3500)
-    assert recipe.expected_updates >= max(5 * cases / 8, 1250)
+    assert recipe.expected_updates >= max(5 * cases / 8, 80)
+
+
+def test_fine_tuning_gets_no_time_where_it_would_be_hurried():
+    assert choose_effort(budget(BASE, SENTENCES, 900, 4_000))
+    assert choose_effort(budget(BASE, SENTENCES, 60, 4_000)) is None
+    assert choose_effort(budget(BASE, LONG_REPORTS, 900, 4_000)) is None
+    shares = [probe(BASE, SENTENCES, seconds, 4_000).head_share for seconds in (900, 60)]
+    assert shares[0] == EARLY_HEAD_SHARE < shares[1]
+
+
+def test_with_less_time_a_probe_reads_less_and_then_gives_way():
+    def focus(seconds, **choices):
+        recipe = probe(BASE, Workload(np.full(9, 600), 1.5, 0, 200, 50, 100), seconds, 4_700, **choices)
+        assert not recipe or recipe.expected_seconds["reading"] < seconds
+        return recipe.focus_words if recipe else "no probe"
+
+    assert (focus(4000), focus(30), focus(160, is_tags=True)) == (None, "no probe", "no probe")
+    assert 96 <= focus(100) < focus(160) < 600
+    assert 96 <= focus(160, is_tags=True, is_last_choice=True) < 600
+
+
+def test_the_stronger_model_would_rather_skip_some_short_training_cases_than_give_way():
+    workload = Workload(np.full(9, 60), 1.5, 0, 800, 50, 100)
+    assert [bool(probe(BASE, workload, seconds, 2_700)) for seconds in (150, 85, 40)] == [True, True, False]
+    assert probe(BASE, workload, 40, 2_700, is_last_choice=True).layers < 8
 
 
 def test_memory_is_saved_only_as_far_as_needed():
@@ -66,7 +113,7 @@ def test_memory_is_saved_only_as_far_as_needed():
 def test_two_cores_trade_depth_and_reading_for_epochs():
     hurried, relaxed = (plan(SMALL, LONG_REPORTS, TWO_CORES, seconds) for seconds in (300, 20_000))
     assert hurried.layers < 12
-    assert hurried.focus_words < 200
+    assert hurried.focus_words < 300
     assert sum(hurried.expected_seconds.values()) <= 300
     assert (relaxed.layers, relaxed.focus_words) == (12, None)
     assert plan(SMALL, SENTENCES, TWO_CORES, 170).layers == 12

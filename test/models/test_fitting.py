@@ -172,7 +172,7 @@ def test_a_moved_model_answers_the_same_offline_with_an_empty_cache(learner, tmp
     pretrained = request.getfixturevalue("stump" if learner == "prompt" else "small_model")
     pretrained = shutil.copytree(pretrained, tmp_path / "pretrained")
     settings = {
-        "encoder": {"model": str(pretrained), "epochs": 1, "learners": "sparse,encoder"},
+        "encoder": {"model": str(pretrained), "probe": False, "epochs": 1, "learners": "sparse,encoder"},
         "prompt": {"llm": str(pretrained), "examples": 1, "llm_tuning": False, "learners": "prompt"},
     }
     cut = Folds.cut  # Two folds take the same path as five, and each costs a process.

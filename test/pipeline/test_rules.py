@@ -142,9 +142,9 @@ def test_a_learner_does_not_outlive_a_killed_parent(tmp_path):
 
 def test_a_recorded_run_repeats_exactly_and_opens_no_connection(tmp_path, monkeypatch):
     model = "sentence-transformers/all-MiniLM-L6-v2"
-    job = synthetic_job("effusion", cases=80)
-    first, record = run(job, tmp_path / "first", model=[model], layers=2, epochs=2, max_encoders=2)
-    assert statuses(record) == {"sparse": "finished", "encoder-1": "finished", "encoder-2": "finished"}
+    job = synthetic_job("effusion", cases=40, length=0.1)
+    first, record = run(job, tmp_path / "first", model=[model], layers=2, epochs=1, max_encoders=2)
+    assert statuses(record) == dict.fromkeys(["sparse", "probe", "encoder-1", "encoder-2"], "finished")
     assert record["plan"]["learners"]["encoder"]["encoder-1"]["outcome"]["steps"] > 0
 
     (tmp_path / "sitecustomize.py").write_text(

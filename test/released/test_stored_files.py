@@ -56,7 +56,7 @@ def assert_kept(old, new, place="", tolerance=3e-4):
 
 
 def saved_models():
-    for answers in [*sorted(RELEASED.glob("models/*.jsonl")), *sorted(SHARED.glob("models/*.jsonl"))]:
+    for answers in [*sorted(RELEASED.glob("models/*.jsonl")), *sorted(SHARED.glob("**/models/*.jsonl"))]:
         marks = [] if answers.stem.endswith("sparse") else [pytest.mark.slow]
         yield pytest.param(answers, id=f"{answers.parents[1].name}-{answers.stem}", marks=marks)
 

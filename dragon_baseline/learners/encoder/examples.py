@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from dragon_baseline.learners.encoder.hints import embedding_rows
 from dragon_baseline.learners.encoder.windows import Window
 
 BATCHES_PER_POOL = 8
@@ -24,6 +26,11 @@ class Example:
     @property
     def tokens(self) -> int:
         return sum(window.padded_length for window in self.windows)
+
+    @cached_property
+    def hints(self) -> np.ndarray:
+        """Shaped [tokens, columns]: rows of the added embeddings, for the tokens that the windows own."""
+        return embedding_rows(np.concatenate([window.tokens[window.own, 2:] for window in self.windows]))
 
 
 AnyExample = TypeVar("AnyExample", bound=Example)

@@ -8,10 +8,12 @@ import torch
 
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.backup import Backup
+from dragon_baseline.learners.encoder.effort import FEWEST_EPOCHS
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan, TrainingRecord
+from dragon_baseline.learners.encoder.probe.model import Heads
 from dragon_baseline.learners.encoder.reader import Prepared, Reader, warn_of_skipped_text
-from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, Recipe
+from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.schedule import RecordedSchedule, Schedule
 from dragon_baseline.learners.encoder.training import Training
 from dragon_baseline.log import logger
@@ -31,6 +33,7 @@ def fine_tune(
     backbone: Any,
     tokenizer: Any,
     *,
+    heads: Heads | None,
     job: TrainingSetup,
     device: Device,
     validator: Validator,
@@ -41,6 +44,8 @@ def fine_tune(
     use_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
     model = EncoderModel(backbone, tokenizer, Reader.fit(job, recipe.focus_words), recipe, device)
+    if heads:
+        model.start_from(heads.probes[recipe.seed % len(heads.probes)], heads.scaling)
     if recipe.lora:
         model.network.add_lora()
     if recipe.gradient_checkpointing:
@@ -53,7 +58,7 @@ def fine_tune(
     validation = model.prepare(job.validation)
     seconds_per_character = (time.monotonic() - started) / max(count_characters([*train.cases, *job.validation]), 1)
     if plan.outcome:
-        schedule: Schedule = RecordedSchedule(plan.outcome.stages, validate_again=plan.outcome.tried_average)
+        schedule: Schedule = RecordedSchedule(plan.outcome.stages)
     else:
         test_tokens = model.reader.test_tokens(job, train.cases, train.tokens)
         until_test = clock.minus(1.2 * seconds_per_character * job.test_size.characters)
@@ -78,7 +83,6 @@ def fine_tune(
         epochs=round(training.epochs * len(train.cases) / len(job.train), 2),
         kept_step=training.best.step if training.best else training.steps,
         stopped_early=training.stopped_early,
-        tried_average=training.tried_average,
         repairs=training.repairs,
         tokens_per_pass=model.network.tokens_per_pass,
         share_of_words_read=train.share_of_words_read,

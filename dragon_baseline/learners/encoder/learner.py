@@ -1,10 +1,10 @@
-"""The encoder learner: on a CPU first a probe, then one fine-tuned encoder, and more while time is spare."""
+"""The encoder learner. On every device: a probe on the frozen encoder, and then fine-tuning that starts from it."""
 
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
 import torch
 
@@ -14,210 +14,191 @@ from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.fine_tuning import fine_tune
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan
-from dragon_baseline.learners.encoder.pretrained import (
-    BASE_MODEL,
-    LARGE_MODEL,
-    SMALL_MODEL,
-    Pretrained,
-)
-from dragon_baseline.learners.encoder.probe.model import WEIGHTS_FILE, ProbeModel
-from dragon_baseline.learners.encoder.probe.planner import ProbePlanner, wants_probe
+from dragon_baseline.learners.encoder.planner import Planner
+from dragon_baseline.learners.encoder.pretrained import INFERENCE_MODEL, LARGE_MODEL, SMALL_MODEL
+from dragon_baseline.learners.encoder.probe.fitting import fit_probes
+from dragon_baseline.learners.encoder.probe.model import WEIGHTS_FILE, Heads, ProbeModel
 from dragon_baseline.learners.encoder.probe.recipe import PROBE, ProbePlan
-from dragon_baseline.learners.encoder.recipe import FEWEST_EPOCHS, FEWEST_LAYERS, enough_epochs, plan_recipe
-from dragon_baseline.learners.encoder.speed import assume_speed, measure_speed, measure_workload
 from dragon_baseline.learners.plan import CandidatePlan, parse
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Rating
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.runtime.device import (
-    Device,
-    choose_precision,
-    detect_hardware,
-    is_out_of_memory,
-    release_memory,
-    use_threads,
-)
-from dragon_baseline.runtime.hardware import DESCRIBED_CARDS
+from dragon_baseline.runtime.device import Device, detect_hardware, is_out_of_memory, use_threads
+from dragon_baseline.runtime.locations import check_available
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.table import order_models
 from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
 
-BASE_MODEL_COST = 4  # against the small model, layer for layer
+ENCODER = "encoder"  # a fine-tuned candidate's name, before its number
 LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
-FEWEST_SECONDS_AFTER_PROBE = 20
 UNLEARNED_LOSS = 0.95  # as a share of the loss of not reading the reports
+# Whoever sets one of these wants fine-tuning, however short the time is.
+FINE_TUNING_SETTINGS = ("epochs", "learning_rate", "batch_size", "layers", "frozen_layers", "plain_fine_tuning", "lora")
 
 
 class EncoderLearner(Learner):
     def __init__(self, setup: TrainingSetup, recorded: dict[str, CandidatePlan] | None = None) -> None:
         super().__init__(setup, recorded)
         settings = setup.settings
-        card = settings.described_hardware
-        self.hardware = DESCRIBED_CARDS[card][0] if card else detect_hardware(settings)
-        self.uses_gpu = self.hardware.device != "cpu"
-        use_threads(self.hardware.threads)
-        self.plans = {name: parse(EncoderPlan, plan) for name, plan in (recorded or {}).items() if name != PROBE}
-        self.probe_plan = parse(ProbePlan, recorded[PROBE]) if recorded and PROBE in recorded else None
+        self.planner = Planner(setup)
+        self.uses_gpu = self.planner.hardware.device != "cpu"
+        use_threads(self.planner.hardware.threads)
+        self.plans: dict[str, ProbePlan | EncoderPlan] = {
+            name: parse(ProbePlan, plan) if name.startswith(PROBE) else parse(EncoderPlan, plan)
+            for name, plan in (recorded or {}).items()
+        }
         self._backup = Backup(setup.checkpoint_folder if recorded is None else None)
-        self._found: dict[str, Pretrained] = {}
-        self._loaded: dict[str, Any] = {}
+        self._probes: dict[str, ProbePlan | None] = {}  # by model; None if it gets none
+        self._heads: dict[str, Heads] = {}
         self._fallbacks: dict[str, dict[str, bool]] = {}  # safer settings for the models that failed once
-        self._last: tuple[EncoderPlan, Rating] | None = None  # of the attempt before, unless it failed
-        self._probe_rating: Rating | None = None
-        planned = [plan.recipe.model for plan in self.plans.values()]
-        named = planned or order_models(setup.task_name, settings.model)
-        self.models: list[str] = []
-        for model in [] if recorded and not planned else named or [self._default_model()]:
-            try:
-                self._find(model)
-                if not (self.models or card):
-                    self._backbone(model)
-                self.models.append(model)
-            except InputError as error:
-                # A default model is no mistake of the user's, and in the image nobody could mend one.
-                if named and (settings.strict or not settings.drop_bad_models):
-                    raise
-                logger.warning(f"An encoder is left out. {error}")
-        self._probes = ProbePlanner(setup, self.hardware)
-        if self.probe_plan:
-            self._probes.offer(self._find(self.probe_plan.recipe.model))
-        elif recorded is None and self.models and wants_probe(setup, self.hardware):
-            if not named:
-                self._probes.offer_default()
-            self._probes.offer(self._find(self.models[0]))
+        self._rating: Rating | None = None  # of the attempt before, unless it failed
+        self._wants_probe = settings.probe
+        is_asked_for = any(getattr(settings, name) is not None for name in FINE_TUNING_SETTINGS)
+        self._must_fine_tune = is_asked_for or any(name.startswith(ENCODER) for name in setup.wanted)
+        if recorded is not None:
+            self.models = self._usable([plan.recipe.model for plan in self.plans.values()], are_named=True)
+        elif settings.model:
+            self.models = self._usable(order_models(setup.task_name, settings.model), are_named=True)
+        else:
+            self.models = self._usable(self._default_models(), are_named=False)
 
     def plan(self, clock: Clock) -> dict[str, CandidatePlan]:
-        plans: dict[str, ProbePlan | EncoderPlan] = {}
-        if probe := self.probe_plan if self.recorded else self._probes.plan(clock):
-            plans[PROBE] = probe
-            clock = clock.minus(sum(probe.recipe.expected_seconds.values()))
-        if self.recorded:
-            plans |= self.plans
-        elif not probe or self._can_add_to_probe(clock):
-            plans |= {_name(0): self._plan(model, 0, clock) for model in self.models[:1]}
+        plans = dict(self.plans)
+        if self.recorded is None and self.models:
+            if probe := self._plan_first_probe(clock):
+                plans[PROBE] = probe
+                clock = clock.minus(probe.recipe.expected_seconds["reading"] + probe.recipe.head_share * clock.left / 2)
+            if encoder := self._plan_fine_tuning(self.models[0], 0, clock):
+                plans[_name(0)] = encoder
         return {name: plan.model_dump(mode="json") for name, plan in plans.items()}
 
     def attempts(self, clock: Clock) -> Iterator[Attempt]:
-        if self.recorded is not None:
-            if self.probe_plan:
-                yield Attempt(PROBE, partial(self._fit_probes, self.probe_plan, clock))
-            for name, plan in self.plans.items():
-                yield Attempt(name, partial(self._carry_out, name, plan, clock))
-            return
-        if self.hardware.device == "cuda":  # a language model may have had the card until now
-            self.hardware = detect_hardware(self.setup.settings)
-        wanted = self.setup.wanted
-        may_probe = self._probes.models and (PROBE in wanted or not wanted)
-        if may_probe and self._backup.is_first_try(PROBE) and (probe := self._probes.plan(clock)):
-            yield Attempt(PROBE, partial(self._fit_probes, probe, clock))
-            rating = self._probe_rating
-            if rating and not wanted and (rating.is_perfect or not self._can_add_to_probe(clock)):
-                return
-        first = self._backup.state.index if self._backup.state else 0
-        for index in range(first, self.setup.settings.max_encoders):
-            if not self.models:
-                return
-            if wanted and _name(index) not in wanted:
-                continue
-            started, model = time.monotonic(), self._next_model(index, clock)
-            self._last = None
-            yield Attempt(_name(index), partial(self._train, model, index, clock))
-            is_short_of_time = clock.left < SPARE_SHARE * (time.monotonic() - started)
-            if self._last and not wanted and (self._last[1].is_perfect or is_short_of_time):
-                return
+        for name, plan in self.plans.items():
+            if isinstance(plan, ProbePlan):
+                yield Attempt(name, partial(self._fit_probes, name, plan, clock))
+            else:
+                yield Attempt(name, partial(self._fine_tune, name, plan, clock))
+        if self.recorded is None:
+            if self.planner.hardware.device == "cuda":  # a language model may have had the card until now
+                self.planner.hardware = detect_hardware(self.setup.settings)
+            yield from self._climb(clock)
 
     @staticmethod
     def load(folder: Path, target: Target, layout: Layout, settings: Settings) -> Predictor:
         kind = ProbeModel if (folder / WEIGHTS_FILE).is_file() else EncoderModel
         return kind.load(folder, target, layout, settings)
 
-    def _default_model(self) -> str:
-        if self.hardware.device == "cpu":
-            return SMALL_MODEL
-        roomy = self.hardware.device == "cuda" and self.hardware.free_bytes >= LARGE_MODEL_BYTES
-        return LARGE_MODEL if roomy else BASE_MODEL
+    def _default_models(self) -> list[str]:
+        """The strongest first. A job uses the first that is fast enough."""
+        hardware = self.planner.hardware
+        is_roomy = hardware.device == "cuda" and hardware.free_bytes >= LARGE_MODEL_BYTES
+        models = [*[LARGE_MODEL] * is_roomy, INFERENCE_MODEL, SMALL_MODEL]
+        # With no probe to tell what fits, it is the large model on a card, and otherwise the fastest.
+        return models if self._wants_probe else [LARGE_MODEL if is_roomy else SMALL_MODEL]
 
-    def _fit_probes(self, plan: ProbePlan, clock: Clock) -> Trained:
-        trained = self._probes.carry_out(plan, self._device(plan), clock)
-        self._probe_rating = self.validator.rate(trained.validation_probabilities)
-        return trained
-
-    def _can_add_to_probe(self, clock: Clock) -> bool:
-        """An encoder that is fine-tuned in a hurry only adds noise to the blend."""
-        if not self.models or clock.left < FEWEST_SECONDS_AFTER_PROBE:
-            return False
-        recipe = self._plan(self.models[0], 0, clock).recipe
-        is_shallow = recipe.layers < min(FEWEST_LAYERS, self._find(recipe.model).config.num_hidden_layers)
-        return recipe.expected_epochs >= min(FEWEST_EPOCHS, recipe.max_epochs) and not (
-            is_shallow and not self.setup.settings.layers
-        )
-
-    def _device(self, plan: ProbePlan | EncoderPlan) -> Device:
-        """A plan that was made for another device may name a precision that this one is slow in."""
-        keeps_precision = self.hardware.device in ("cuda", plan.hardware.device)
-        return Device(self.hardware, plan.recipe.precision if keeps_precision else "fp32")
-
-    def _next_model(self, index: int, clock: Clock) -> str:
-        """The models take turns. A CPU with much time left moves up from the small default model."""
-        if index == 1 and self._last and self.models == [SMALL_MODEL] and not self.setup.settings.model:
-            recipe = self._last[0].recipe
-            per_epoch = recipe.expected_seconds["training"] / max(recipe.expected_epochs, 0.01)
-            needed = BASE_MODEL_COST * per_epoch * 1.3 * enough_epochs(recipe.train_cases)
-            if recipe.focus_words is None and needed * 12 / recipe.layers < clock.left:
-                self.models = [SMALL_MODEL, BASE_MODEL]
-        return self.models[index % len(self.models)]
-
-    def _find(self, model: str) -> Pretrained:
-        if model not in self._found:
-            self._found[model] = Pretrained.find(model, self.setup.settings.model_folders)
-        return self._found[model]
-
-    def _backbone(self, model: str) -> Any:
-        if model not in self._loaded:
-            self._loaded.clear()
-            release_memory()
-            self._loaded[model] = self._find(model).load_backbone()
-        return self._loaded[model]
-
-    def _plan(self, model: str, index: int, clock: Clock) -> EncoderPlan:
-        pretrained, hardware = self._find(model), self.hardware
+    def _usable(self, models: list[str], *, are_named: bool) -> list[str]:
+        """The first is loaded now, while another learner has its turn."""
         settings = self.setup.settings
-        unset = {
-            name: value for name, value in self._fallbacks.get(model, {}).items() if getattr(settings, name) is None
-        }
-        precision = choose_precision(hardware, settings)
-        settings = settings.model_copy(update={**unset, "precision": precision})
-        shape, workload = pretrained.shape(), measure_workload(self.setup, pretrained.tokenizer)
-        length = shape.typical_length(workload, hardware, settings)
-        if settings.described_hardware:
-            speed = assume_speed(shape, length, DESCRIBED_CARDS[settings.described_hardware][1])
-        else:
-            speed = measure_speed(self._backbone(model), shape, length, Device(hardware, precision))
-        seed = self.setup.seed + index
-        recipe = plan_recipe(shape, workload, hardware, settings, speed=speed, seconds=clock.left, seed=seed)
-        return EncoderPlan(hardware=hardware, speed=round(speed), recipe=recipe)
+        usable: list[str] = []
+        starts_frozen = any(name.startswith(PROBE) for name in self.plans) if self.plans else self._wants_probe
+        for model in dict.fromkeys(models):
+            try:
+                if not are_named:
+                    check_available(model, settings.model_folders)
+                self.planner.find(model)
+                if not (usable or settings.described_hardware):
+                    self.planner.load(model, frozen=starts_frozen)
+                usable.append(model)
+            except InputError as error:
+                # A default model is no mistake of the user's, and in the image nobody could mend one.
+                if are_named and (settings.strict or not settings.drop_bad_models):
+                    raise
+                logger.warning(f"An encoder is left out, which may cost score. {error}")
+        return usable
 
-    def _train(self, model: str, index: int, clock: Clock) -> Trained:
+    def _climb(self, clock: Clock) -> Iterator[Attempt]:
+        """The models take turns, each time with a new seed. A model's first turn begins with its probe."""
+        wanted, first = self.setup.wanted, self._backup.state.index if self._backup.state else 0
+        if self._backup.state:
+            self._take_over(self._backup.state.plan)
+        for index in range(first, self.setup.settings.max_encoders):
+            if not self.models:
+                return
+            started, self._rating = time.monotonic(), None
+            yield from self._probe_attempts(index, clock)
+            if self._rating and self._rating.is_perfect and not self._must_fine_tune:
+                return
+            if wanted and _name(index) not in wanted:
+                continue
+            model, self._rating = self.models[index % len(self.models)], None
+            try:
+                plan = self._interrupted_plan(index) or self._plan_fine_tuning(model, index, clock)
+            except Exception as error:  # it costs this candidate, as an error in training would
+                yield Attempt(_name(index), partial(self._fail, model, error))
+                continue
+            if plan is None:
+                return
+            yield Attempt(_name(index), partial(self._train, index, plan, clock))
+            is_short_of_time = clock.left < SPARE_SHARE * (time.monotonic() - started)
+            if self._rating and not wanted and (self._rating.is_perfect or is_short_of_time):
+                return
+
+    def _take_over(self, plan: EncoderPlan) -> None:
+        """Go on with the choices of a process that died."""
+        self._probes[plan.recipe.model] = plan.probe
+        if not self.setup.settings.model:
+            self.models = [plan.recipe.model]
+
+    def _probe_attempts(self, index: int, clock: Clock) -> Iterator[Attempt]:
+        model, wanted = self.models[index % len(self.models)], self.setup.wanted
+        name = f"{PROBE}-{index + 1}" if index else PROBE
+        if model in self._probes or not self._wants_probe or (wanted and wanted.isdisjoint([name, _name(index)])):
+            return
+        is_first_try = self._backup.is_first_try(name)
         try:
-            plan = self._interrupted_plan(index) or self._new_plan(model, index, clock)
-            trained = self._carry_out(_name(index), plan, clock)
+            plan = self._plan_probe(model, clock) if index else self._plan_first_probe(clock)
         except Exception as error:
-            self._fall_back(model, error)
-            raise
-        rating = self.validator.rate(trained.validation_probabilities)
-        if rating.loss > UNLEARNED_LOSS and self.uses_gpu:
-            self._fallbacks.setdefault(model, {"plain_fine_tuning": True})
-        self._last = plan, rating
-        return trained
+            self._probes[model] = None
+            yield Attempt(name, partial(self._fail, model, error))
+            return
+        if plan is None:
+            return
+        if not is_first_try:  # the process died of it
+            self._probes[plan.recipe.model] = None
+        elif not wanted or name in wanted:
+            yield Attempt(name, partial(self._fit_probes, name, plan, clock))
 
-    def _new_plan(self, model: str, index: int, clock: Clock) -> EncoderPlan:
-        plan = self._plan(model, index, clock)
-        if plan.recipe.expected_epochs * len(self.setup.train) < 1:
-            raise TooSlow
-        self._backup.begin(index, plan)
-        return plan
+    def _plan_first_probe(self, clock: Clock) -> ProbePlan | None:
+        """Of the default models, only the one that gets the probe stays."""
+        if not self._wants_probe:
+            return None
+        choices = self.models[:1] if self.setup.settings.model else self.models
+        for model in choices:
+            if plan := self._plan_probe(model, clock, is_last_choice=model == choices[-1]):
+                self.models = self.models if self.setup.settings.model else [model]
+                return plan
+        return None
+
+    def _plan_probe(self, model: str, clock: Clock, *, is_last_choice: bool = False) -> ProbePlan | None:
+        self._probes[model] = self.planner.plan_probe(
+            model, clock, must_fine_tune=self._must_fine_tune, is_last_choice=is_last_choice
+        )
+        return self._probes[model]
+
+    def _plan_fine_tuning(self, model: str, index: int, clock: Clock) -> EncoderPlan | None:
+        settings = self.setup.settings
+        safer = {name: own for name, own in self._fallbacks.get(model, {}).items() if getattr(settings, name) is None}
+        settings = settings.model_copy(update=safer)
+        return self.planner.plan_fine_tuning(
+            model,
+            settings,
+            clock,
+            probe=None if settings.plain_fine_tuning else self._probes.get(model),
+            is_optional=any(self._probes.values()) and not self._must_fine_tune,
+            seed=self.setup.seed + index,
+        )
 
     def _interrupted_plan(self, index: int) -> EncoderPlan | None:
         """The plan of a process that died. The usual cause is a lack of memory, so it gets smaller passes."""
@@ -229,7 +210,35 @@ class EncoderLearner(Learner):
         state.plan = state.plan.model_copy(update={"recipe": smaller})
         return state.plan
 
-    def _fall_back(self, model: str, error: Exception) -> None:
+    def _fit_probes(self, name: str, plan: ProbePlan, clock: Clock) -> Trained:
+        recipe, model = plan.recipe, plan.recipe.model
+        logger.info(f"{name}: {model}, frozen; {recipe.reasons[-1]}")
+        self._probes[model] = None  # unless it succeeds
+        backbone, pretrained = self.planner.take(model, frozen=True), self.planner.find(model)
+        plan, device = plan.model_copy(update={"revision": pretrained.revision}), self._device(plan)
+        trained = fit_probes(name, plan, backbone, pretrained.tokenizer, job=self.setup, device=device, clock=clock)
+        assert isinstance(trained.model, ProbeModel)
+        self._probes[model] = parse(ProbePlan, trained.plan)
+        self._heads[model] = Heads(trained.model.probes, trained.model.scaling)
+        self._rating = self.validator.rate(trained.validation_probabilities)
+        return trained
+
+    def _train(self, index: int, plan: EncoderPlan, clock: Clock) -> Trained:
+        model, state = plan.recipe.model, self._backup.state
+        try:
+            if not state or state.index != index:
+                if plan.recipe.expected_epochs * len(self.setup.train) < 1:
+                    raise TooSlow
+                self._backup.begin(index, plan)
+            trained = self._fine_tune(_name(index), plan, clock)
+        except Exception as error:
+            self._fail(model, error)
+        self._rating = self.validator.rate(trained.validation_probabilities)
+        if self._rating.loss > UNLEARNED_LOSS:
+            self._fallbacks.setdefault(model, {"plain_fine_tuning": True})
+        return trained
+
+    def _fail(self, model: str, error: Exception) -> NoReturn:
         """A model that fails gets one more try, in the plainest way, if that can help."""
         if isinstance(error, torch.AcceleratorError) and not is_out_of_memory(error):
             # After such an error, every call to the card fails until the process is started again.
@@ -238,17 +247,24 @@ class EncoderLearner(Learner):
         if model in self._fallbacks or isinstance(error, Skipped | InputError):
             self.models = [other for other in self.models if other != model]
         self._fallbacks[model] = {"plain_fine_tuning": True} | ({"lora": True} if is_out_of_memory(error) else {})
+        raise error
 
-    def _carry_out(self, name: str, plan: EncoderPlan, clock: Clock) -> Trained:
-        recipe = plan.recipe
+    def _fine_tune(self, name: str, plan: EncoderPlan, clock: Clock) -> Trained:
+        recipe, model, state = plan.recipe, plan.recipe.model, self._backup.state
+        heads = None
+        # The weights that a process left behind hold the head already.
+        if recipe.from_probe and plan.probe and plan.probe.recipe.model == model and not (state and state.stages):
+            if model not in self._heads:  # the probe is no candidate of this process
+                self._fit_probes(PROBE, plan.probe, clock)
+            heads, plan = self._heads[model], plan.model_copy(update={"probe": self._probes[model]})
         logger.info(f"{name}: {'; '.join(recipe.reasons[1:3])}")
-        backbone = self._backbone(recipe.model)
-        del self._loaded[recipe.model]  # training changes it
+        pretrained = self.planner.find(model)
         return fine_tune(
             name,
-            plan,
-            backbone,
-            self._find(recipe.model).tokenizer,
+            plan.model_copy(update={"revision": pretrained.revision}),
+            self.planner.take(model, frozen=False),
+            pretrained.tokenizer,
+            heads=heads,
             job=self.setup,
             device=self._device(plan),
             validator=self.validator,
@@ -256,6 +272,12 @@ class EncoderLearner(Learner):
             backup=self._backup,
         )
 
+    def _device(self, plan: ProbePlan | EncoderPlan) -> Device:
+        """A plan that was made for another device may name a precision that this one is slow in."""
+        hardware = self.planner.hardware
+        keeps_precision = hardware.device in ("cuda", plan.hardware.device)
+        return Device(hardware, plan.recipe.precision if keeps_precision else "fp32")
+
 
 def _name(index: int) -> str:
-    return f"encoder-{index + 1}"
+    return f"{ENCODER}-{index + 1}"

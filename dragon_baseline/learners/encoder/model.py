@@ -1,22 +1,25 @@
 """An encoder with its head: from cases to examples, and from examples to probabilities."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import load_fields, save_fields
-from dragon_baseline.learners.encoder.examples import Example, group_by_length
-from dragon_baseline.learners.encoder.heads import build_head
+from dragon_baseline.learners.encoder import passes
+from dragon_baseline.learners.encoder.examples import Example
+from dragon_baseline.learners.encoder.heads import build_head, build_probe
+from dragon_baseline.learners.encoder.heads.base import Head
+from dragon_baseline.learners.encoder.heads.probe import Probe
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
 from dragon_baseline.learners.encoder.reader import Prepared, Reader
 from dragon_baseline.learners.encoder.recipe import Recipe
-from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.log import logger
 from dragon_baseline.runtime.device import (
@@ -34,30 +37,42 @@ SPREAD_EXAMPLES = 4
 
 
 class EncoderModel(nn.Module):
+    scaling: torch.Tensor | None  # the mean and the spread of each dimension, as the probe met them
+
     def __init__(self, backbone: Any, tokenizer: Any, reader: Reader, recipe: Recipe, device: Device) -> None:
         super().__init__()
         self.reader = reader
         self.recipe = recipe
-        self.windower = Windower(
-            tokenizer,
-            size=recipe.window,
-            overlap=recipe.overlap,
-            line_breaks=recipe.line_breaks,
-            multiple=window_multiple(backbone.config),
-        )
+        self.windower = recipe.windower(tokenizer, window_multiple(backbone.config))
         keep_layers(backbone, recipe.layers)
         self.network = Network(
             backbone,
             device,
             tokens_per_pass=recipe.tokens_per_pass,
-            frozen_layers=recipe.frozen_layers,
             global_attention=recipe.global_attention,
             length_multiple=recipe.length_multiple,
         )
-        if not recipe.hints:
-            self.network.hints.requires_grad_(False)
-        self.head = build_head(reader.target, self.network.width, device, reader.operations)
+        self.network.hints.requires_grad_(recipe.hints)
+        self.network.freeze_lower_layers(recipe.frozen_layers)
+        width, build = self.network.width, build_probe if recipe.from_probe else build_head
+        self.head: Head = build(reader.target, width, device, reader.operations)
+        self.register_buffer("scaling", torch.ones(2, width) if recipe.from_probe else None)
         self.to(device.torch)
+
+    def start_from(self, probe: Probe, scaling: torch.Tensor) -> None:
+        """A head that already fits sends no noise into the pretrained weights."""
+        assert isinstance(self.head, Probe) and self.scaling is not None
+        self.head.load_state_dict(probe.state_dict())
+        self.head.random = np.random.default_rng(self.recipe.seed)
+        self.scaling.copy_(scaling)
+
+    def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The states that the head reads, and which of them are not padding."""
+        states, real = self.network(examples)
+        return states if self.scaling is None else (states - self.scaling[0]) / self.scaling[1], real
+
+    def losses(self, batch: Sequence[Example]) -> Iterator[torch.Tensor]:
+        return passes.losses(self, self.head, batch, self.network.tokens_per_pass)
 
     def prepare(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared:
         return self.reader.prepare(cases, self.windower, self.head, labelled=labelled)
@@ -86,26 +101,12 @@ class EncoderModel(nn.Module):
 
     def _probabilities(self, prepared: Prepared) -> Probabilities:
         self.eval()
-        outputs = iter(self.within_memory(lambda: self._predict(prepared.examples)))
-        return self.head.probabilities(prepared.cases, [[next(outputs) for _ in own] for own in prepared.by_case])
-
-    @torch.inference_mode()
-    def _predict(self, examples: Sequence[Example]) -> list[Any]:
-        outputs: dict[int, Any] = {}
-        for members in self.passes(examples):
-            batch = [examples[index] for index in members]
-            states, real = self.network(batch)
-            predicted = self.head.predict(states, real, [example.details for example in batch])
-            outputs.update(zip(members, predicted, strict=True))
-        return [outputs[index] for index in range(len(examples))]
-
-    def passes(self, examples: Iterable[Example]) -> list[list[int]]:
-        return group_by_length([example.tokens for example in examples], most_tokens=self.network.tokens_per_pass)
+        return self.within_memory(lambda: passes.predict(self, self.head, prepared, self.network.tokens_per_pass))
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
-        return retry_on_out_of_memory(work, self._use_less_memory)
+        return retry_on_out_of_memory(work, self.use_less_memory)
 
-    def _use_less_memory(self) -> str | None:
+    def use_less_memory(self) -> str | None:
         network = self.network
         if network.tokens_per_pass > self.recipe.window:
             network.tokens_per_pass = max(network.tokens_per_pass // 2, self.recipe.window)

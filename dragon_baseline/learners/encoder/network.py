@@ -1,7 +1,7 @@
 """The pretrained backbone, set up for training, from windows to one state per token."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,7 +26,6 @@ class Network(nn.Module):
         device: Device,
         *,
         tokens_per_pass: int,
-        frozen_layers: int = 0,
         global_attention: bool = False,
         length_multiple: int = 1,
     ) -> None:
@@ -43,13 +42,20 @@ class Network(nn.Module):
         embeddings = backbone.get_input_embeddings()
         # Word embeddings are most of a multilingual model, and a task's few words would drift from the rest.
         embeddings.requires_grad_(False)
-        layers = find_layers(backbone)
-        if frozen_layers and layers is not None:
-            backbone.requires_grad_(False)
-            layers[frozen_layers:].requires_grad_(True)
         self.hints = nn.Embedding(COLUMNS * VALUES, embeddings.embedding_dim, padding_idx=0)
         nn.init.zeros_(self.hints.weight)
-        self.hints.requires_grad_(not frozen_layers)  # their gradient would have to cross the frozen layers
+
+    def train(self, mode: bool = True) -> Self:
+        """Dropout stays off, as it costs time and gained nothing. Only gradient checkpointing needs training mode."""
+        for module in self.modules():
+            module.training = mode and hasattr(module, "gradient_checkpointing")
+        return self
+
+    def freeze_lower_layers(self, count: int) -> None:
+        """The hints stay as they are too, as their gradient would have to cross those layers."""
+        if count and (layers := find_layers(self.backbone)) is not None:
+            self.requires_grad_(False)
+            layers[count:].requires_grad_(True)
 
     def add_lora(self) -> None:
         import_bitsandbytes()

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from dragon_baseline.learners.encoder.probe.recipe import ProbePlan
 from dragon_baseline.learners.encoder.recipe import Recipe
 from dragon_baseline.learners.encoder.schedule import Stage
 from dragon_baseline.runtime.hardware import Hardware
@@ -15,7 +16,6 @@ class TrainingRecord(BaseModel):
     epochs: float
     kept_step: int
     stopped_early: bool
-    tried_average: bool
     repairs: list[str]
     tokens_per_pass: int
     share_of_words_read: float
@@ -28,4 +28,6 @@ class EncoderPlan(BaseModel):
     hardware: Hardware
     speed: float  # tokens a second that one layer trains on
     recipe: Recipe
+    revision: str | None = None  # the model's commit, once it was used; a folder of one's own has none
+    probe: ProbePlan | None = None  # whose head it starts from
     outcome: TrainingRecord | None = None  # once it is carried out

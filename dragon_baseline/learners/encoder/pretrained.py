@@ -13,13 +13,12 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.learners.encoder.recipe import ModelShape
+from dragon_baseline.learners.encoder.effort import ModelShape
 from dragon_baseline.runtime.locations import explain_loading, find_commit, locate_model, split_revision
 from dragon_baseline.runtime.model_checks import check_weights, find_tokenizer_fault
 
 SMALL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 INFERENCE_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-BASE_MODEL = "FacebookAI/xlm-roberta-base"
 LARGE_MODEL = "FacebookAI/xlm-roberta-large"
 
 
@@ -54,16 +53,14 @@ class Pretrained:
             check_weights(name for name in loaded["missing_keys"] if not name.startswith("pooler."))
         if getattr(backbone, "pooler", None) is not None and type(backbone).__name__ != "AlbertModel":
             backbone.pooler = None
-        return backbone
-
-    def load_frozen(self, layers: int) -> Any:
-        """The lower layers only, in the type of their file. Weights that are never used are then never read."""
-        backbone = self.load_backbone("auto").requires_grad_(False)
-        keep_layers(backbone, layers)
         if backbone.config.model_type == "deberta-v2" and backbone.encoder.relative_attention:
             for layer in backbone.encoder.layer:
                 layer.attention.self.forward = partial(_attend_nearby, layer.attention.self)
         return backbone
+
+    def load_frozen(self) -> Any:
+        """The weights stay in the type of their file, so those that are never used are never read."""
+        return self.load_backbone("auto").requires_grad_(False)
 
     def shape(self) -> ModelShape:
         with torch.device("meta"):
@@ -119,5 +116,5 @@ def _attend_nearby(attention: Any, *arguments: Any, rel_embeddings: torch.Tensor
     """DeBERTa scores each token against all 512 relative positions. A short window needs only the middle ones."""
     middle = len(rel_embeddings) // 2
     own = copy.copy(attention)  # another thread may be at a window of another length
-    own.pos_ebd_size = reach = min(int(named["relative_pos"].max()) + 1, middle)
+    own.pos_ebd_size = reach = min(named["relative_pos"].shape[-1], middle)
     return type(own).forward(own, *arguments, rel_embeddings=rel_embeddings[middle - reach : middle + reach], **named)

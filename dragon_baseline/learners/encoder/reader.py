@@ -1,8 +1,9 @@
 """What is learned about a task's text before an encoder trains, and the examples that cases are turned into."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Self
+from itertools import islice
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from dragon_baseline.task.target import Target
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.options import Operation, choose_operations
 
+Item = TypeVar("Item")
 CHUNK_CHARACTERS = 300_000
 SAMPLE_CHARACTERS = 2_000_000  # of the training split, to learn the focus and the operations from
 
@@ -48,6 +50,11 @@ class Prepared(Generic[AnyExample]):
     def __add__(self, other: "Prepared") -> "Prepared":
         counts = self.words + other.words, self.words_read + other.words_read, self.cut_tokens + other.cut_tokens
         return Prepared([*self.cases, *other.cases], self.by_case + other.by_case, *counts)
+
+    def by_cases(self, items: Iterable[Item]) -> list[list[Item]]:
+        """Group what there is one of for each example."""
+        remaining = iter(items)
+        return [list(islice(remaining, len(own))) for own in self.by_case]
 
     def take(self, indices: np.ndarray) -> "Prepared":
         return Prepared([self.cases[index] for index in indices], [self.by_case[index] for index in indices])

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragon_baseline.learners.encoder.recipe import FORWARD_SHARE
+from dragon_baseline.learners.encoder.effort import FORWARD_SHARE
 from dragon_baseline.runtime.clock import Clock
 
 STAGE_SECONDS, MOST_STAGES = 2.0, 150
@@ -85,9 +85,6 @@ class Schedule:
     def must_stop(self) -> bool:
         return self.spare_seconds() <= 0
 
-    def can_validate_again(self) -> bool:
-        return self.spare_seconds() > self._prediction_seconds(self.validation_tokens)
-
     def next_stage(self) -> Stage | None:
         if self.progress >= 1 - 1e-9 or self.must_stop():
             return None
@@ -117,17 +114,13 @@ class Schedule:
 class RecordedSchedule(Schedule):
     """Follows the stages of an earlier run, whatever the clock says."""
 
-    def __init__(self, stages: Sequence[Stage], *, validate_again: bool) -> None:
+    def __init__(self, stages: Sequence[Stage]) -> None:
         self._to_come = iter(stages)
-        self._validate_again = validate_again
         self.stages = []
         self.restart()
 
     def spare_seconds(self) -> float:
         return math.inf
-
-    def can_validate_again(self) -> bool:
-        return self._validate_again
 
     def next_stage(self) -> Stage | None:
         return next(self._to_come, None)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from dragon_baseline.learners.base import TrainingSetup
+from dragon_baseline.learners.encoder.effort import ModelShape, Workload
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.hints import COLUMNS
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import first_layers
-from dragon_baseline.learners.encoder.recipe import ModelShape, Workload
 from dragon_baseline.learners.encoder.windows import Window, Windower
 from dragon_baseline.runtime.device import Device, retry_on_out_of_memory
 from dragon_baseline.task.sampling import sample, split_off_outsized
@@ -60,9 +60,8 @@ def filler(length: int, tokens: int) -> list[Example]:
 
 def assume_speed(shape: ModelShape, length: int, operations_per_second: float) -> float:
     """The same figure for a card that is only described. Training takes six operations for each weight and token."""
-    weights = (shape.parameters - shape.embedding_parameters) / shape.layers
     seen = shape.window_multiple if shape.is_longformer else length
-    return operations_per_second / (6 * weights + 12 * shape.width * seen)
+    return operations_per_second / (6 * shape.weights_per_layer + 12 * shape.width * seen)
 
 
 def measure_workload(job: TrainingSetup, tokenizer: Any) -> Workload:

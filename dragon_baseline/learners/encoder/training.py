@@ -62,18 +62,18 @@ class Training:
         self.criterion = settings.checkpoint
         self.may_stop_early = settings.epochs is None  # epochs that the user asks for are trained
         self.optimizer = Optimizer(model)
+        self._weights = [*self.optimizer.parameters, *model.buffers(recurse=False)]
         self.batches = training_batches(train.examples, model.recipe.batch_size, model.recipe.seed)
         self.examples_per_epoch = len(train.examples)
         self.best: Checkpoint | None = None
         # The weights of the best checkpoint, or else the initial ones.
-        self.kept = [parameter.detach().to("cpu", copy=True) for parameter in self.optimizer.parameters]
+        self.kept = [weight.detach().to("cpu", copy=True) for weight in self._weights]
         self.steps = 0
         self.epochs = 0.0
         self.tokens = 0
         self.step_seconds = 0.0
         self.repairs: list[str] = []
         self.stopped_early = False
-        self.tried_average = False
         self._initial_spread = model.spread(validation.examples)
         self._rate_scale = 1.0
         self._losses: list[float] = []  # of each stage
@@ -94,7 +94,6 @@ class Training:
             self._consider(self._predict())
         self.optimizer.forget()
         if self.best and self.best.step < self.steps:
-            self._try_average()
             self._load(self.kept)
         if self.best:
             self.backup.mark_trained(self.best.step)
@@ -119,10 +118,6 @@ class Training:
 
     def _train(self, stage: Stage) -> Stage:
         self.model.train()
-        for module in [] if self.model.recipe.dropout else self.model.modules():
-            # The modules that can do gradient checkpointing only do it in training mode.
-            if not hasattr(module, "gradient_checkpointing"):
-                module.training = False
         started, tokens, losses = time.monotonic(), 0, []
         for step in range(stage.steps):
             batch = next(self.batches)
@@ -188,7 +183,7 @@ class Training:
         self._stale = 0 if gain >= SMALLEST_GAIN else self._stale + 1
         if gain >= 0:
             self.best = Checkpoint(merit, probabilities, self.steps)
-            for kept, parameter in zip(self.kept, self.optimizer.parameters, strict=True):
+            for kept, parameter in zip(self.kept, self._weights, strict=True):
                 kept.copy_(parameter.detach())
             self.backup.save(self.kept, self.schedule.stages, spare_seconds=self.schedule.spare_seconds())
         return rating
@@ -231,15 +226,6 @@ class Training:
         logger.warning(f"{self.name}: {repair}.")
 
     @torch.no_grad()
-    def _try_average(self) -> None:
-        """Halfway between the best and the last weights often beats both."""
-        if self.schedule.can_validate_again():
-            self.tried_average = True
-            for parameter, kept in zip(self.optimizer.parameters, self.kept, strict=True):
-                parameter.lerp_(kept.to(parameter.device), 0.5)
-            self._consider(self._predict())
-
-    @torch.no_grad()
     def _load(self, weights: list[torch.Tensor]) -> None:
-        for parameter, saved in zip(self.optimizer.parameters, weights, strict=True):
+        for parameter, saved in zip(self._weights, weights, strict=True):
             parameter.copy_(saved)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from dragon_baseline.learners.encoder.heads.base import Head
-from dragon_baseline.learners.encoder.heads.classes import ClassHead
+from dragon_baseline.learners.encoder.heads.classes import ClassHead, MaxPoolingHead
 from dragon_baseline.learners.encoder.heads.numbers import NumberHead
+from dragon_baseline.learners.encoder.heads.probe import HIDDEN, Probe
 from dragon_baseline.learners.encoder.heads.tags import TagHead
 from dragon_baseline.runtime.device import Device
 from dragon_baseline.task.classes import Classes
@@ -21,3 +22,11 @@ def build_head(target: Target, width: int, device: Device, operations: Sequence[
         return NumberHead(target, width, device, operations)
     assert isinstance(target, Tags)
     return TagHead(target, width, device)
+
+
+def build_probe(target: Target, width: int, device: Device, operations: Sequence[Operation]) -> Probe:
+    if isinstance(target, Classes):
+        head: Head = MaxPoolingHead(target, HIDDEN, device)
+    else:
+        head = build_head(target, HIDDEN, device, operations)
+    return Probe(head, width, device, is_tags=target.label_type.is_tags).to(device.torch)

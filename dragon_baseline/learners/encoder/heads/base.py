@@ -28,11 +28,11 @@ class Head(nn.Module, ABC):
     def examples(self, case: Case, report: Report, reading: Reading, *, labelled: bool) -> list[Example]: ...
 
     @abstractmethod
-    def loss(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> torch.Tensor:
+    def loss(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> torch.Tensor:
         """Summed over the examples."""
 
     @abstractmethod
-    def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
+    def predict(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> list[Any]:
         """One output for each example."""
 
     @abstractmethod

@@ -47,14 +47,14 @@ class ClassHead(Head):
         by_count = -0.5 * self.is_count[:, None] * (counts[..., None] - ranks).clamp(-6, 6).square()
         return self.prior + self.bias + logits + self.slopes * (counts[..., None] + 0.01).log() + by_count, counts
 
-    def loss(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> torch.Tensor:
+    def loss(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> torch.Tensor:
         logits, counts = self(states, real)
-        truth = self.put(np.array(details))
+        truth = self.put(np.array([example.details for example in examples]))
         miscount = nn.functional.smooth_l1_loss(counts, truth.float(), reduction="none")
         wrong = nn.functional.cross_entropy(logits.transpose(1, 2), truth, reduction="none")
         return (wrong + self.is_count * miscount).mean(dim=1).sum()
 
-    def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
+    def predict(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> list[Any]:
         return list(self(states, real)[0].cpu().double().softmax(dim=-1).numpy())
 
     def probabilities(self, cases: Sequence[Case], outputs: Sequence[list[Any]]) -> np.ndarray:

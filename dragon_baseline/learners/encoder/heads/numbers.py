@@ -77,7 +77,8 @@ class NumberHead(Head):
         scores = torch.cat([whole[:, :FALLBACKS] - 2, scores.masked_fill(~is_option[..., None], IMPOSSIBLE)], dim=1)
         return scores.log_softmax(dim=1), whole[:, FALLBACKS]
 
-    def loss(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> torch.Tensor:
+    def loss(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> torch.Tensor:
+        details = [example.details for example in examples]
         chances, regression = self(states, real, details)
         labels = np.array([own.labels for own in details])
         known, labels = self.put(~np.isnan(labels)), np.nan_to_num(labels)
@@ -91,7 +92,8 @@ class NumberHead(Head):
         off = nn.functional.smooth_l1_loss(regression, wanted, reduction="none", beta=0.2)
         return ((missed + 0.2 * off) * known).sum() / self.target.slots**0.5
 
-    def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
+    def predict(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> list[Any]:
+        details = [example.details for example in examples]
         chances, regression = (tensor.cpu().double().numpy() for tensor in self(states, real, details))
         values = self._values(details, self.target.from_scale(regression * self.spread + self.centre))
         return [list(map(self.target.distribution, v.T, np.exp(c.T))) for v, c in zip(values, chances, strict=True)]

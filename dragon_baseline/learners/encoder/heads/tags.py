@@ -85,7 +85,8 @@ class TagHead(Head):
         numbers = logits[..., 2 * bases : 2 * bases + count] + AGREEMENT_GAIN * self.agreement(agreement)[..., 0]
         return nn.functional.pad(tags, (0, 1)), numbers
 
-    def loss(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> torch.Tensor:
+    def loss(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> torch.Tensor:
+        details = [example.details for example in examples]
         tags, numbers = self(states, details)
         truth = self.put(pad([own.tags for own in details], IGNORED).astype(np.int64))
         mistagged = nn.functional.cross_entropy(tags.flatten(0, 2), truth.flatten(), reduction="sum")
@@ -93,7 +94,8 @@ class TagHead(Head):
         misnumbered = nn.functional.binary_cross_entropy_with_logits(numbers, wanted.float(), reduction="none")
         return (mistagged + (misnumbered * wanted.any(dim=-1, keepdim=True)).sum()) / WORDS_PER_LOSS
 
-    def predict(self, states: torch.Tensor, real: torch.Tensor, details: Sequence[Any]) -> list[Any]:
+    def predict(self, states: torch.Tensor, real: torch.Tensor, examples: Sequence[Example]) -> list[Any]:
+        details = [example.details for example in examples]
         tags, numbers = self(states, details)
         bases = tags.softmax(dim=-1)[..., :-1].reshape(*tags.shape[:2], len(self.target.bases), OUTSIDE)
         outputs = []

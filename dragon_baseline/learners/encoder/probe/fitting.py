@@ -11,7 +11,8 @@ import torch
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.probe.frozen import Encoded
 from dragon_baseline.learners.encoder.probe.model import ProbeModel, predict_with
-from dragon_baseline.learners.encoder.probe.recipe import PROBE, PROBES, ProbePlan, ProbeRecord
+from dragon_baseline.learners.encoder.probe.recipe import PROBE, PROBES, ProbePlan, ProbeRecord, most_kept_tokens
+from dragon_baseline.learners.encoder.probe.training import ProbeTraining
 from dragon_baseline.learners.encoder.reader import Prepared, Reader, warn_of_skipped_text
 from dragon_baseline.learners.sparse.learner import measure_splitting_pace
 from dragon_baseline.learners.sparse.tags import TagModel
@@ -27,27 +28,31 @@ SAFETY = 1.2  # on the predicted cost of the cases that are yet to be encoded
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 14, 200, 3_000
 TAG_STEPS, TAG_BATCH_TOKENS, BATCH_SIZE = 400, 400, 8
 TRIAL_STEPS = 8
-# Of the whole time: what the probes are sure to get, and the most that they take, for classes and for tags.
-LEAST_SHARE, MOST_SHARE, MOST_TAG_SHARE = 0.06, 0.25, 0.5
+LEAST_SHARE = 0.06  # of the whole time, which the probes are sure to get
 
 
 def fit_probes(
-    plan: ProbePlan, backbone: Any, tokenizer: Any, *, job: TrainingSetup, device: Device, clock: Clock
+    name: str, plan: ProbePlan, backbone: Any, tokenizer: Any, *, job: TrainingSetup, device: Device, clock: Clock
 ) -> Trained:
     recipe, seconds = plan.recipe, min(clock.left, job.settings.time_limit)
     use_threads(recipe.threads)
     model = ProbeModel(backbone, tokenizer, Reader.fit(job, recipe.focus_words), recipe, device)
     train, pace = _encode_training_cases(model, job, plan.outcome, clock, reserve=LEAST_SHARE * seconds)
-    validation = model.encode(job.validation)
-    until_test = clock.minus(SAFETY * pace * model.reader.test_tokens(job, train.cases, train.tokens))
-    most = (MOST_TAG_SHARE if job.target.label_type.is_tags else MOST_SHARE) * seconds
-    outcome = plan.outcome or _share_out(model, train, job, min(until_test.left / SAFETY, most), pace)
-    _train(model, train, outcome, until_test.minus(outcome.has_crf * _crf_seconds(job, train)))
+    validation_tokens = train.tokens * len(job.validation) / len(train.cases)
+    other_tokens = validation_tokens + model.reader.test_tokens(job, train.cases, train.tokens)
+    until_predicting = clock.minus(SAFETY * pace * other_tokens)
+    head_seconds = min(until_predicting.left / SAFETY, recipe.head_share * seconds)
+    outcome = plan.outcome or _share_out(model, train, job, head_seconds, pace)
+    _train(model, train, outcome, until_predicting.minus(outcome.has_crf * _crf_seconds(job, train)))
+    chunk_characters, probabilities, cut_tokens = CHUNK_CHARACTERS * recipe.threads, [], train.cut_tokens
+    for chunk in map(model.encode, in_chunks(job.validation, chunk_characters)):
+        probabilities.append(model.predict_encoded(chunk))
+        cut_tokens += chunk.cut_tokens
     if outcome.train_cases < len(job.train):
-        logger.warning(f"{PROBE} has room for {outcome.train_cases} of {len(job.train)} training cases.")
-    warn_of_skipped_text(PROBE, outcome.share_of_words_read, train.cut_tokens + validation.cut_tokens)
+        logger.warning(f"{name} has room for {outcome.train_cases} of {len(job.train)} training cases.")
+    warn_of_skipped_text(name, outcome.share_of_words_read, cut_tokens)
     carried_out = plan.model_copy(update={"outcome": outcome}).model_dump(mode="json")
-    return Trained(model, model.predict_encoded(validation), carried_out, CHUNK_CHARACTERS * recipe.threads)
+    return Trained(model, job.target.concatenate(probabilities), carried_out, chunk_characters)
 
 
 def _encode_training_cases(
@@ -65,7 +70,8 @@ def _encode_training_cases(
         others = pace * (per_case * len(job.validation) + model.reader.test_tokens(job, train.cases, train.tokens))
         if not recorded and others > clock.left:
             raise TooSlow
-        if not recorded and SAFETY * others + pace * per_case * len(following) > clock.left - reserve:
+        is_full = train.tokens > most_kept_tokens(model.encoder.network.width)
+        if not recorded and (is_full or SAFETY * others + pace * per_case * len(following) > clock.left - reserve):
             break
     return train, pace
 
@@ -75,8 +81,8 @@ def _share_out(model: ProbeModel, train: Prepared, job: TrainingSetup, seconds: 
     target, batch_size = job.target, _batch_size(model, train)
 
     def time_steps(steps: int) -> float:
-        trials, started = [model.new_probe() for _ in range(PROBES)], time.monotonic()
-        map_on_cores(lambda probe: probe.fit(train.examples, steps=steps, batch_size=batch_size, seed=0), trials)
+        trials, started = [ProbeTraining(model.new_probe(), seed=0) for _ in range(PROBES)], time.monotonic()
+        map_on_cores(lambda trial: trial.run(train.examples, steps=steps, batch_size=batch_size), trials)
         return (time.monotonic() - started) / steps
 
     time_steps(1)
@@ -118,6 +124,7 @@ def _train(model: ProbeModel, train: Prepared, record: ProbeRecord, clock: Clock
     folds = np.array_split(everything, PROBES)
     torch.manual_seed(seed)
     model.probes = [model.new_probe() for _ in folds]
+    trainings = [ProbeTraining(probe, seed + index) for index, probe in enumerate(model.probes)]
     seconds_each = clock.left / math.ceil(PROBES / model.recipe.threads)
 
     def fit(index: int) -> int:
@@ -130,13 +137,8 @@ def _train(model: ProbeModel, train: Prepared, record: ProbeRecord, clock: Clock
 
         own = train.take(np.delete(everything, folds[index])) if record.has_crf else train
         log_progress(PROBE, index / PROBES)
-        return model.probes[index].fit(
-            own.examples,
-            steps=record.steps,
-            batch_size=_batch_size(model, train),
-            seed=seed + index,
-            must_stop=must_stop,
-        )
+        batch_size = _batch_size(model, train)
+        return trainings[index].run(own.examples, steps=record.steps, batch_size=batch_size, must_stop=must_stop)
 
     record.steps_taken = map_on_cores(fit, range(PROBES))
     log_progress(PROBE, 1)

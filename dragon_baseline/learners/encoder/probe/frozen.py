@@ -6,32 +6,38 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length
-from dragon_baseline.learners.encoder.hints import embedding_rows
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import first_layers, window_multiple
-from dragon_baseline.learners.encoder.speed import filler
+from dragon_baseline.learners.encoder.speed import TRIAL_TOKENS, filler
 from dragon_baseline.learners.encoder.windows import Window
 from dragon_baseline.runtime.device import Device, map_on_cores, retry_on_out_of_memory
 
-TOKENS_PER_PASS = 1_024
+TOKENS_PER_PASS = {"cpu": 1_024, "mps": 2_048, "cuda": 8_192}
 TRIAL_SHARE = 0.95  # tokenising and padding, which the trial leaves out, take the rest
 STATE_TYPE = torch.bfloat16  # half the memory, and no overflow
 
 
 @dataclass(frozen=True)
 class Encoded(Example):
-    states: torch.Tensor  # [tokens, width], on the CPU
-    hints: np.ndarray  # [tokens, columns]: rows of the added embeddings
+    states: torch.Tensor  # [tokens, width]
+
+
+def stored_states(examples: Sequence[Encoded]) -> tuple[torch.Tensor, torch.Tensor]:
+    """What the encoder would give for these examples."""
+    states = pad_sequence([example.states for example in examples], batch_first=True).float()
+    real = [example.states.new_ones(len(example.states), dtype=torch.bool) for example in examples]
+    return states, pad_sequence(real, batch_first=True)
 
 
 class FrozenEncoder:
     def __init__(self, backbone: Any, device: Device) -> None:
         is_longformer = window_multiple(backbone.config) > 1
-        self.network = Network(backbone, device, tokens_per_pass=TOKENS_PER_PASS, global_attention=is_longformer)
+        tokens = TOKENS_PER_PASS[device.torch.type]
+        self.network = Network(backbone, device, tokens_per_pass=tokens, global_attention=is_longformer)
         self.on_cpu = device.torch.type == "cpu"
         # Weights that never change need no copy in fp32. The word embeddings are too many to convert.
         dtype = torch.bfloat16 if device.mixed and self.on_cpu else torch.float32
@@ -40,25 +46,10 @@ class FrozenEncoder:
                 weight.data = weight.data.to(dtype)
         self.network.to(device.torch).eval()
 
-    def measure_speed(self, length: int) -> float:
-        """Tokens a second that one layer reads, in windows of this length."""
-        examples = filler(length, TOKENS_PER_PASS) * torch.get_num_threads()
-        with first_layers(self.network.backbone, 3) as layers:
-            seconds = timeit.repeat(lambda: self.encode(examples), number=1, repeat=3)
-        return TRIAL_SHARE * length * len(examples) * layers / min(seconds)
-
     def encode(self, examples: Sequence[Example]) -> list[Encoded]:
         windows = [window for example in examples for window in example.windows]
         states = iter(retry_on_out_of_memory(lambda: self._states(windows), self._use_less_memory))
-        return [
-            Encoded(
-                example.windows,
-                example.details,
-                torch.cat(list(islice(states, len(example.windows)))),
-                embedding_rows(np.concatenate([window.tokens[window.own, 2:] for window in example.windows])),
-            )
-            for example in examples
-        ]
+        return [Encoded(e.windows, e.details, torch.cat(list(islice(states, len(e.windows))))) for e in examples]
 
     def _states(self, windows: Sequence[Window]) -> list[torch.Tensor]:
         lengths, most_tokens = [window.padded_length for window in windows], self.network.tokens_per_pass
@@ -73,7 +64,7 @@ class FrozenEncoder:
     @torch.no_grad()
     def _pass(self, windows: Sequence[Window]) -> torch.Tensor:
         device = self.network.device
-        states = self.network([Example([window], None) for window in windows])[0].to("cpu", STATE_TYPE)
+        states = self.network([Example([window], None) for window in windows])[0].to(STATE_TYPE)
         if device.mixed and device.half is torch.float16 and not states.isfinite().all():  # one report can overflow
             with device.in_full_precision():
                 return self._pass(windows)
@@ -82,3 +73,14 @@ class FrozenEncoder:
     def _use_less_memory(self) -> str | None:
         self.network.tokens_per_pass //= 2
         return f"{self.network.tokens_per_pass} tokens at a time" if self.network.tokens_per_pass else None
+
+
+def measure_reading_speed(backbone: Any, length: int, device: Device) -> float:
+    """Tokens a second that one frozen layer reads, in windows of this length."""
+    kind = device.torch.type
+    examples = filler(length, TRIAL_TOKENS[kind]) * (torch.get_num_threads() if kind == "cpu" else 1)
+    with first_layers(backbone, 3) as layers:
+        encoder = FrozenEncoder(backbone, device)
+        # Reading a value waits for the GPU.
+        seconds = timeit.repeat(lambda: encoder.encode(examples)[-1].states[0, 0].item(), number=1, repeat=3)
+    return TRIAL_SHARE * length * len(examples) * layers / min(seconds)

@@ -1,8 +1,9 @@
 """A frozen encoder with the probes that were trained on it: from cases to probabilities."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -10,43 +11,49 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from dragon_baseline.files import load_fields, save_fields
-from dragon_baseline.learners.encoder.pretrained import Pretrained, window_multiple
-from dragon_baseline.learners.encoder.probe.frozen import Encoded, FrozenEncoder
-from dragon_baseline.learners.encoder.probe.network import Probe
+from dragon_baseline.learners.encoder import passes
+from dragon_baseline.learners.encoder.heads import build_probe
+from dragon_baseline.learners.encoder.heads.probe import Probe
+from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
+from dragon_baseline.learners.encoder.probe.frozen import Encoded, FrozenEncoder, stored_states
 from dragon_baseline.learners.encoder.probe.recipe import ProbeRecipe
 from dragon_baseline.learners.encoder.reader import Prepared, Reader
-from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.learners.focus import Focus
 from dragon_baseline.learners.sparse.tags import TagModel
 from dragon_baseline.runtime.device import Device, device_for_saved_model, map_on_cores
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case
-from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 WEIGHTS_FILE = "probes.safetensors"
+HEAD_TOKENS_PER_PASS = 8_192
+
+
+class Heads(NamedTuple):
+    """What fine-tuning takes over from a probe."""
+
+    probes: list[Probe]
+    scaling: torch.Tensor
 
 
 class ProbeModel:
     def __init__(self, backbone: Any, tokenizer: Any, reader: Reader, recipe: ProbeRecipe, device: Device) -> None:
         self.reader = reader
         self.recipe = recipe
-        multiple = window_multiple(backbone.config)
-        # A model for inference was trained with the premise first, and a frozen one cannot learn another order.
-        self.windower = Windower(
-            tokenizer, size=recipe.window, overlap=recipe.overlap, multiple=multiple, question_last=True
-        )
+        self.windower = recipe.windower(tokenizer, window_multiple(backbone.config))
+        keep_layers(backbone, recipe.layers)
         self.encoder = FrozenEncoder(backbone, device)
         self.probes: list[Probe] = []
         self.crf: TagModel | None = None  # it reads the words and what the probes make of them
-        self.scaling = torch.zeros(2, self.encoder.network.width)  # the mean and the spread of each dimension
-        self._head = self.new_probe().head  # any head makes the same examples
+        # The mean and the spread of each dimension.
+        self.scaling = torch.zeros(2, self.encoder.network.width, device=device.torch)
+        self._head = self.new_probe()  # any head makes the same examples
 
     def new_probe(self) -> Probe:
-        assert isinstance(self.reader.target, Classes | Tags)
-        return Probe(self.reader.target, self.encoder.network.width)
+        network = self.encoder.network
+        return build_probe(self.reader.target, network.width, network.device, self.reader.operations)
 
     def encode(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared[Encoded]:
         """The first cases that are encoded, which must be training cases, set the scaling."""
@@ -57,9 +64,7 @@ class ProbeModel:
             self.scaling = torch.stack([states.mean(dim=0), states.std(dim=0) + 0.01 * states.std()])
         for example in encoded:
             example.states.copy_((example.states - self.scaling[0]) / self.scaling[1])
-        remaining = iter(encoded)
-        by_case = [[next(remaining) for _ in own] for own in prepared.by_case]
-        return Prepared(cases, by_case, prepared.words, prepared.words_read, prepared.cut_tokens)
+        return replace(prepared, by_case=prepared.by_cases(encoded))
 
     def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
         return self.predict_encoded(self.encode(cases))
@@ -77,7 +82,13 @@ class ProbeModel:
         self.encoder.network.backbone.save_pretrained(folder / "backbone")
         self.windower.tokenizer.save_pretrained(folder / "backbone")
         save_file({"scaling": self.scaling, **nn.ModuleList(self.probes).state_dict()}, folder / WEIGHTS_FILE)
-        save_fields(folder / "probe", recipe=self.recipe.model_dump(), probes=len(self.probes), has_crf=bool(self.crf))
+        save_fields(
+            folder / "probe",
+            recipe=self.recipe.model_dump(),
+            operations=self.reader.operations,
+            probes=len(self.probes),
+            has_crf=bool(self.crf),
+        )
         for part in (self.reader.focus, self.crf):
             if part:
                 part.save(folder)
@@ -86,12 +97,13 @@ class ProbeModel:
     def load(cls, folder: Path, target: Target, layout: Layout, settings: Settings) -> Self:
         saved = load_fields(folder / "probe")
         recipe = ProbeRecipe.model_validate(saved["recipe"])
-        reader = Reader(target, layout, [], Focus.load(folder, target) if recipe.focus_words else None)
+        focus = Focus.load(folder, target) if recipe.focus_words else None
+        reader = Reader(target, layout, saved.get("operations", []), focus)
         pretrained = Pretrained.find(str(folder / "backbone"))
         device = device_for_saved_model(recipe.precision, settings)
-        model = cls(pretrained.load_frozen(recipe.layers), pretrained.tokenizer, reader, recipe, device)
+        model = cls(pretrained.load_frozen(), pretrained.tokenizer, reader, recipe, device)
         weights = load_file(folder / WEIGHTS_FILE)
-        model.scaling = weights.pop("scaling")
+        model.scaling = weights.pop("scaling").to(device.torch)
         model.probes.extend(model.new_probe() for _ in range(saved["probes"]))
         nn.ModuleList(model.probes).load_state_dict(weights)
         if saved["has_crf"] and isinstance(target, Tags):
@@ -100,5 +112,4 @@ class ProbeModel:
 
 
 def predict_with(probe: Probe, encoded: Prepared[Encoded]) -> Probabilities:
-    outputs = iter(probe.predict(encoded.examples))
-    return probe.head.probabilities(encoded.cases, [[next(outputs) for _ in own] for own in encoded.by_case])
+    return passes.predict(stored_states, probe, encoded, HEAD_TOKENS_PER_PASS)

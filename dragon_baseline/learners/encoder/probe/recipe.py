@@ -1,35 +1,28 @@
-"""Choose how much a frozen encoder reads, from the data and the time that is left."""
+"""Choose how much a frozen encoder reads, and whether it leaves time to fine-tune it afterwards."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from dataclasses import replace
 
-from dragon_baseline.learners.encoder.recipe import ModelShape, Workload, explain_focus, focus_budgets
+from pydantic import BaseModel, Field
+
+from dragon_baseline.learners.encoder.effort import NARROW_FOCUS, Budget, Effort, choose_any_effort, choose_effort
+from dragon_baseline.learners.encoder.recipe import BaseRecipe, base_recipe
 from dragon_baseline.runtime.hardware import Hardware
-from dragon_baseline.settings import Precision, Settings
 
 PROBE = "probe"  # the candidate's name
 PROBES = 4  # whose answers are averaged
-WINDOW = 128
-FOCUS_FLOOR = 96  # words
-# The most of the time that reading may take. A focused probe adds less, so it leaves more to fine-tuning.
-WHOLE_SHARE, TAGGING_SHARE, FOCUSED_SHARE = 0.8, 0.6, 0.45
+# The most of the time that reading may take, for a probe that no fine-tuning follows.
+READING_SHARE, TAG_READING_SHARE = 0.75, 0.6
+# The most of the time that training the heads may take: for labels, for tags, and before fine-tuning.
+HEAD_SHARE, TAG_HEAD_SHARE, EARLY_HEAD_SHARE = 0.25, 0.5, 0.15
 # The share of the training cases that a stronger model must read to be preferred. On pairs it is far ahead.
 LEAST_TRAINING_SHARE, LEAST_PAIR_SHARE = 0.5, 0.25
+# Reading runs faster, a token for a token, in a frozen encoder than in one that is trained.
+TRAINING_SPEED_SHARE = 0.75
 MOST_STATE_BYTES = 600 * 2**20
 
 
-class ProbeRecipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    model: str
-    seed: int
-    threads: int = Field(ge=1)
-    precision: Precision
-    layers: int = Field(ge=1)
-    window: int = Field(ge=16)
-    overlap: int = Field(ge=0)
-    focus_words: int | None = Field(ge=1)  # None reads every passage
-    expected_seconds: dict[str, float]
-    reasons: list[str]
+class ProbeRecipe(BaseRecipe):
+    head_share: float = Field(default=HEAD_SHARE, gt=0, le=1)
 
 
 class ProbeRecord(BaseModel):
@@ -47,76 +40,72 @@ class ProbePlan(BaseModel):
     hardware: Hardware
     speed: float  # tokens a second that one frozen layer reads
     recipe: ProbeRecipe
+    revision: str | None = None  # the model's commit, once it was used; a folder of one's own has none
     outcome: ProbeRecord | None = None  # once it is carried out
 
 
-def count_layers(shape: ModelShape, workload: Workload) -> int:
-    """The top layers serve a model's own task, and tell less about another. Comparing two texts needs a few more."""
-    share = 5 / 6 if workload.question_tokens else 2 / 3
-    return max(round(share * shape.layers), 1) if shape.can_be_cut else shape.layers
-
-
-def choose_window(shape: ModelShape, workload: Workload, hardware: Hardware, settings: Settings) -> int:
-    """Attention costs less in a short window. A question, which each window repeats, needs a longer one."""
-    usual = shape.window(workload, hardware, settings)
-    return usual if settings.window or shape.is_longformer or workload.question_tokens else min(WINDOW, usual)
+def most_kept_tokens(width: int) -> float:
+    return MOST_STATE_BYTES / (2 * width)
 
 
 def plan_probe(
-    shape: ModelShape,
-    workload: Workload,
-    hardware: Hardware,
-    settings: Settings,
-    *,
-    is_tags: bool,
-    is_last_choice: bool,
-    speed: float,
-    seconds: float,
-    seed: int,
+    budget: Budget, hardware: Hardware, *, is_tags: bool, must_fine_tune: bool, is_last_choice: bool, seed: int
 ) -> ProbeRecipe | None:
-    """None if the model is too slow. `speed` is measured: tokens a second that one frozen layer reads."""
-    layers, window = count_layers(shape, workload), choose_window(shape, workload, hardware, settings)
-    overlap = min(window // 8, 64) if settings.overlap else 0
-
-    def tokens_per_case(focus_words: int | None) -> float:
-        tokens = workload.tokens(focus_words)
-        repeated = (tokens // window) * (overlap + workload.question_tokens)
-        return float(shape.padded(tokens + repeated).mean())
-
-    def reading_seconds(focus_words: int | None, training_share: float = 1) -> float:
-        cases = training_share * workload.train_cases + workload.validation_cases + workload.test_cases
-        return tokens_per_case(focus_words) * cases * layers / speed
-
-    def allowed_seconds(focus_words: int | None) -> float:
-        return seconds * (FOCUSED_SHARE if focus_words else TAGGING_SHARE if is_tags else WHOLE_SHARE)
-
-    def fits(focus_words: int | None, training_share: float = 1) -> bool:
-        kept_tokens = tokens_per_case(focus_words) * (workload.train_cases + workload.validation_cases)
-        has_room = 2 * shape.width * kept_tokens <= MOST_STATE_BYTES
-        return has_room and reading_seconds(focus_words, training_share) <= allowed_seconds(focus_words)
-
-    # An entity that is not read is lost, so tagging would rather have a smaller model read everything.
-    may_focus = settings.focus and (is_last_choice or not is_tags)
-    choices = [None, *(focus_budgets(workload, FOCUS_FLOOR) if may_focus else [])]
-    least_share = LEAST_PAIR_SHARE if workload.question_tokens else LEAST_TRAINING_SHARE
-    if fitting := list(filter(fits, choices)):
-        focus_words = fitting[0]
-    elif not (is_tags or is_last_choice) and fits(None, least_share):
-        focus_words = None  # the clock then decides how many training cases are read
-    else:
+    """None if the model is too slow. If fine-tuning is to follow, the probe reads as that will."""
+    effort, head_share = _effort_for_both(budget, must_fine_tune=must_fine_tune), EARLY_HEAD_SHARE
+    if effort is None:
+        effort = _effort_alone(budget, is_tags=is_tags, is_last_choice=is_last_choice)
+        head_share = TAG_HEAD_SHARE if is_tags else HEAD_SHARE
+    if effort is None:
         return None
+    speed = budget.tokens_per_case(effort) / budget.reading_seconds(effort)
     return ProbeRecipe(
-        model=shape.name,
-        seed=seed,
-        threads=hardware.threads,
-        precision=settings.precision or hardware.precision,
-        layers=layers,
-        window=window,
-        overlap=overlap,
-        focus_words=focus_words,
-        expected_seconds={"reading": round(min(reading_seconds(focus_words), allowed_seconds(focus_words)), 1)},
+        **base_recipe(budget, effort, hardware, seed),
+        head_share=head_share,
+        expected_seconds={"reading": round(min(_reading_seconds(budget, effort), READING_SHARE * budget.seconds), 1)},
         reasons=[
-            f"{hardware.name} reads {speed / layers:,.0f} tokens a second with {layers} of {shape.layers} layers",
-            explain_focus(focus_words),
+            f"{hardware.name} reads {speed:,.0f} tokens a second with {effort.layers} of {budget.shape.layers} layers",
+            effort.explain_focus(),
         ],
     )
+
+
+def _reading_seconds(budget: Budget, effort: Effort, training_share: float = 1) -> float:
+    workload = budget.workload
+    kept = min(training_share * workload.train_cases, _room_for_cases(budget, effort))
+    return budget.reading_seconds(effort) * (kept + workload.validation_cases + workload.test_cases)
+
+
+def _room_for_cases(budget: Budget, effort: Effort) -> float:
+    return most_kept_tokens(budget.shape.width) / budget.tokens_per_case(effort)
+
+
+def _effort_for_both(budget: Budget, *, must_fine_tune: bool) -> Effort | None:
+    """Each effort is judged by the time that its own probe would leave."""
+
+    def after_probe(effort: Effort) -> Budget:
+        seconds = (1 - EARLY_HEAD_SHARE / 2) * budget.seconds - _reading_seconds(budget, effort)
+        speeds = {window: TRAINING_SPEED_SHARE * speed for window, speed in budget.speeds.items()}
+        return replace(budget, seconds=seconds, speeds=speeds)
+
+    return choose_any_effort(budget, after_probe) if must_fine_tune else choose_effort(budget, after_probe)
+
+
+def _effort_alone(budget: Budget, *, is_tags: bool, is_last_choice: bool) -> Effort | None:
+    lightest = replace(budget.whole_reading()[-1], window=min(budget.speeds))
+    allowed = budget.seconds * (TAG_READING_SHARE if is_tags else READING_SHARE)
+
+    def fits(effort: Effort, training_share: float = 1) -> bool:
+        has_room = _room_for_cases(budget, effort) >= training_share * budget.workload.train_cases
+        return has_room and _reading_seconds(budget, effort, training_share) <= allowed
+
+    # An entity that is not read is lost, so tagging would rather have a smaller model read everything.
+    choices = [lightest, *(budget.focused(lightest, NARROW_FOCUS) if is_last_choice or not is_tags else [])]
+    if fitting := next(filter(fits, choices), None):
+        return fitting
+    # From here on, the clock and the memory decide how many training cases are read.
+    least_share = LEAST_PAIR_SHARE if budget.workload.question_tokens else LEAST_TRAINING_SHARE
+    if not is_last_choice:
+        return lightest if not is_tags and fits(lightest, least_share) else None
+    resorts = [choices[-1], *(own for own in budget.last_resorts() if own.layers < lightest.layers)]
+    return next((own for own in resorts if _reading_seconds(budget, own, least_share) <= allowed), resorts[-1])
