@@ -7,9 +7,9 @@ INSTALLED := $(VENV)/.installed
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml constraints.txt
 	python3 -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable '.[all,test]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt $(TORCH) --editable '.[all,test]'
 	touch $@
 
 demo: $(INSTALLED)

@@ -73,3 +73,12 @@ def exit_on_error() -> Iterator[None]:
         cause = str(error) if isinstance(error, LearnerLost) else describe_crash(error)
         print(f"Error: {printable(cause)}", file=sys.stderr)
         sys.exit(1)
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    """Put a file, column or row before the message of each input error in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from charset_normalizer import from_bytes
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
 SAMPLE_BYTES = 2**20
@@ -52,14 +52,15 @@ def find_encoding(path: Path) -> str:
         sample = next((block for block in iter(partial(file.read, SAMPLE_BYTES), b"") if not block.isascii()), b"")
     if len(sample) == SAMPLE_BYTES:  # it may end within a character
         sample = sample[: sample.rfind(b" ")]
-    return _encoding_of(sample, path)
+    with errors_at(str(path)):
+        return _encoding_of(sample)
 
 
-def _encoding_of(content: bytes, path: Path) -> str:
+def _encoding_of(content: bytes) -> str:
     # The library's own ranking takes signs such as ± and µ for garbled text, so we only ask which encodings fit.
     possible = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not possible:
-        raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return min((match.encoding for match in possible), key=ENCODINGS.index)
 
 
@@ -68,14 +69,20 @@ def read_text(path: Path, *, most_bytes: int, encoding: str | None = None) -> st
     try:
         with path.open("rb") as file:
             content = file.read(most_bytes + 1)
-        if len(content) > most_bytes:
-            raise InputError(f"{path}: larger than the limit of {most_bytes:,} bytes")
-        encoding = encoding or _encoding_of(content, path)
-        return content.decode(encoding).removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    with errors_at(str(path)):
+        if len(content) > most_bytes:
+            raise InputError(f"larger than the limit of {most_bytes:,} bytes")
+        return decode(content, encoding)
+
+
+def decode(content: bytes, encoding: str | None = None) -> str:
+    encoding = encoding or _encoding_of(content)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError):
-        raise InputError(f"{path}: cannot be read as {encoding}") from None
+        raise InputError(f"cannot be read as {encoding}") from None
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:

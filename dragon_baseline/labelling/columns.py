@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.labelling.study import Answer, Step, Study
 from dragon_baseline.labelling.values import Value, fits, same
 from dragon_baseline.log import logger
@@ -25,7 +25,7 @@ from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.labels.inference import NO_ITEMS, Cells, find_order, infer_kind
 from dragon_baseline.tables.labels.spans import read_span_column
 from dragon_baseline.tables.schema import MAX_CHOICES, NOT_STATED, Field, FieldType, Schema, plain
-from dragon_baseline.tables.table import Table, errors_at, fold, warn_of_rows
+from dragon_baseline.tables.table import Table, fold, warn_of_rows
 
 TABLE_READER = "table"
 SOURCE, PERSON, MODEL = "_source", "person", "model"  # a sheet's column beside each field, and its cells

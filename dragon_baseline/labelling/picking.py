@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.labelling.columns import cells_by_people, infer_field, read_column
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
@@ -14,7 +14,7 @@ from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import is_missing
 from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.schema import Schema, plain
-from dragon_baseline.tables.table import Table, errors_at
+from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import write_rows
 
 POOL_CHARACTERS = 20_000_000  # a larger table is picked from a random part

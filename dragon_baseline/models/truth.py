@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key, find_yes_no, read_numbers, read_yes_no
 from dragon_baseline.tables.entities import Words
@@ -14,7 +14,6 @@ from dragon_baseline.tables.labels import Kind, LabelOptions, Labels, Slot
 from dragon_baseline.tables.labels.inference import find_separator, split_list
 from dragon_baseline.tables.labels.missing import find_missing
 from dragon_baseline.tables.labels.spans import read_span_column
-from dragon_baseline.tables.table import errors_at
 from dragon_baseline.task.labels import Label, LabelType
 from dragon_baseline.task.target import list_names
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
 from dragon_baseline.models.description import Part
 from dragon_baseline.models.drift import Drift, digest
@@ -22,7 +22,7 @@ from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labelled import Columns, Labelled, Record
 from dragon_baseline.tables.labels import Kind
 from dragon_baseline.tables.splits import find_groups
-from dragon_baseline.tables.table import Row, Table, errors_at, warn_of_rows
+from dragon_baseline.tables.table import Row, Table, warn_of_rows
 from dragon_baseline.task.cases import Case
 
 MOST_SUBGROUPS, CHUNK = 50, 256

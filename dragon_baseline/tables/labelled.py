@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labels import Kind, LabelOptions, Labels
@@ -18,7 +18,7 @@ from dragon_baseline.tables.labels.columns import (
 )
 from dragon_baseline.tables.labels.missing import find_missing
 from dragon_baseline.tables.schema import NOT_STATED
-from dragon_baseline.tables.table import Table, errors_at, warn_of_rows
+from dragon_baseline.tables.table import Table, warn_of_rows
 from dragon_baseline.tables.texts import TextMode, Texts
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.files import MAX_CASES

@@ -6,8 +6,8 @@ from dataclasses import replace
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key
-from dragon_baseline.tables.documents.markup import Unreadable
 from dragon_baseline.tables.documents.reading import cell_text
+from dragon_baseline.tables.documents.signs import Unreadable
 from dragon_baseline.tables.table import Row, Table, warn_of_rows
 
 
@@ -78,7 +78,7 @@ def without_markup(table: Table, text: Sequence[str]) -> Table:
             changed += plain != cells
             yield Row(number, plain)
         if changed and not has_said:
-            logger.info(f"{changed:,} reports are RTF or HTML, and are read as plain text (--keep-markup does not)")
+            logger.info(f"{changed:,} reports are RTF, HTML or HL7, and are read as plain text (see --keep-markup)")
         has_said = True
         warn_of_rows(broken, "hold RTF or HTML that is damaged or cut off, and count as without text")
 

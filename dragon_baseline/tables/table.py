@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -84,12 +83,3 @@ def list_rows(rows: Sequence[int], most: int = 20) -> str:
 def warn_of_rows(rows: Sequence[int], what: str, column: str = "") -> None:
     if rows:
         logger.warning(f"{len(rows):,} rows{f' of {column!r}' if column else ''} {what}: {list_rows(rows)}.")
-
-
-@contextmanager
-def errors_at(place: str) -> Iterator[None]:
-    """Put a file, column or row before the message of each input error in the block."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{place}: {error}") from None

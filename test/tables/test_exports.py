@@ -1,8 +1,8 @@
 """Tables as hospital systems export them: with stray quotes, extra rows, merged cells, or a row for each line."""
 
 import datetime
-import shutil
-import subprocess
+import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -13,6 +13,7 @@ from dragon_baseline.tables.progress import Progress
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import write_rows
 
+LIBREOFFICE = Path(__file__).parent / "libreoffice"
 COLUMNS = ["id", "text", "label"]
 ROWS = [
     [f"R{row}", f"The left lung shows finding number {row} today.", "no" if row % 3 else "yes"] for row in range(30)
@@ -184,18 +185,43 @@ def test_ids_are_read_as_their_format_shows_them(tmp_path, logged_warnings):
     assert "which Excel has rounded" in logged_warnings()[0]
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("localc"), reason="needs LibreOffice Calc")
-def test_other_workbooks_are_read_the_same_or_say_what_is_lost(tmp_path, logged_warnings):
-    rows = [COLUMNS, [123, "a", "yes"], [None, "b", "no"]]
-    paths = [save_sheet(tmp_path / "t.xlsx", rows, ["B4:B5"], {"B4": "000000"}), save(tmp_path / "plain.xlsx", rows)]
-    for suffix, lost in (("xls", ["zeros"]), ("ods", ["zeros", "merged cells"])):
-        profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-        subprocess.run(["soffice", profile, "--headless", "--convert-to", suffix, *paths], cwd=tmp_path, check=True)
-        before = len(logged_warnings())
-        read(tmp_path / f"plain.{suffix}")
-        assert read(tmp_path / f"t.{suffix}")[1][0] == ("123" if suffix == "xls" else "")
-        assert all(word in line for word, line in zip(lost, logged_warnings()[before:], strict=True))
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "xls"])
+def test_each_kind_of_workbook_is_read_the_same_or_says_what_is_lost(logged_warnings, suffix):
+    first = "123" if suffix == "xls" else "000123"
+    assert read(LIBREOFFICE / f"table.{suffix}") == [[first, "a", "yes"], [first, "b", "no"], ["0.5", "c", "no"]]
+    assert ["leading zeros" in warning for warning in logged_warnings()] == [True] * (suffix == "xls")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "xls"])
+def test_a_hidden_sheet_is_only_read_when_it_is_named(logged_warnings, suffix):
+    path, wanted = LIBREOFFICE / f"table.{suffix}", ["text", "secret"]
+    with pytest.raises(InputError, match="no column is named 'secret'"):
+        read(path, wanted)
+    assert logged_warnings()[0].endswith("hidden sheets are only read if --sheet names them: 'Old'.")
+    assert read(path, wanted, sheet="old") == [["hidden", "x"]]
+
+
+@pytest.mark.parametrize("cell", ["CL1000000", "XFD1048576"])
+def test_a_stray_cell_far_from_the_table_is_named(tmp_path, cell):
+    book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", [COLUMNS, *ROWS]))
+    book.active[cell].number_format = "0.0"
+    book.save(tmp_path / "formatted.xlsx")
+    assert read(tmp_path / "formatted.xlsx") == ROWS
+    book.active[cell] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=f"t.xlsx: the sheet .* as far as {cell},"):
+        read(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(("rows", "text"), [(1_000_000, "a"), (1, '<text:s text:c="2000000000"/>')])
+def test_an_ods_file_that_repeats_a_cell_without_end_is_refused(tmp_path, rows, text):
+    cell = f'<table:table-cell office:value-type="string" table:number-columns-repeated="90"><text:p>{text}</text:p>'
+    row = f'<table:table-row table:number-rows-repeated="{rows}">{cell}</table:table-cell></table:table-row>'
+    with zipfile.ZipFile(LIBREOFFICE / "table.ods") as real, zipfile.ZipFile(tmp_path / "t.ods", "w") as changed:
+        for name in real.namelist():
+            changed.writestr(name, real.read(name).replace(b"</table:table>", f"{row}</table:table>".encode()))
+    with pytest.raises(InputError, match=r"as far as CL\d+, nearly all of it empty or repeated"):
+        read(tmp_path / "t.ods")
 
 
 def test_grades_that_excel_made_dates_are_named_and_stored_numbers_are_sure(tmp_path, logged_warnings):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from dragon_baseline.errors import errors_at
 from dragon_baseline.extraction.scoring.cells import read_column, unescaped
 from dragon_baseline.extraction.scoring.findings import compare, score_findings
 from dragon_baseline.extraction.scoring.matching import RowsById, find_column, infer_fields, match_rows
@@ -13,7 +14,7 @@ from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.tables.cells import class_key, is_missing
 from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.schema import Field, FieldType, Schema
-from dragon_baseline.tables.table import Table, errors_at
+from dragon_baseline.tables.table import Table
 
 Sheet = dict[str, dict[str, Any]]  # by field, then by id
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from dragon_baseline.errors import needs_extra
 from dragon_baseline.log import logger
-from dragon_baseline.tables.documents.markup import Unreadable
+from dragon_baseline.tables.documents.pdf_page import Page
+from dragon_baseline.tables.documents.signs import Unreadable
 
 MAX_PAGES = 2_000
+OCR = "OCRmyPDF can add it"
 FLATTENED = 1  # PDFium's FLATTEN_SUCCESS
-UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese
 STAMP_WORDS = 25  # a scanned page may still have this much text: a fax header, a stamp, its number
 FULL_LINE = 50  # characters; a shorter line did not end for lack of room
 
@@ -31,10 +32,10 @@ def pdf_text(path: Path) -> str:
     text = "\n".join(filter(None, pages))
     signs = "".join(text.split())
     if sum(unicodedata.category(sign)[0] == "C" or sign == "\ufffd" for sign in signs) > 0.2 * len(signs):
-        raise Unreadable("in a font that does not say which letters it draws, so it needs OCR")
+        raise Unreadable(f"in a font that does not say which letters it draws, so without text ({OCR})")
     if text and None in pages:
         scanned = ", ".join(str(number) for number, page in enumerate(pages, start=1) if page is None)
-        logger.warning(f"{path}: only its other pages are read, as these are scans without text: {scanned}.")
+        logger.warning(f"{path}: these pages are skipped, as they are scans without text ({OCR}): {scanned}.")
     return text
 
 
@@ -43,35 +44,12 @@ def _page_text(document: Any, index: int) -> str | None:
     # What was filled into a form is no part of the page until it is flattened.
     is_form = document.formenv and document[index].flatten() == FLATTENED
     page = document[index]
-    text = _from_top(page.get_textpage()) if is_form else _as_written(page.get_textpage())
+    text = Page(page).text(is_form=bool(is_form))
     # The library writes a hyphen at the end of a line, with its line break, as one sign.
     text = re.sub("[\x02\ufffe]", "-\n", text).replace("\r\n", "\n")
     is_scan = len(text.split()) <= STAMP_WORDS and _picture_share(page) > 0.5
     page.close()
     return None if is_scan else _mend_words(text)
-
-
-def _as_written(letters: Any) -> str:
-    """The library takes the small gap between a Chinese or Japanese sign and a Latin one for a space."""
-    from pypdfium2.raw import FPDFText_GetUnicode, FPDFText_IsGenerated
-
-    text = letters.get_text_bounded()
-    if not UNSPACED.search(text):
-        return text
-    text = "".join(chr(FPDFText_GetUnicode(letters, at)) for at in range(letters.count_chars()))
-    gaps = re.compile(f"(?<={UNSPACED.pattern}) | (?={UNSPACED.pattern})")
-    return gaps.sub(lambda gap: "" if FPDFText_IsGenerated(letters, gap.start()) else " ", text)
-
-
-def _from_top(letters: Any) -> str:
-    """A form's answers are written after all its questions, so only their places put each beside its own."""
-    lines: list[list[tuple[float, ...]]] = []
-    for box in sorted(map(letters.get_rect, range(letters.count_rects())), key=lambda box: -box[3]):
-        _, bottom, _, top = box
-        if not lines or (bottom + top) / 2 < lines[-1][0][1]:
-            lines.append([])
-        lines[-1].append(box)
-    return "\n".join(" ".join(letters.get_text_bounded(*box).strip() for box in sorted(line)) for line in lines)
 
 
 def _picture_share(page: Any) -> float:

@@ -13,10 +13,6 @@ PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/ ()])|([0#])')
 PADDED = re.compile(rf"(?:{PIECE.pattern})+")
 # The record of such a format in the old binary file: its type, length, number, size and encoding, then zeros.
 XLS_PADDED = re.compile(rb"\x1e\x04.\0....(?:\x0000+|\x010\0(?:0\0)+)", re.DOTALL)
-ODS_FEATURES = {
-    "numbers shown with leading zeros": rb'min-integer-digits="(?:[2-9]|\d\d)"',
-    "merged cells": rb'number-rows-spanned="(?:[2-9]|\d\d)',
-}
 
 
 def padded_numbers(path: Path, sheet: str) -> dict[tuple[int, int], str]:
@@ -39,13 +35,8 @@ def padded_numbers(path: Path, sheet: str) -> dict[tuple[int, int], str]:
         }
 
 
-def hidden_features(path: Path) -> list[str]:
-    """What a workbook in another format than .xlsx has, and no library here can read."""
-    if path.suffix.lower() == ".xls":
-        return ["numbers shown with leading zeros"] if XLS_PADDED.search(path.read_bytes()) else []
-    content = _part(path, "content.xml")
-    styles = content and re.sub(rb"<number:scientific[^>]*>", b"", content + _part(path, "styles.xml"))
-    return [feature for feature, pattern in ODS_FEATURES.items() if re.search(pattern, styles)]
+def has_padded_xls_numbers(path: Path) -> bool:
+    return path.suffix.lower() == ".xls" and XLS_PADDED.search(path.read_bytes()) is not None
 
 
 def _part(path: Path, name: str) -> bytes:

@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from dragon_baseline.errors import InputError
 from dragon_baseline.files import read_text
 from dragon_baseline.log import log_progress, logger
-from dragon_baseline.tables.documents.markup import Unreadable
+from dragon_baseline.tables.documents.pdf import OCR
 from dragon_baseline.tables.documents.reading import SUFFIXES, document_text
+from dragon_baseline.tables.documents.signs import Unreadable
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.task.checks import MAX_CHARACTERS
 
@@ -20,7 +21,7 @@ TEXT_BOUND = re.compile(r"T\w*\t(\S+) (\d+ \d+(?:;\d+ \d+)*)\t(.*)")
 # Hidden files, the lock files of Word, and what macOS adds to an archive.
 NO_REPORT = re.compile(r"(^|/)(\.|~\$|__MACOSX/)")
 OTHER_FORMATS = {
-    **dict.fromkeys((".tif", ".tiff", ".jpg", ".jpeg", ".png", ".bmp"), "pictures, which need OCR first"),
+    **dict.fromkeys((".tif", ".tiff", ".jpg", ".jpeg", ".png", ".bmp"), f"pictures, without text ({OCR})"),
     **dict.fromkeys((".odt", ".pages", ".wpd", ".mht", ".msg", ".dcm", ".zip"), "in a format that is not read"),
 }
 MOST_NAMED = 100  # skipped files, for each cause

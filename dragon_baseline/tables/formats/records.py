@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.files import find_encoding, read_lines, read_text
-from dragon_baseline.tables.table import ExactNumber, Row, Table, errors_at
+from dragon_baseline.tables.table import ExactNumber, Row, Table
 from dragon_baseline.task.checks import MAX_NESTING, check_nesting
 from dragon_baseline.task.files import MAX_FILE_BYTES
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key, find_yes_no, is_number, read_numbers, read_yes_no
 from dragon_baseline.tables.entities import Words
@@ -14,7 +14,7 @@ from dragon_baseline.tables.labels import Kind, LabelOptions, Labels, Slot
 from dragon_baseline.tables.labels.inference import Cells, find_order, find_separator, infer_kind, split_list
 from dragon_baseline.tables.labels.spans import read_span_column
 from dragon_baseline.tables.schema import NOT_STATED
-from dragon_baseline.tables.table import errors_at, warn_of_rows
+from dragon_baseline.tables.table import warn_of_rows
 from dragon_baseline.task.checks import MAX_MAGNITUDE, MAX_SLOTS
 from dragon_baseline.task.labels import Label, LabelType
 from dragon_baseline.task.target import list_names

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import logger
 from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.table import errors_at, warn_of_rows
+from dragon_baseline.tables.table import warn_of_rows
 from dragon_baseline.task.spans import Span
 
 
