@@ -84,6 +84,9 @@ class Numbers(Target):
         shares = weights / weights.sum()
         return np.concatenate([b * [1, share] for b, share in zip(probabilities, shares, strict=True)], axis=2)
 
+    def mean(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array([[self.distribution(*slot.T) for slot in case] for case in super().mean(probabilities)])
+
     def loss(self, probabilities: np.ndarray, truth: np.ndarray) -> float:
         known = ~np.isnan(truth)
         values, weights = np.moveaxis(probabilities[known], -1, 0)

@@ -69,6 +69,10 @@ class Target(ABC):
     def concatenate(self, chunks: Sequence[Probabilities]) -> Probabilities:
         return np.concatenate(chunks)
 
+    def mean(self, probabilities: Sequence[Probabilities]) -> Probabilities:
+        """An even blend, in the shape that one model gives."""
+        return self.blend(probabilities, np.full(len(probabilities), 1 / len(probabilities)))
+
     def is_finite(self, probabilities: Probabilities) -> bool:
         return bool(np.isfinite(probabilities).all())
 

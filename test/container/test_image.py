@@ -143,7 +143,7 @@ def test_an_exported_image_loads_again_and_uses_an_exported_model(tmp_path, smal
     record = run_job(
         folder, tmp_path, f"--volume={folder}:/input:ro", f"--volume={tmp_path / 'model'}:/opt/ml/model:ro"
     )
-    assert record["plan"]["learners"]["encoder"]["encoder-1"]["recipe"]["model"] == "/opt/ml/model"
+    assert record["plan"]["learners"]["encoder"]["probe"]["recipe"]["model"] == "/opt/ml/model"
     assert "Dropped 1 of 25 cases" in record["warnings"][0]
 
 
@@ -169,7 +169,7 @@ def test_a_model_in_resources_is_used_and_a_code_change_repeats_no_slow_step(tmp
     assert "loads offline" not in rebuilt
     folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
     record = run_job(folder, tmp_path, f"--volume={folder}:/input:ro", image=f"{IMAGE}-local")
-    assert record["plan"]["learners"]["encoder"]["encoder-1"]["recipe"]["model"] == "mine"
+    assert record["plan"]["learners"]["encoder"]["probe"]["recipe"]["model"] == "mine"
 
 
 def test_a_language_model_is_baked_in_and_prompted_offline_with_its_guideline(tmp_path):

@@ -12,9 +12,11 @@ from dragon_baseline import metrics
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.pretrained import INFERENCE_MODEL, Pretrained, keep_layers
 from dragon_baseline.learners.encoder.probe import fitting
-from dragon_baseline.learners.encoder.probe.frozen import FrozenEncoder
+from dragon_baseline.learners.encoder.probe.frozen import FrozenEncoder, measure_reading_speed
 from dragon_baseline.learners.encoder.windows import Windower
 from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.runtime.device import Device
+from dragon_baseline.runtime.hardware import Hardware
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType as L
 from dragon_baseline.text.report import Report
@@ -56,6 +58,7 @@ def test_each_kind_of_target_is_learned_and_survives_saving(fit, task, tmp_path)
     blind = target.decide(target.prior(job.test), job.test)
     score, blind = (metrics.score(target.scoring, labels_of(job.test), own) for own in (predictions, blind))
     assert score > blind + 0.3 * (1 - blind)
+    assert trained.validation_probabilities.shape == target.prior(job.validation).shape
     assert trained.plan["outcome"]["has_crf"] == (trained.model.crf is not None) == target.label_type.is_tags
     trained.model.save(tmp_path)
     loaded = learner.load(tmp_path, target, learner.setup.layout, learner.setup.settings)
@@ -139,3 +142,12 @@ def test_running_out_of_memory_makes_the_passes_smaller(fit, monkeypatch, logged
     monkeypatch.setattr(FrozenEncoder, "_pass", with_little_memory)
     assert fit()[1].plan["outcome"]["train_cases"] == 20
     assert "Out of memory; going on with 256 tokens at a time." in logged_warnings()
+
+
+def test_the_trial_of_the_speed_keeps_every_core_busy_as_reading_does(small_model, monkeypatch):
+    passes, real = [], FrozenEncoder._pass
+    monkeypatch.setattr(FrozenEncoder, "_pass", lambda self, windows: passes.append(windows) or real(self, windows))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    measure_reading_speed(Pretrained.find(small_model).load_frozen(), 16, Device(Hardware("cpu", "", 2, 1), "fp32"))
+    assert len(passes) == 2 * 3  # in each of three rounds

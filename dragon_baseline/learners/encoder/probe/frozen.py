@@ -78,9 +78,11 @@ class FrozenEncoder:
 def measure_reading_speed(backbone: Any, length: int, device: Device) -> float:
     """Tokens a second that one frozen layer reads, in windows of this length."""
     kind = device.torch.type
-    examples = filler(length, TRIAL_TOKENS[kind]) * (torch.get_num_threads() if kind == "cpu" else 1)
+    one_pass = filler(length, TRIAL_TOKENS[kind])
+    examples = one_pass * (torch.get_num_threads() if kind == "cpu" else 1)  # each core takes a pass of its own
     with first_layers(backbone, 3) as layers:
         encoder = FrozenEncoder(backbone, device)
+        encoder.network.tokens_per_pass = length * len(one_pass)
         # Reading a value waits for the GPU.
         seconds = timeit.repeat(lambda: encoder.encode(examples)[-1].states[0, 0].item(), number=1, repeat=3)
     return TRIAL_SHARE * length * len(examples) * layers / min(seconds)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -70,13 +69,11 @@ class ProbeModel:
         return self.predict_encoded(self.encode(cases))
 
     def predict_encoded(self, encoded: Prepared[Encoded]) -> Probabilities:
-        probabilities = self._mean(map_on_cores(lambda probe: predict_with(probe, encoded), self.probes))
+        target = self.reader.target
+        probabilities = target.mean(map_on_cores(lambda probe: predict_with(probe, encoded), self.probes))
         if self.crf:
-            return self._mean([probabilities, self.crf.predict_proba(encoded.cases, guide=probabilities)])
+            return target.mean([probabilities, self.crf.predict_proba(encoded.cases, guide=probabilities)])
         return probabilities
-
-    def _mean(self, probabilities: Sequence[Probabilities]) -> Probabilities:
-        return self.reader.target.blend(probabilities, np.full(len(probabilities), 1 / len(probabilities)))
 
     def save(self, folder: Path) -> None:
         self.encoder.network.backbone.save_pretrained(folder / "backbone")
