@@ -6,6 +6,8 @@ from typing import Any
 import torch
 import transformers
 
+from dragon_baseline.runtime.device import choose_precision, detect_hardware
+from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case, Job
 from dragon_baseline.task.labels import Label, LabelType
 
@@ -51,7 +53,10 @@ def run_trainer(job: Job, model: str, *, seed: int, rate: float, updates: int) -
     collator: Any = transformers.DataCollatorWithPadding
     if label_type.is_tags:
         kind, collator = transformers.AutoModelForTokenClassification, transformers.DataCollatorForTokenClassification
-    network = kind.from_pretrained(model, num_labels=len(names))
+    hardware = detect_hardware(Settings())
+    precision, on_cpu = choose_precision(hardware, Settings()), hardware.device == "cpu"
+    attention = "eager" if on_cpu and precision == "bf16" else None  # the faster one, as the kit chooses it
+    network = kind.from_pretrained(model, num_labels=len(names), attn_implementation=attention)
     rows = network.get_input_embeddings().weight.data[vocabulary]
     network.set_input_embeddings(torch.nn.Embedding.from_pretrained(rows, False, tokenizer.pad_token_id))
     with tempfile.TemporaryDirectory() as folder:
@@ -67,8 +72,9 @@ def run_trainer(job: Job, model: str, *, seed: int, rate: float, updates: int) -
             save_total_limit=1,
             load_best_model_at_end=True,
             train_sampling_strategy="group_by_length",
-            fp16=torch.cuda.is_available(),
-            use_cpu=not torch.cuda.is_available(),
+            fp16=precision == "fp16",
+            bf16=precision == "bf16",
+            use_cpu=on_cpu,
             seed=seed,
             disable_tqdm=True,
         )
@@ -79,7 +85,8 @@ def run_trainer(job: Job, model: str, *, seed: int, rate: float, updates: int) -
         trainer.train()
         arguments.train_sampling_strategy = "sequential"  # grouping by length would shuffle the predictions too
         test = sorted(job.test, key=lambda case: len(inputs(case)["input_ids"]))
-        outputs = torch.tensor(trainer.predict([inputs(case) for case in test]).predictions)
+        unlabelled: Any = [inputs(case) for case in test]
+        outputs = torch.tensor(trainer.predict(unlabelled).predictions)
 
     def decide(case: Case, logits: torch.Tensor) -> Label:
         if not label_type.is_tags:

@@ -42,13 +42,15 @@ def plan_for_t4(job: Job, settings: Settings) -> Plan:
     return plan
 
 
-def run_kit(job: Job, plan: Plan) -> dict[str, list[Label]]:
-    """The blend's predictions, and those of each candidate."""
+def run_kit(job: Job, plan: Plan) -> tuple[dict[str, list[Label]], dict[str, float]]:
+    """The predictions of the blend and of each candidate, and the candidates' validation scores."""
     outcome = train_and_select(job, Settings(time_limit=NO_LIMIT), started=time.monotonic(), recorded=plan)
     finished = {own.name: own for own in outcome.candidates if own.status == "finished"}
     assert finished.keys() == {"sparse", "probe", "encoder-1"}, f"only {list(finished)} finished"
     decide = outcome.setup.target.decide
-    return {"kit": outcome.predictions} | {n: decide(own.test_probabilities, job.test) for n, own in finished.items()}
+    predictions = {name: decide(own.test_probabilities, job.test) for name, own in finished.items()}
+    validation = {name: outcome.validator.score(own.validation_probabilities) for name, own in finished.items()}
+    return {"kit": outcome.predictions} | predictions, validation
 
 
 def compare(folder: Path, seed: int, system: str, options: argparse.Namespace) -> dict[str, Any]:
@@ -66,13 +68,14 @@ def compare(folder: Path, seed: int, system: str, options: argparse.Namespace) -
     if system == "organisers":
         rate, updates = BASELINE_RATE, BASELINE_EPOCHS * math.ceil(len(job.train) / BATCH_SIZE)
 
+    validation: dict[str, float] = {}
     if system == "kit":
-        predictions = run_kit(job, plan)
+        predictions, validation = run_kit(job, plan)
     else:
         predictions = {system: run_trainer(job, options.model, seed=seed, rate=rate, updates=updates)}
     labels = [truth[case.uid] for case in job.test]
     scores = {name: np.nan_to_num(metrics.score(plan.scoring, labels, own)) for name, own in predictions.items()}
-    return {"rate": rate, "updates": updates, "scores": scores}
+    return {"rate": rate, "updates": updates, "scores": scores, "validation": validation}
 
 
 def read_results(path: Path) -> list[dict[str, Any]]:

@@ -60,7 +60,7 @@ class Lists:
     def next_label(self, name: str | None, level: int) -> str:
         """Such as `3.`, `b)` or `2.1`. Empty for a paragraph that is in no list."""
         own = self._lists.get(name)
-        if (definition := self._definitions.get(value(own, "abstractNumId"))) is None:
+        if own is None or (definition := self._definitions.get(value(own, "abstractNumId"))) is None:
             return ""
         if link := value(definition, "numStyleLink"):
             definition = self._linked.get(link, definition)
