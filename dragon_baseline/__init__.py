@@ -3,6 +3,7 @@
 The Python interface is in `api.py`, and the `dragon` command in `cli/`.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ from dragon_baseline.errors import InputError
 if TYPE_CHECKING:
     from dragon_baseline.api import Model, ReportClassifier, extract, fit, load, predict, validate
     from dragon_baseline.main import DragonBaseline
+
+# The Hub's client reads this when it is imported, and child processes inherit it.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __all__ = ["DragonBaseline", "InputError", "Model", "ReportClassifier", "extract", "fit", "load", "predict", "validate"]
 

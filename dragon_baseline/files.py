@@ -2,10 +2,9 @@
 
 import json
 import math
-import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from charset_normalizer import from_bytes
 
+from dragon_baseline.drafts import PRIVATE_FOLDER, remove_abandoned_drafts, replacing
 from dragon_baseline.errors import InputError, errors_at
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
@@ -20,30 +20,27 @@ SAMPLE_BYTES = 2**20
 LONGEST_LINE = 64 * 2**20
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a draft to write. It takes the place of `path` only if the block ends well."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_json(path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False) -> None:
+def write_json(
+    path: Path, content: object, *, indent: int | None = None, allow_nan: bool = False, private: bool = False
+) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
+    with replacing(path, private=private) as draft:
         draft.write_text(json.dumps(content, indent=indent, allow_nan=allow_nan) + "\n", encoding="utf-8")
 
 
-def prepare_output(folder: Path) -> None:
-    """Find out now, and not after training, that the output cannot be written."""
+def prepare_output(folder: Path, *, private: bool = False) -> None:
+    """Find out now, and not after training, that the output cannot be written. `private` is for a new folder."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(PRIVATE_FOLDER if private else 0o777, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"{folder}: cannot write there: {error.strerror}") from None
+    remove_abandoned_drafts(folder)
+
+
+def make_private(folder: Path) -> None:
+    with suppress(OSError):  # some network drives have no modes
+        folder.chmod(PRIVATE_FOLDER)
 
 
 def find_encoding(path: Path) -> str:

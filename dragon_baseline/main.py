@@ -217,11 +217,11 @@ class DragonBaseline(NLPAlgorithm):
     def _empty_models_folder(self) -> Path:
         shutil.rmtree(self._models_folder(), ignore_errors=True)
         try:
-            prepare_output(self._models_folder())
+            prepare_output(self._models_folder(), private=True)
         except InputError:  # as on a read-only root file system
             self.model_save_dir = Path(tempfile.mkdtemp(prefix="checkpoints-"))
             logger.warning(f"The work folder cannot be written, so models are saved in {self.model_save_dir}.")
-            prepare_output(self._models_folder())
+            prepare_output(self._models_folder(), private=True)
         return self._models_folder()
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel
 
 from dragon_baseline.benchmark.untrusted import MIB, one_line, parse_untrusted
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.files import write_json
 from dragon_baseline.learners import LEARNERS
 
@@ -69,11 +70,6 @@ def lost_learners_in(run_file: bytes) -> list[str]:
 
 def describe_loss(lost_learners: Sequence[str]) -> str:
     return f"lost the learner{'s' * (len(lost_learners) > 1)} {' and '.join(lost_learners)}"
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def value_digest(value: object) -> str:

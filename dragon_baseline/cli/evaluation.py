@@ -59,6 +59,7 @@ def evaluate(
     as_package: Annotated[bool, Option("--as-package", help="lunguage: as lunguage-score 1.0.0 computes it.")] = False,
     json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures.")] = None,
     html: options.HtmlFile = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score a result of extract or predict against the truth, compare two results, or compare two raters."""
     loaded, is_lunguage = load_schema(schema) if schema else None, built_in_name(schema or "") == LUNGUAGE
@@ -70,7 +71,7 @@ def evaluate(
         )
     for path, suffixes in ((json_file, (".json",)), (html, PAGE_SUFFIXES)):
         if path:
-            check_destination(path, [truth, *(results or [])], suffixes)
+            check_destination(path, [truth, *(results or [])], suffixes, overwrite=overwrite)
     with print_messages():
         wanted = ["study_id", "dx_status"] if is_lunguage else list(loaded.fields if loaded else [])
         gold = open_table(truth, wanted, reading)
@@ -92,7 +93,7 @@ def evaluate(
             print_lines(f"{more:,} more are in --json and --html.")
         print_lines(block.note)
     if json_file:
-        write_json(json_file, evaluation.to_json(), indent=2)
+        write_json(json_file, evaluation.to_json(), indent=2, private=True)
     if html:
         write_evaluation_page(html, evaluation, raters=raters)
 

@@ -75,6 +75,7 @@ def extract(
     unread: Annotated[
         Path | None, Option(metavar="FILE", help="lunguage: list the sentences that gave no row.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Fill in a schema for each report, with no training data."""
     chosen = flags.load(guideline=guideline)
@@ -93,11 +94,11 @@ def extract(
     if (rule or date) and not columns.patient:
         raise InputError("--date and --rule need --per")
     inputs = [name for name in (source, vocabulary, examples) if name]
-    check_destination(result, inputs)
+    check_destination(result, inputs, overwrite=overwrite)
     if html:
-        check_destination(html, inputs, PAGE_SUFFIXES)
+        check_destination(html, inputs, PAGE_SUFFIXES, overwrite=overwrite)
     if unread:
-        check_destination(unread, inputs)
+        check_destination(unread, inputs, overwrite=overwrite)
         if unread.resolve() == result.resolve():
             raise InputError(f"--unread: {unread} is also the result; name another file")
     with show_messages():

@@ -4,7 +4,8 @@ import getpass
 import tempfile
 import threading
 import webbrowser
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from dragon_baseline.cli.display import print_lines
 from dragon_baseline.cli.tables import Type, reads_labels, reads_table
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.log import print_messages
+from dragon_baseline.pages.page import write_page
 from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.schema import load_schema
@@ -93,8 +95,19 @@ def label(
         print_lines(f"{about.reports:,} distinct reports in {about.rows:,} rows. Treat {folder} as patient data.")
         print_lines(f"Open {server.link}", "Every answer is saved at once. Press Ctrl-C to stop.")
         if browser:  # One that runs in the terminal would block until it is closed.
-            threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
+            page = stack.enter_context(_page_that_opens(server.link, folder))
+            threading.Thread(target=webbrowser.open, args=[page.absolute().as_uri()], daemon=True).start()
         server.serve_forever()
+
+
+@contextmanager
+def _page_that_opens(link: str, folder: Path) -> Iterator[Path]:
+    """Every user of a machine can read a browser's arguments, so the link's token goes through a private file."""
+    write_page(page := folder / "open.html", "open.html", link=link)
+    try:
+        yield page
+    finally:
+        page.unlink(missing_ok=True)
 
 
 @commands.command()
@@ -121,9 +134,7 @@ def pick(
     from dragon_baseline.labelling.picking import pick_rows
 
     schema, label = load_schema(schema_file) if schema_file else None, label or []
-    check_destination(result, [source])
-    if result.exists() and not overwrite:
-        raise InputError(f"{result}: it exists, and may hold your labels; name a new file, or pass --overwrite")
+    check_destination(result, [source], overwrite=overwrite)
     with print_messages():
         table = open_table(source, [*text, *label], reading, text=text)
         written = pick_rows(

@@ -1,6 +1,7 @@
 """Commands for a model of the user's own: fit, validate and predict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -70,7 +71,9 @@ def fit(
     order: Order = None,
     text_as: TextAs = None,
     html: options.HtmlFile = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is in the folder.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a model that is in the folder, and any page.")
+    ] = False,
     seed: Seed = None,
     plan: options.PlanFile = None,
 ) -> None:
@@ -79,7 +82,7 @@ def fit(
     recorded, fields = read_fit_plan(plan) if plan else None, load_schema(schema) if schema else None
     check_model_folder(folder, overwrite=overwrite)
     if html:
-        check_destination(html, [source], PAGE_SUFFIXES)
+        check_destination(html, [source], PAGE_SUFFIXES, overwrite=overwrite)
     columns = Columns(text, label or [], id_column, group, kind, options.listed([order or ""]), text_as, labelling)
     with show_messages():
         table = _open(source, labels, reading, columns, list(fields.fields) if fields else columns.label)
@@ -108,18 +111,19 @@ def validate(
     ] = None,
     labels: LabelTable = None,
     id_column: options.IdColumn = None,
-    group: Annotated[str | None, Option(metavar="COL", help="Column with the patient, for the intervals.")] = None,
+    group: Group = None,
     by: Annotated[
         list[str] | None, Option(metavar="COL", help="Also score each value of this column. Can repeat.")
     ] = None,
     html: options.HtmlFile = None,
     json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures as JSON.")] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score a saved model on a new labelled table, such as another hospital's."""
     settings, description = flags.load(), read_description(folder)
     for path, suffixes in [(html, PAGE_SUFFIXES), (json_file, (".json",))]:
         if path:
-            check_destination(path, filter(None, [source, labels, *folder.iterdir()]), suffixes)
+            check_destination(path, filter(None, [source, labels, *folder.iterdir()]), suffixes, overwrite=overwrite)
     columns = Columns(text_columns(description, text or []), label or [], id_column, group, options=labelling)
     with show_messages():
         table = _open(source, labels, reading, columns, label or description.columns)
@@ -129,7 +133,7 @@ def validate(
         print_lines(line)
     _print([*overall, *subgroup_topics(validation.subgroups)])
     if json_file:
-        write_json(json_file, validation.model_dump(mode="json"), indent=1)
+        write_json(json_file, validation.model_dump(mode="json"), indent=1, private=True)
         print_lines(f"Wrote {json_file}")
     if html:
         write_validation_page(html, validation)
@@ -153,7 +157,7 @@ def predict(
     keep_columns: Annotated[
         bool, Option("--keep-columns", help="Keep the table's own columns, and name an answer LABEL_predicted.")
     ] = False,
-    replace: Annotated[
+    replacing: Annotated[
         bool, Option("--replace", help="Write the reports with their entities replaced. This is not sure anonymity.")
     ] = False,
     per: Annotated[str | None, Option(metavar="COL", help="One row for each patient of this column.")] = None,
@@ -162,21 +166,24 @@ def predict(
     rule: Annotated[
         list[str] | None, Option(metavar="LABEL=RULE", help="With --per: any, latest, earliest or largest. Can repeat.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Apply a saved model to a table. After an interruption, the same command goes on."""
     settings, description = flags.load(), read_description(folder)
     names = text_columns(description, text or [])
-    check_destination(result, [source])
+    check_destination(result, [source], overwrite=overwrite)
     if html:
-        check_destination(html, [source], PAGE_SUFFIXES)
-    asked = PredictOptions(names, id_column, evidence, review, keep_columns, replace, per, date, date_order, rule or [])
+        check_destination(html, [source], PAGE_SUFFIXES, overwrite=overwrite)
+    asked = PredictOptions(
+        names, id_column, evidence, review, keep_columns, replacing, per, date, date_order, rule or []
+    )
     with show_messages():
         table = open_table(source, [*names, *filter(None, [id_column, per, date])], reading, text=names)
         archive = Archive(table, description, asked)
         predicted = predict_table(SavedModel(folder, settings), archive, result)
     _print([summary.prevalence(predicted.prevalence)])
     print_lines(f"Wrote the answers for {predicted.reports:,} reports to {result}")
-    if replace:
+    if replacing:
         print_lines(
             "The model can miss names, and the other words can identify a patient too. This is not anonymous text."
         )
@@ -186,7 +193,7 @@ def predict(
 
 
 def _open(source: str, labels: str | None, reading: ReadOptions, columns: Columns, label: Sequence[str]) -> Table:
-    wanted = [*columns.text, *filter(None, [columns.id, columns.group])]
+    wanted = replace(columns, label=[]).names
     if not labels:
         return open_table(source, [*wanted, *label], reading, text=columns.text)
     reports = open_table(source, wanted, reading, text=columns.text)

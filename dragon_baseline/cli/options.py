@@ -58,7 +58,10 @@ IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="Column that
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The encoding of a text file that is not UTF-8, UTF-16 or cp1252.")
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, if several fit.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, if several fit or it is hidden.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace files that someone has changed, or that the kit did not write.")
+]
 HtmlFile = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write a page to look at.")]
 
 

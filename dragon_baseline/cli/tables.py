@@ -12,7 +12,8 @@ from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines
-from dragon_baseline.errors import InputError
+from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.files import prepare_output
 from dragon_baseline.log import print_messages
 from dragon_baseline.synthetic.table import example_tables
 from dragon_baseline.tables.blinding import TaskKey
@@ -22,12 +23,14 @@ from dragon_baseline.tables.labelled import Columns, read_labelled
 from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.texts import TextMode
-from dragon_baseline.tables.writing import check_destination, write_rows
+from dragon_baseline.tables.writing import write_rows
 from dragon_baseline.task.suite import Suite
 
 Text = Annotated[list[str], Option(metavar="COL", help="Column with the report. Can repeat.")]
 Label = Annotated[list[str], Option(metavar="COL", help="Column with the answer. Can repeat.")]
-Group = Annotated[str | None, Option(metavar="COL", help="Column, such as the patient, whose rows stay on one side.")]
+Group = Annotated[
+    str | None, Option(metavar="COL", help="Column with the patient, or `none`.  [default: one that is named so]")
+]
 Type = Annotated[Kind | None, Option("--type", case_sensitive=False, help="Of the labels.  [default: inferred]")]
 Order = Annotated[str | None, Option(metavar="NAMES", help="The classes from low to high, with commas.")]
 Seed = Annotated[int | None, Option(min=0, max=10**8, help="Of the splits and the training.  [default: 0]")]
@@ -115,7 +118,8 @@ def import_table(
         table = open_table(source, columns.names, reading, text=text)
         if not id_column and table.columns.count("id") == 1:  # for the key alone
             columns = replace(columns, id="id")
-        key = TaskKey(table=Path(source).absolute().name, id_column=columns.id, group_column=group)
+        columns = columns.with_patients(table)
+        key = TaskKey(table=Path(source).absolute().name, id_column=columns.id, group_column=columns.group)
         name, keep_ids = task or re.sub(r"\W+", "_", label[0]), bool(id_column) and not hide_ids
         jobs = import_task(read_labelled(table, columns), Suite(folder), name, key, seed=seed or 0, keep_ids=keep_ids)
     print(f"Wrote {len(jobs)} folds of the task {jobs[0].task} to {folder}")
@@ -128,7 +132,9 @@ def example_table(folder: Annotated[Path, Argument(help="Gets labelled.xlsx, new
     for path in map(folder.joinpath, tables):
         if path.exists():
             raise InputError(f"{path}: it exists already; name another folder")
-        check_destination(path, [])
+    with needs_extra("tables"):
+        import xlsxwriter  # noqa: F401  (or only some of the tables would be written)
+    prepare_output(folder)
     for name, (columns, rows) in tables.items():
         write_rows(folder / name, columns, rows)
     print_lines(f"Wrote {', '.join(tables)} to {folder}")

@@ -3,7 +3,6 @@
 import secrets
 import socket
 import sqlite3
-import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import asdict
@@ -16,6 +15,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, Field, StringConstraints
 
+from dragon_baseline.drafts import scratch_folder
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.labelling import screens
 from dragon_baseline.labelling.listing import Filter, list_reports
@@ -166,7 +166,7 @@ def _make_api(workspace: Workspace) -> APIRouter:
     @api.get("/sheet/own")
     def own_labels() -> Response:
         _ = loop.schema
-        with closing(Study(study.folder)) as own, tempfile.TemporaryDirectory(prefix=".", dir=own.folder) as scratch:
+        with closing(Study(study.folder)) as own, scratch_folder(own.folder) as scratch:
             return _download(write_sheet(own, Path(scratch, "labels-so-far")))
 
     @api.get("/sheet/finished")

@@ -16,14 +16,16 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from dragon_baseline.drafts import replacing
 from dragon_baseline.errors import InputError
-from dragon_baseline.files import prepare_output, replacing
+from dragon_baseline.files import make_private, prepare_output
 from dragon_baseline.labelling.values import Values
 from dragon_baseline.tables.schema import Schema
 from dragon_baseline.tables.table import ExactNumber, Row, Table, fold
 
 STUDY_FILE = "study.sqlite"
 FORMAT_VERSION = 1
+PAGE_ROWS, WAIT_SECONDS = 500, 60
 MOST_ROWS = 1_000_000
 TEST_SHARE, MOST_TEST_REPORTS = 0.2, 2_000
 BETWEEN_COLUMNS = "\n\n"
@@ -98,9 +100,9 @@ def create_study(
     id_at = table.find(id_column or "id") if id_column or table.has("id") else None
     if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
         raise InputError(f"{folder}: it exists and is not a study; name a new folder")
-    prepare_output(folder)
-    with replacing(folder / STUDY_FILE) as draft, closing(sqlite3.connect(draft)) as database:
-        draft.chmod(0o600)
+    prepare_output(folder, private=True)
+    make_private(folder)
+    with replacing(folder / STUDY_FILE, private=True) as draft, closing(sqlite3.connect(draft)) as database:
         database.executescript(TABLES)
         known: dict[bytes, int] = {}
         digest, rows = _digest(table, text_at), 0
@@ -130,8 +132,6 @@ def create_study(
         )
         database.execute("INSERT INTO about VALUES (?)", [about.model_dump_json()])
         database.commit()
-        # With a write-ahead log, the trainer's reading never holds up an answer.
-        database.execute("PRAGMA journal_mode = WAL")
 
 
 def join_text(cells: Sequence[str]) -> str:
@@ -169,10 +169,12 @@ class Study:
         self.schema: Schema | None = None
         self.last_answer = self.last_schema = 0
         try:
-            self._database = sqlite3.connect(path, check_same_thread=False)
+            self._database = sqlite3.connect(path, WAIT_SECONDS, check_same_thread=False)
             if (version := self._one("PRAGMA user_version")[0]) > FORMAT_VERSION:
                 raise InputError(f"{folder}: saved by a newer release, in format {version}")
-            self._database.execute("PRAGMA synchronous = FULL")
+            # A write-ahead log, which earlier studies have, needs shared memory that a network drive cannot give.
+            self._one("PRAGMA journal_mode = DELETE")
+            self._database.execute("PRAGMA synchronous = EXTRA")
             self.about = About.model_validate_json(self._one("SELECT content FROM about")[0])
             self.refresh()
         except sqlite3.Error as error:
@@ -238,7 +240,7 @@ class Study:
         return StudyReport(*self._one("SELECT id, name, text FROM reports WHERE id = ?", report))
 
     def reports(self) -> Iterator[StudyReport]:
-        return map(StudyReport._make, self._database.execute("SELECT id, name, text FROM reports ORDER BY id"))
+        return map(StudyReport._make, self._in_pages("id, name, text", "reports", self.about.reports))
 
     def first_row(self, report: int) -> Row:
         query = "SELECT number, cells FROM rows WHERE id = (SELECT row FROM reports WHERE id = ?)"
@@ -254,7 +256,7 @@ class Study:
 
     def rows(self) -> Iterator[tuple[Row, int | None]]:
         """The table's rows, each with its report. A row without text has none."""
-        for number, report, cells in self._database.execute("SELECT number, report, cells FROM rows ORDER BY id"):
+        for number, report, cells in self._in_pages("number, report, cells", "rows", self.about.rows):
             yield Row(number, _restore(cells)), report
 
     def history(self, report: int) -> list[Answer]:
@@ -264,6 +266,12 @@ class Study:
         query = f"SELECT {ANSWER_COLUMNS}, id FROM answers WHERE {condition} ORDER BY id"
         for report, reader, step, values, unsure, skipped, *rest in self._database.execute(query, [value]):
             yield Answer(report, reader, Step(step), json.loads(values), bool(unsure), bool(skipped), *rest)
+
+    def _in_pages(self, columns: str, table: str, count: int) -> Iterator[tuple]:
+        """An answer cannot be saved while anyone reads, so a long reading pauses after every few rows."""
+        query = f"SELECT {columns} FROM {table} WHERE id > ? ORDER BY id LIMIT {PAGE_ROWS}"
+        for done in range(0, count, PAGE_ROWS):
+            yield from self._database.execute(query, [done]).fetchall()
 
     def _one(self, query: str, *values: int) -> tuple:
         with closing(self._database.execute(query, values)) as cursor:

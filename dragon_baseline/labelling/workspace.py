@@ -8,7 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from dragon_baseline.drafts import remove_abandoned_drafts
 from dragon_baseline.errors import InputError
+from dragon_baseline.files import make_private
 from dragon_baseline.labelling.background import BackgroundProcess, Failure, Message, keep_training
 from dragon_baseline.labelling.finishing import Finished, finish_and_send, read_finished
 from dragon_baseline.labelling.loop import Loop
@@ -43,6 +45,8 @@ class Workspace:
             raise InputError(
                 f"{folder}: it is open in another `dragon label`; use that one's link, or stop it"
             ) from None
+        make_private(folder)
+        remove_abandoned_drafts(folder)
         self.study.refresh()
         self.loop, self.lock = Loop(self.study, options), threading.Lock()
         self.finishing, self.trainer_error = Finishing(read_finished(folder)), ""

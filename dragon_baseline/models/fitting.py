@@ -123,6 +123,7 @@ def fit_table(
     recorded: FitPlan | Plan | None = None,
 ) -> Fitted:
     """The folder appears whole or not at all. Call `check_model_folder` first."""
+    columns = columns.with_patients(table)
     if bool(schema) == bool(columns.label):
         raise InputError("Name the label columns with --label, or with --schema, but not with both")
     if schema and (columns.kind or columns.order):

@@ -15,7 +15,8 @@ from dragon_baseline.models.description import Description
 from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.passages import Cells, Place
 from dragon_baseline.models.prevalence import Prevalence, estimate_prevalence
-from dragon_baseline.models.results import NO_REPLY, NO_TEXT, NOTE, REVIEW, ResultLayout, replace_entities
+from dragon_baseline.models.replacing import replace_entities
+from dragon_baseline.models.results import NO_REPLY, NO_TEXT, NOTE, REVIEW, ResultLayout
 from dragon_baseline.models.saved_model import Finding, SavedModel, by_slot
 from dragon_baseline.models.sheet import PREDICTED
 from dragon_baseline.models.tested import slot_name

@@ -112,13 +112,3 @@ class ResultLayout:
             extras = [names[key] for detail in ("confidence", "evidence") if (key := (part, slot, detail)) in names]
             chosen.append(PatientLabel(names[part, slot, ANSWER], rule, ranks, labels.kind is Kind.NUMBER, extras))
         return chosen
-
-
-def replace_entities(text: str, findings: Sequence[Finding]) -> str:
-    """Each entity becomes its type in square brackets. Of those that overlap, the first stands for all."""
-    pieces, done = [], 0
-    for (_, start, end), name in sorted((one.evidence, str(one.answer)) for one in findings if one.evidence):
-        if start >= done:
-            pieces += [text[done:start], f"[{name}]"]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]])

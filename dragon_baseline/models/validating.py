@@ -53,6 +53,7 @@ def validate_table(model: SavedModel, table: Table, columns: Columns, by: Sequen
     """`columns.text` and `columns.label` are only needed where their names differ from those in training."""
     description, text = model.description, text_columns(model.description, columns.text)
     names = _label_columns(table, description.columns, columns.label)
+    columns = columns.with_patients(table)
     model_labelled = [name for name in names.values() if is_model_labelled(table, name)]
     tagged = [part.labels.columns[0] for part in description.parts if part.labels.kind is Kind.ENTITIES]
     table = with_spans(with_not_stated(table, model_labelled), text[0], [names[own] for own in tagged if own in names])

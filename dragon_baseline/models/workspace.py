@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dragon_baseline.drafts import PRIVATE_FOLDER
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
 
@@ -32,7 +33,8 @@ def model_draft(folder: Path) -> Iterator[Path]:
             stack.enter_context(_claimed(scratch))
         except Timeout:
             raise InputError(f"{folder}: another fit is writing this model") from None
-        (scratch / DRAFT).mkdir(parents=True)
+        scratch.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        (scratch / DRAFT).mkdir(PRIVATE_FOLDER)
         yield scratch / DRAFT
         if folder.exists():
             folder.rename(scratch / REPLACED)

@@ -35,6 +35,7 @@ def write_leaderboard(path: Path, board: Leaderboard, suite_name: str) -> None:
     write_page(
         path,
         "leaderboard.html",
+        private=False,  # it is made to be published
         board=board,
         suite=suite_name,
         conclusion=conclusion(board),

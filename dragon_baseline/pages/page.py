@@ -4,17 +4,17 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dragon_baseline.files import replacing
+from dragon_baseline.drafts import replacing
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 
 
-def write_page(path: Path, template_name: str, **context: object) -> None:
+def write_page(path: Path, template_name: str, *, private: bool = True, **context: object) -> None:
     """The page is written piece by piece, and appears whole or not at all."""
     pieces = TEMPLATES.get_template(template_name).generate(**context)
     path.parent.mkdir(parents=True, exist_ok=True)
     # JSON and file names can hold half a surrogate pair, which UTF-8 cannot.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace") as page:
+    with replacing(path, private=private) as draft, draft.open("w", encoding="utf-8", errors="replace") as page:
         page.writelines(pieces)

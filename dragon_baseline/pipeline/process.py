@@ -74,7 +74,6 @@ def _environment() -> dict[str, str]:
         "LRU_CACHE_CAPACITY": "192",
         "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "192",
         "PYTORCH_ENABLE_MPS_FALLBACK": "1",
-        "HF_HUB_DISABLE_TELEMETRY": "1",
     }
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(LAUNCHER_VARIABLES)}
     # The child finds its modules where this process does, and orders its sets alike in every run.

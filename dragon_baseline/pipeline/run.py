@@ -26,7 +26,7 @@ from dragon_baseline.task.sampling import Size, split_off_outsized
 @collect_warnings()
 def run_job(job: Job, output: Path, settings: Settings, *, started: float, recorded: Plan | None = None) -> Outcome:
     """Write the predictions and `run.json`. `started` is when the time limit began, on the monotonic clock."""
-    prepare_output(output)
+    prepare_output(output, private=True)
     outcome = train_and_select(job, settings, started=started, recorded=recorded)
     write_predictions(output / PREDICTIONS_FILE, job, outcome.predictions)
     verify_predictions(output / PREDICTIONS_FILE, job)

@@ -2,13 +2,13 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dragon_baseline.drafts import scratch_folder
 from dragon_baseline.errors import InputError
-from dragon_baseline.files import prepare_output, write_json
+from dragon_baseline.files import make_private, prepare_output, write_json
 from dragon_baseline.log import logger
 from dragon_baseline.tables.blinding import KeyEntry, TaskKey, blind_uids, choose_test, ids_follow_labels, key_file
 from dragon_baseline.tables.labelled import Labelled, Record
@@ -32,7 +32,7 @@ def import_task(
     uids = _own_ids(labelled) if keep_ids else blind_uids(labelled.records)
     test = choose_test(labelled, suite, key, seed)
     folds = fold_rest(labelled, test, seed)
-    prepare_output(suite.folder)
+    prepare_output(suite.folder, private=True)
     labels, input_name = labelled.labels, labelled.texts.input_name
 
     def cases(records: Sequence[Record], *, with_labels: bool = True) -> list[dict[str, Any]]:
@@ -44,7 +44,7 @@ def import_task(
             for record in sorted(records, key=lambda record: (fingerprint(record.cells), uids[record.case.uid]))
         ]
 
-    with tempfile.TemporaryDirectory(dir=suite.folder, prefix=".import-") as scratch:
+    with scratch_folder(suite.folder) as scratch:
         for job in jobs:
             configuration = {
                 "jobid": 10 * seed + job.fold,
@@ -59,7 +59,10 @@ def import_task(
             parts = cases(train), cases(folds[job.fold]), cases(test, with_labels=False)
             for file, part in zip(SPLIT_FILES, parts, strict=True):
                 write_json(Path(scratch, str(job), file), part)
-        (suite.folder / "input").mkdir(exist_ok=True)
+        # A job's own folder stays open, so that a container that mounts it can read it as any user.
+        for folder in (suite.folder / "input", suite.truth_file(name).parent):
+            folder.mkdir(exist_ok=True)
+            make_private(folder)
         for job in jobs:
             shutil.move(Path(scratch, str(job)), suite.job_folder(job))
     scoring = choose_scoring(name, labels.label_type, [r.case.label for f in folds for r in f], metric=labels.metric)
@@ -77,8 +80,8 @@ def import_task(
         )
         for case, report, group, _ in labelled.records
     ]
-    write_json(key_file(suite, name), key.model_copy(update={"cases": listed}).model_dump(), indent=1)
-    write_json(suite.truth_file(name), cases(test))
+    write_json(key_file(suite, name), key.model_copy(update={"cases": listed}).model_dump(), indent=1, private=True)
+    write_json(suite.truth_file(name), cases(test), private=True)
     return jobs
 
 

@@ -1,8 +1,8 @@
 """From a table with text and label columns to cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import logger
@@ -17,6 +17,7 @@ from dragon_baseline.tables.labels.columns import (
     read_labels,
 )
 from dragon_baseline.tables.labels.missing import find_missing
+from dragon_baseline.tables.patients import NO_GROUP, choose_group
 from dragon_baseline.tables.schema import NOT_STATED
 from dragon_baseline.tables.table import Table, warn_of_rows
 from dragon_baseline.tables.texts import TextMode, Texts
@@ -41,7 +42,11 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
-        return [*self.text, *self.label, *filter(None, [self.id, self.group])]
+        return [*self.text, *self.label, *(name for name in (self.id, self.group) if name and name != NO_GROUP)]
+
+    def with_patients(self, table: Table) -> Self:
+        """With the table's own column of patients as the group, unless the user has named one or none."""
+        return replace(self, group=choose_group(table, self.group, [*self.text, *self.label]))
 
 
 class Record(NamedTuple):

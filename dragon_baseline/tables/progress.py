@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from dragon_baseline.drafts import PRIVATE_FILE
 from dragon_baseline.errors import InputError
 from dragon_baseline.tables.writing import SUFFIXES
 
@@ -33,6 +34,7 @@ class Progress:
         except Timeout:
             raise InputError(f"{self.path}: another run is writing this result") from None
         self._take_over()
+        self.path.touch(PRIVATE_FILE)
         self._file = self.path.open("a+b")
         self._file.seek(0)
         first = self._file.readline()

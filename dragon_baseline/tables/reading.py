@@ -10,6 +10,7 @@ from dragon_baseline.tables.formats.delimited import open_delimited
 from dragon_baseline.tables.formats.folders import open_folder
 from dragon_baseline.tables.formats.records import open_json
 from dragon_baseline.tables.formats.workbooks import open_workbook
+from dragon_baseline.tables.redcap import without_unopened_forms
 from dragon_baseline.tables.report_cells import join_lines, without_markup
 from dragon_baseline.tables.table import Table
 
@@ -42,6 +43,7 @@ def open_table(
         raise InputError("--line-number orders the lines that --join-lines joins; pass that too")
     for_lines = list(filter(None, [options.join_lines, options.line_number]))
     table = _open(source, [*wanted, *for_lines], options)
+    table = without_unopened_forms(table, wanted, text)
     if options.join_lines:
         table = join_lines(table, options.join_lines, options.line_number, text=text, used=wanted)
     return table if options.keep_markup else without_markup(table, text)

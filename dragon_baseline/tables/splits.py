@@ -1,8 +1,9 @@
-"""Seeded, stratified splits that keep a patient's reports, and repeated texts, on one side."""
+"""Seeded, stratified splits that keep a patient's reports, and copies of a text, on one side."""
 
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,11 +12,15 @@ from sklearn.model_selection import StratifiedGroupKFold
 from dragon_baseline.errors import InputError
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labelled import Labelled, Record
+from dragon_baseline.tables.near_copies import find_near_copies
 from dragon_baseline.tables.table import fold
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.spans import find_spans
 
 FOLDS = 5  # the test part is a fifth, and the rest is cut into five folds
+LARGEST_CHAIN = 8  # of reports that near copies link, or templated reports would become one group
+
+_near_copies = lru_cache(maxsize=1)(find_near_copies)  # a command asks for the groups several times
 
 
 def split(labelled: Labelled, seed: int) -> tuple[list[list[Record]], list[Record]]:
@@ -63,6 +68,14 @@ def find_groups(labelled: Labelled) -> np.ndarray:
         for key in [("text", fold(text)), ("group", class_key(record.group))]:
             if key[1]:
                 linked.merge(index, first.setdefault(key, index))
+    distinct = {text: index for (kind, text), index in first.items() if kind == "text"}
+    places = list(distinct.values())
+    for text_at, copy_at in _near_copies(tuple(distinct)):
+        one, other = places[text_at], places[copy_at]
+        # Two known patients are two, however alike their reports are.
+        are_known = all(labelled.records[index].group.strip() for index in (one, other))
+        if not are_known and linked.subset_size(one) + linked.subset_size(other) <= LARGEST_CHAIN:
+            linked.merge(one, other)
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(linked[index], len(numbers)) for index in range(len(labelled.records))])
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from dragon_baseline.drafts import claim, replacing, scratch_folder
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.files import prepare_output, replacing
+from dragon_baseline.files import prepare_output
 from dragon_baseline.tables.table import warn_of_rows
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
@@ -19,7 +20,9 @@ FORMULA = re.compile(r"\s*(?![-+]?[\d.,]*$|[-+/]+$)[=+@-]")
 Value = str | int | float | bool | None
 
 
-def check_destination(path: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = SUFFIXES) -> None:
+def check_destination(
+    path: Path, inputs: Iterable[str | Path], suffixes: Sequence[str] = SUFFIXES, *, overwrite: bool
+) -> None:
     """Find out before the work, and not after it, that the file cannot or must not be written."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
@@ -31,10 +34,11 @@ def check_destination(path: Path, inputs: Iterable[str | Path], suffixes: Sequen
         with needs_extra("tables"):
             import xlsxwriter  # noqa: F401
     prepare_output(path.parent)
+    claim(path, overwrite=overwrite)
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
-    with replacing(path) as draft:
+    with replacing(path, private=True) as draft:
         match path.suffix.lower():
             case ".xlsx":
                 _write_workbook(draft, columns, rows)
@@ -60,7 +64,10 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[
         import xlsxwriter
     cut = []
     # The library's scratch files hold report text, so they stay beside the result.
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
+    with (
+        scratch_folder(path.parent) as scratch,
+        xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book,
+    ):
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         for position, name in enumerate(columns):

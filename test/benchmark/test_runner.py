@@ -9,12 +9,12 @@ import psutil
 import pytest
 from suites import command, edit, read, records_in, small_suite, started, wait_until, write_entry
 
-from dragon_baseline.benchmark.records import file_digest
 from dragon_baseline.benchmark.run.audit import audit_suite
 from dragon_baseline.benchmark.run.job import JobEnding, JobRequest
 from dragon_baseline.benchmark.run.kit import InstalledKit
 from dragon_baseline.benchmark.run.runner import claim
 from dragon_baseline.benchmark.run.worker import make_slots
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.errors import InputError
 from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.files import TRAIN_FILE

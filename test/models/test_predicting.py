@@ -19,7 +19,7 @@ from dragon_baseline.models.ensemble import Ensemble
 from dragon_baseline.models.evidence import find_evidence
 from dragon_baseline.models.passages import Place
 from dragon_baseline.models.predicting import Archive, PredictOptions
-from dragon_baseline.models.results import replace_entities
+from dragon_baseline.models.replacing import replace_entities
 from dragon_baseline.models.saved_model import Finding, SavedModel
 from dragon_baseline.pipeline.selection import Blend
 from dragon_baseline.settings import Settings
@@ -172,6 +172,21 @@ def test_entities_are_replaced_by_their_type(study_model, archive, capsys):
         Finding("x", 1, Place(0, 9, 11)),
     ]
     assert replace_entities("Dr. Van Dijk Road.", overlapping) == "Dr. [name]."
+
+
+@pytest.mark.parametrize(
+    ("found", "rest", "replaced"),
+    [
+        ("Orla Quillfeather", "Orla or QUILLFEATHER's or O. Quillfeather", "[x] or [x]'s or [x]"),
+        ("RENÉ VAN DIJK", "Van harte, Renés broer en rene van  dijk", "Van harte, [x] broer en [x]"),
+        ("Dr. Long", "Long zag de long, Dr. Longo niet", "[x] zag de long, Dr. Longo niet"),
+        ("jan jansen", "Jan en JANSEN in januari", "[x] en [x] in januari"),
+        ("1234-567", "nr1234567 or 123 45 67, not 12345678", "nr[x] or [x], not 12345678"),
+        ("45", "a cyst of 45 mm", "a cyst of 45 mm"),
+    ],
+)
+def test_what_is_found_once_is_replaced_all_through_the_report(found, rest, replaced):
+    assert replace_entities(f"{found}; {rest}", [Finding("x", 1, Place(0, 0, len(found)))]) == f"[x]; {replaced}"
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_a_suite_without_keys_is_matched_by_its_texts(add_task, suite):
 
 
 def test_a_side_that_cannot_be_kept_gets_a_warning(add_task):
-    add_task("sorted")
+    add_task("sorted", "--group", "none")
     assert "in the test part of one task of this suite and labelled in another" in add_task(
         "mixed", "--group", "patient"
     )

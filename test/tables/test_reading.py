@@ -164,7 +164,7 @@ def test_the_input_is_never_a_destination(tmp_path):
     (tmp_path / "table.csv").touch()
     (tmp_path / "link.csv").symlink_to("table.csv")
     with pytest.raises(InputError, match="never overwritten"):
-        check_destination(tmp_path / "link.csv", [tmp_path / "table.csv"])
+        check_destination(tmp_path / "link.csv", [tmp_path / "table.csv"], overwrite=True)
 
 
 def test_progress_survives_a_cut_line_but_not_another_key_or_a_second_run(tmp_path):

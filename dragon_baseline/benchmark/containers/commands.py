@@ -13,8 +13,8 @@ from typing import IO, Any
 
 from dragon_baseline.benchmark.containers import engine
 from dragon_baseline.benchmark.containers.engine import Container, ContainerEngine, EngineError, ImageFacts, LogTail
-from dragon_baseline.benchmark.records import file_digest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, WorkerSlot
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.errors import InputError, needs_extra
 
 # Through these, a site or a user mounts folders into every container, and hands it variables.

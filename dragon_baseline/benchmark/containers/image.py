@@ -18,21 +18,14 @@ from dragon_baseline.benchmark.containers.engine import (
     EngineError,
     LogTail,
 )
-from dragon_baseline.benchmark.records import (
-    MOST_RUN_BYTES,
-    RUN_FILE,
-    AlgorithmIdentity,
-    file_digest,
-    path_stamp,
-    value_digest,
-)
+from dragon_baseline.benchmark.records import MOST_RUN_BYTES, RUN_FILE, AlgorithmIdentity, path_stamp, value_digest
 from dragon_baseline.benchmark.run.audit import INPUT_FILES
 from dragon_baseline.benchmark.run.cleanup import removal
 from dragon_baseline.benchmark.run.job import LOG_FILE, STDERR_HEADING, Algorithm, JobEnding, JobRequest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, OverLimit
 from dragon_baseline.benchmark.untrusted import BadOutput, read_untrusted
+from dragon_baseline.drafts import file_digest, replacing
 from dragon_baseline.errors import InputError
-from dragon_baseline.files import replacing
 from dragon_baseline.task.predictions import PREDICTIONS_FILE
 from dragon_baseline.task.suite import JobName, Suite
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import combinations, groupby
 from pathlib import Path
 
-from dragon_baseline.benchmark.records import file_digest
 from dragon_baseline.benchmark.scoring.truth import read_records, read_truth
 from dragon_baseline.benchmark.untrusted import one_line
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.task.files import CONFIGURATION_FILE, SPLIT_FILES, TEST_FILE, read_task

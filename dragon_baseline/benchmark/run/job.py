@@ -11,20 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from dragon_baseline.benchmark.records import (
-    RECORD_FILE,
-    RUN_FILE,
-    AlgorithmIdentity,
-    JobRecord,
-    file_digest,
-    value_digest,
-)
+from dragon_baseline.benchmark.records import RECORD_FILE, RUN_FILE, AlgorithmIdentity, JobRecord, value_digest
 from dragon_baseline.benchmark.run.audit import JobInputs
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker
 from dragon_baseline.benchmark.scoring.predictions import parse_predictions
 from dragon_baseline.benchmark.scoring.results import Results
 from dragon_baseline.benchmark.scoring.truth import MOST_BYTES, PredictionForm, read_truth
 from dragon_baseline.benchmark.untrusted import BadOutput, parse_untrusted, read_untrusted
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
 from dragon_baseline.task.predictions import PREDICTIONS_FILE

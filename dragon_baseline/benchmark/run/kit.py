@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import psutil
 
-from dragon_baseline.benchmark.records import AlgorithmIdentity, file_digest, path_stamp, value_digest
+from dragon_baseline.benchmark.records import AlgorithmIdentity, path_stamp, value_digest
 from dragon_baseline.benchmark.run.job import LOG_FILE, STDERR_HEADING, Algorithm, JobEnding, JobRequest
 from dragon_baseline.benchmark.run.worker import BenchmarkWorker, OverLimit
+from dragon_baseline.drafts import file_digest
 from dragon_baseline.settings import Settings, TaskSettings
 from dragon_baseline.task.suite import JobName, Suite
 

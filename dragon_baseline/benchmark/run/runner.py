@@ -35,7 +35,7 @@ def run_suite(
     """Run the jobs that have not finished before, or all with `again`. SIGTERM is taken as Ctrl-C."""
     inputs = audit_suite(suite, jobs)
     requests = [JobRequest(suite, job, inputs[job], algorithm, output) for job in jobs]
-    prepare_output(output)
+    prepare_output(output, private=True)
     with on_termination(signal.default_int_handler), claim(output) as cleanup:
         (output / METRICS_FILE).unlink(missing_ok=True)
         if isinstance(where, Cluster):
