@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 import psutil
@@ -77,6 +78,13 @@ def is_replaceable(path: Path) -> bool:
     with suppress(OSError, ValueError, KeyError, TypeError):  # without a sound record, the file is somebody's
         return not path.exists() or json.loads(_record(path).read_bytes())["sha256"] == file_digest(path)
     return False
+
+
+def claim_free_name(path: Path) -> Path:
+    """The path itself, or the first of `NAME-2`, `NAME-3` and so on that holds nobody's changes."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    claim(free := next(filter(is_replaceable, chain([path], numbered))))
+    return free
 
 
 def claim(path: Path, *, overwrite: bool = False) -> None:

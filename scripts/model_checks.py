@@ -90,7 +90,7 @@ def suspects(data: Path, folder: Path, settings: dict[str, Any]) -> None:
     flipped = table.sample(frac=FLIPPED, random_state=int(settings.get("seed", 0))).index
     table.loc[flipped, column] = table[column][flipped].map({"yes": "no", "no": "yes"})
     model = dragon.fit(table, folder / "flipped", text="text", label=column, overwrite=True, **settings)
-    first = pd.read_csv(model.folder / "suspects.csv")[:SUSPECTS]
+    first = pd.read_csv(f"{model.folder}.suspects.csv")[:SUSPECTS]
     print(
         f"{column}: {(first.row - 1).isin(flipped).sum()} of {len(flipped)} flips among the first {len(first)} suspects"
     )

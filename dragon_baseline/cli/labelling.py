@@ -13,7 +13,7 @@ from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines
-from dragon_baseline.cli.tables import Type, reads_labels, reads_table
+from dragon_baseline.cli.tables import Group, Type, reads_labels, reads_table
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.log import print_messages
 from dragon_baseline.pages.page import write_page
@@ -44,6 +44,7 @@ def label(
     folder: Annotated[Path | None, Argument(metavar="STUDY", help="The folder that holds all the work.")] = None,
     text: Annotated[list[str] | None, Option(metavar="COL", help="Column with the report. Can repeat.")] = None,
     id_column: options.IdColumn = None,
+    group: Group = None,
     schema_file: SchemaFile = None,
     reader: Annotated[str | None, Option(metavar="NAME", help="Who labels.  [default: your user name]")] = None,
     port: Annotated[int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8642, or a free one]")] = None,
@@ -81,7 +82,7 @@ def label(
             create_study(folder, invented.demo_table(), invented.TEXT, seed=settings.seed)
             schema = schema or invented.SCHEMA
         elif is_new and table:
-            create_study(folder, table, text, id_column, seed=settings.seed)
+            create_study(folder, table, text, id_column, group, seed=settings.seed)
         workspace = stack.enter_context(closing(Workspace(folder, settings, labelling, reader or getpass.getuser())))
         if table and not is_new and not workspace.study.holds(table, text):
             raise InputError(
@@ -125,12 +126,13 @@ def pick(
     count: Annotated[int, Option(metavar="N", min=1, max=5_000, help="How many rows to write.")] = 50,
     schema_file: SchemaFile = None,
     kind: Type = None,
+    group: Group = None,
     seed: Annotated[int, Option(min=0, help="Decides between rows of equal worth.")] = 0,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace NEXT, with any labels that you typed in it.")
     ] = False,
 ) -> None:
-    """Write the unlabelled rows of a table that are most worth labelling."""
+    """Write the unlabelled rows of a table that are most worth labelling, and a share of random ones."""
     from dragon_baseline.labelling.picking import pick_rows
 
     schema, label = load_schema(schema_file) if schema_file else None, label or []
@@ -138,6 +140,15 @@ def pick(
     with print_messages():
         table = open_table(source, [*text, *label], reading, text=text)
         written = pick_rows(
-            table, result, text=text, label=label, count=count, schema=schema, kind=kind, options=labelling, seed=seed
+            table,
+            result,
+            text=text,
+            label=label,
+            count=count,
+            schema=schema,
+            kind=kind,
+            options=labelling,
+            group=group,
+            seed=seed,
         )
-    print_lines(f"Wrote {written:,} rows to {result}, the most useful first")
+    print_lines(f"Wrote {written:,} rows to {result}. Label the random ones too: the figures of `fit` come from those.")

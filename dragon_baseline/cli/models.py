@@ -87,8 +87,11 @@ def fit(
     with show_messages():
         table = _open(source, labels, reading, columns, list(fields.fields) if fields else columns.label)
         fitted = fit_table(table, columns, folder, settings, started=started, schema=fields, recorded=recorded)
-    _print(summary.fit_topics(fitted.description, len(fitted.suspects))[:2])
-    print_lines(f"Saved the model in {folder}. Treat it as patient data. Its card is {folder / CARD_FILE}.")
+    figures = fitted.description.figures
+    _print([summary.fit_topics(fitted.description, 0)[0], summary.rates(figures), summary.patient_rates(figures)])
+    print_lines(f"Saved the model in {folder}. Its card, {folder / CARD_FILE}, says what it holds of your reports.")
+    if fitted.suspects:
+        print_lines(f"Wrote {len(fitted.suspects):,} labels to check to {fitted.suspects_file}, which quotes reports")
     if html:
         write_fit_page(html, fitted)
         print_lines(f"Wrote {html}, which holds report text")
@@ -181,7 +184,7 @@ def predict(
         table = open_table(source, [*names, *filter(None, [id_column, per, date])], reading, text=names)
         archive = Archive(table, description, asked)
         predicted = predict_table(SavedModel(folder, settings), archive, result)
-    _print([summary.prevalence(predicted.prevalence)])
+    _print([summary.prevalence(predicted.prevalence, of_patients=predicted.is_per_patient)])
     print_lines(f"Wrote the answers for {predicted.reports:,} reports to {result}")
     if replacing:
         print_lines(

@@ -24,6 +24,7 @@ from dragon_baseline.tables.cells import (
 from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.labels.inference import NO_ITEMS, Cells, find_order, infer_kind
 from dragon_baseline.tables.labels.spans import read_span_column
+from dragon_baseline.tables.redcap import without_unopened_forms
 from dragon_baseline.tables.schema import MAX_CHOICES, NOT_STATED, Field, FieldType, Schema, plain
 from dragon_baseline.tables.table import Table, fold, warn_of_rows
 
@@ -124,21 +125,22 @@ def find_column(study: Study, name: str, field: Field) -> int | None:
 def take_over(study: Study, schema: Schema, names: Collection[str], options: LabelOptions) -> list[Answer]:
     """Answers from the columns that are named as these fields. What a reader has answered stays."""
     columns = {name: at for name in names if (at := find_column(study, name, schema.fields[name])) is not None}
+    table = Table("The study", study.about.columns, lambda: (row for row, _ in study.rows()))
+    table = without_unopened_forms(table, [study.about.columns[at] for at in columns.values()], study.text_columns)
     # Rows go by their number, as messages name them.
     rows = {
         row.number: (report, row.cells)
-        for row, report in (study.rows() if columns else ())
+        for row, (_, report) in (zip(table.read(), study.rows(), strict=True) if columns else ())
         if report and any(row.cells[at].strip() for at in columns.values())
     }
 
     def text_of(row: int) -> str:
         return study.report(rows[row][0]).text
 
-    header = Table("The study", study.about.columns, list)
     answers: dict[int, Answer] = {}
     for name, at in columns.items():
         with errors_at(f"column {study.about.columns[at]!r}"):
-            cells = cells_by_people(header, at, {number: own for number, (_, own) in rows.items()})
+            cells = cells_by_people(table, at, {number: own for number, (_, own) in rows.items()})
             values = read_column(name, schema.fields[name], cells, text_of, options)
         contradicted = []
         for row, value in sorted(values.items()):

@@ -1,7 +1,7 @@
 """The last step: train the full model with `fit`, answer every report, and write the sheet."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,7 +13,7 @@ from dragon_baseline.files import write_json
 from dragon_baseline.labelling.learner import Guess, QuickModel
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.sheet import write_sheet
-from dragon_baseline.labelling.study import Study, join_text
+from dragon_baseline.labelling.study import Step, Study, join_text
 from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
 from dragon_baseline.labelling.values import Value, spell
 from dragon_baseline.labelling.words import Batch
@@ -21,10 +21,13 @@ from dragon_baseline.log import collect_warnings, collected_warnings, log_progre
 from dragon_baseline.models.fitting import fit_schema
 from dragon_baseline.models.predicting import answer_rows
 from dragon_baseline.settings import Settings
+from dragon_baseline.tables.patients import NO_GROUP
+from dragon_baseline.tables.picked import PICKED_AS, TARGETED
 from dragon_baseline.tables.schema import FieldType, Schema
 from dragon_baseline.tables.table import Row, Table
 
 MODEL_FOLDER, RESULT_FILE, SHEET_NAME = "model", "finished.json", "labels"
+PATIENT = "the study's patient"  # a column's name that no field will have
 CHUNK = 500  # reports
 
 Guesses = dict[int, dict[str, Guess]]  # by report and field
@@ -113,18 +116,33 @@ class _FullModel:
         # Offsets count in one text, so a model with phrases reads the text columns joined.
         self._is_joined = bool(schema.named(FieldType.PHRASES))
         text = [" + ".join(study.text_columns)] if self._is_joined else study.text_columns
-        labels = {name: training_labels(study, name) for name in schema.fields}
-        rows = []
-        for report in sorted(set().union(*labels.values())):
-            cells = [_cell(own[report], name) if report in own else "" for name, own in labels.items()]
-            rows.append(Row(study.first_row(report).number, [*self._text_cells(report), *cells]))
-        table = Table("The study", [*text, *labels], lambda: rows)
-        fitted = fit_schema(table, study.folder / MODEL_FOLDER, settings, text=text, schema=schema, overwrite=True)
+        train, test = (self._table(text, labels) for labels in (training_labels, scored_labels))
+        fitted = fit_schema(
+            train,
+            study.folder / MODEL_FOLDER,
+            settings,
+            text=text,
+            schema=schema,
+            group=NO_GROUP if study.about.group_at is None else PATIENT,
+            overwrite=True,
+            test=test if any(scored_labels(study, name) for name in schema.fields) else None,
+        )
         self.fields = fitted.description.columns
 
     def guess(self, reports: Sequence[int]) -> Iterator[dict[str, Guess]]:
         for found in answer_rows(self._study.folder / MODEL_FOLDER, self._settings, map(self._text_cells, reports)):
             yield {name: Guess(_value(self._schema, name, one.answer), one.confidence) for name, one in found.items()}
+
+    def _table(self, text: Sequence[str], labels_of: Callable[[Study, str], dict[int, Value]]) -> Table:
+        study, group_at = self._study, self._study.about.group_at
+        labels, rows = {name: labels_of(study, name) for name in self._schema.fields}, []
+        for report in sorted(set().union(*labels.values())):
+            number, own = study.first_row(report)
+            cells = [_cell(given[report], name) if report in given else "" for name, given in labels.items()]
+            is_usual = report in study.test_reports or study.history(report)[0].step is Step.TABLE
+            about = ["" if group_at is None else own[group_at], "" if is_usual else TARGETED]
+            rows.append(Row(number, [*self._text_cells(report), *cells, *about]))
+        return Table("The study", [*text, *labels, PATIENT, PICKED_AS], lambda: rows)
 
     def _text_cells(self, report: int) -> list[str]:
         cells = self._study.text_cells(report)

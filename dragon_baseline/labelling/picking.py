@@ -1,7 +1,8 @@
 """Write the unlabelled rows of a table that are most worth labelling."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, starmap
 from pathlib import Path
 
 from dragon_baseline.errors import InputError, errors_at
@@ -11,10 +12,13 @@ from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
 from dragon_baseline.labelling.values import check_types
 from dragon_baseline.labelling.words import Batch
 from dragon_baseline.log import logger
-from dragon_baseline.tables.cells import is_missing
+from dragon_baseline.tables.cells import class_key, is_missing
 from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.patients import choose_group
+from dragon_baseline.tables.picked import PICKED_AS, RANDOM, RANDOM_EVERY, TARGETED, is_for_random_picks
 from dragon_baseline.tables.schema import Schema, plain
 from dragon_baseline.tables.table import Table
+from dragon_baseline.tables.texts import digest
 from dragon_baseline.tables.writing import write_rows
 
 POOL_CHARACTERS = 20_000_000  # a larger table is picked from a random part
@@ -30,6 +34,7 @@ def pick_rows(
     schema: Schema | None = None,
     kind: Kind | None = None,
     options: LabelOptions | None = None,
+    group: str | None = None,
     seed: int = 0,
 ) -> int:
     """Returns how many rows it wrote. A row is unlabelled if any label cell is empty in it and in all its copies."""
@@ -45,6 +50,8 @@ def pick_rows(
     label_at = {name: table.find(name) for name in names if table.has(name) or plain(name) not in described}
     if set(text_at) & set(label_at.values()):
         raise InputError(f"{table.source}: a column cannot be both text and label")
+    group = choose_group(table, group, [*text, *names])
+    group_at = table.find(group) if group else None
     rows, texts = _read_rows(table, text_at)
     keys = {row: text_key(whole) for row, whole in texts.items()}
 
@@ -64,11 +71,15 @@ def pick_rows(
     candidates = list({keys[row]: row for row in reversed(rows) if keys[row] not in done}.values())
     if not candidates:
         raise InputError(f"{table.source}: every report has its labels, so there is nothing to pick")
+    sample = [row for row in candidates if is_for_random_picks([texts[row]])]
+    sample = sorted(sample, key=lambda row: digest([texts[row]]))[:count]
+    candidates = [row for row in candidates if not is_for_random_picks([texts[row]])]
     random.Random(seed).shuffle(candidates)
     if (characters := sum(len(texts[row]) for row in candidates)) > POOL_CHARACTERS:
         candidates = candidates[: max(len(candidates) * POOL_CHARACTERS // characters, count)]
         logger.info(f"Picking from a random {len(candidates):,} of the unlabelled reports")
-    models, chosen = fit_and_choose(Pool([texts[row] for row in candidates]), fields, examples, count)
+    patients = [] if group_at is None else [class_key(rows[row][group_at]) for row in candidates]
+    models, chosen = fit_and_choose(Pool([texts[row] for row in candidates], patients), fields, examples, count)
     for name, model in models.items():
         basis = "the model's doubt" if model.classifier else "its own words, as there are too few labels to learn from"
         logger.info(f"{name} ({fields[name].type}): {len(examples[name][1]):,} labels; picking by {basis}")
@@ -76,9 +87,29 @@ def pick_rows(
             logger.warning(
                 f"Every label of {name!r} is yes. An empty cell counts as not read, so type no where it is no."
             )
-    added = [name for name in names if name not in label_at]
-    write_rows(result, [*table.columns, *added], ([*rows[candidates[at]], *[""] * len(added)] for at in chosen))
-    return len(chosen)
+    picked = list(islice(_interleave([candidates[at] for at in chosen], sample), count))
+    columns = [
+        *table.columns,
+        *(name for name in names if name not in label_at),
+        *[PICKED_AS] * (not table.has(PICKED_AS)),
+    ]
+    mark_at = table.find(PICKED_AS) if table.has(PICKED_AS) else len(columns) - 1
+
+    def marked(row: int, mark: str) -> list[str]:
+        cells = [*rows[row], *[""] * (len(columns) - len(table.columns))]
+        cells[mark_at] = mark
+        return cells
+
+    write_rows(result, columns, starmap(marked, picked))
+    return len(picked)
+
+
+def _interleave(targeted: Sequence[int], sample: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """Whoever labels only the first rows still has a share of random ones."""
+    step = RANDOM_EVERY - 1
+    for turn in range(max(len(targeted), len(sample))):
+        yield from ((row, TARGETED) for row in targeted[step * turn : step * (turn + 1)])
+        yield from ((row, RANDOM) for row in sample[turn : turn + 1])
 
 
 def _read_rows(table: Table, text_at: Sequence[int]) -> tuple[dict[int, list[str]], dict[int, str]]:

@@ -14,13 +14,15 @@ from dragon_baseline.tables.schema import Field
 KEYWORD_BONUS = 0.5  # for a report that has a field's words, though the model sees nothing in it
 OTHER_FIELDS = 0.4  # how much a report gains by also teaching the fields whose turn it is not
 RANDOM_EVERY = 4  # reports, as long as no field has a model
+SAME_PATIENT = 0.1  # what is left of the worth of a patient's other reports
 READ_CHARACTERS = 100_000  # of the reports that a number or phrase reader looks at for one choice
 
 
 class Pool:
     """The reports to choose from, in random order. It also knows how rare each word is."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], patients: Sequence[str] = ()) -> None:
+        self._patients = np.array(patients, dtype=str)
         self.batch = Batch.of(texts)
         self._counts = np.bincount(self.batch.features.indices, minlength=COLUMNS)
         self._rarity = np.log((len(texts) + 2) / (self._counts + 1))
@@ -48,6 +50,8 @@ class Pool:
             is_open[best] = False
             assert self._directions is not None
             novelty = np.minimum(novelty, 1 - self._directions @ self._directions[best].toarray()[0])
+            if self._patients.size and self._patients[best]:
+                novelty[self._patients == self._patients[best]] *= SAME_PATIENT
         return chosen
 
     def worth(self, model: QuickModel, labelled: Batch, values: Sequence[Value], seed: int = 0) -> np.ndarray:

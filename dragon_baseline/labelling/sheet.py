@@ -1,10 +1,9 @@
 """The sheet: the table's own columns, and for each field its answer and who gave it."""
 
 from collections.abc import Iterator, Mapping
-from itertools import count
 from pathlib import Path
 
-from dragon_baseline.drafts import claim, is_replaceable
+from dragon_baseline.drafts import claim_free_name
 from dragon_baseline.labelling.columns import MODEL, PERSON, SOURCE, find_column
 from dragon_baseline.labelling.learner import Guess
 from dragon_baseline.labelling.study import Study
@@ -42,9 +41,7 @@ def write_sheet(study: Study, stem: Path, guesses: Mapping[int, Mapping[str, Gue
             )
 
     fits_excel = all(len(cell) <= EXCEL_CELL for row, _ in study.rows() for cell in row.cells)
-    # A sheet that someone has corrected stays as it is, and the new one gets the next name.
-    names = (stem.name + f"-{number}" * (number > 1) + (".xlsx" if fits_excel else ".csv") for number in count(1))
-    claim(path := next(filter(is_replaceable, map(stem.with_name, names))))
+    path = claim_free_name(stem.with_name(stem.name + (".xlsx" if fits_excel else ".csv")))
     write_rows(path, _distinct([*own, *added]), rows())
     return path
 

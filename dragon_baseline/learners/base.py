@@ -30,7 +30,6 @@ class TrainingSetup:
     seed: int
     slot_names: tuple[str, ...] = ()  # where the user's table gives them
     checkpoint_folder: Path | None = None  # outlives the learner's process, which is started again if it dies
-    wanted: frozenset[str] = frozenset()  # if a blend was chosen beforehand, its candidates; no score overrules that
 
 
 class Predictor(Protocol):

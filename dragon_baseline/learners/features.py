@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy import sparse
 
+FEWEST_PATIENTS = 3
+
 
 class Vocabulary:
     """The features that training showed often enough. Others are ignored."""
@@ -15,11 +17,15 @@ class Vocabulary:
         self._columns = {name: column for column, name in enumerate(names)}
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Iterable[str]], *, fewest: int = 2, most: int = 200_000) -> "Vocabulary":
+    def from_rows(
+        cls, rows: Sequence[Iterable[str]], patients: Sequence[int | None], *, fewest: int = 2, most: int = 200_000
+    ) -> "Vocabulary":
+        """`patients` has the patient of each row."""
         counts: Counter[str] = Counter()
         for row in rows:
             counts.update(dict.fromkeys(row).keys())
-        common = [name for name, count in counts.items() if count >= fewest]
+        shared = find_shared(zip(patients, rows, strict=True)) if None not in patients else counts
+        common = [name for name, count in counts.items() if count >= fewest and name in shared]
         # The empty name keeps a matrix from having no columns, which scikit-learn refuses.
         return cls(sorted(common, key=counts.__getitem__, reverse=True)[:most] or [""])
 
@@ -33,6 +39,19 @@ class Vocabulary:
         matrix = sparse.csr_matrix((np.ones(len(columns)), np.array(columns, dtype=np.int32), ends), shape=shape)
         matrix.sum_duplicates()
         return matrix
+
+
+def find_shared(rows: Iterable[tuple[int | None, Iterable[str]]]) -> set[str]:
+    """The features that a saved model may keep, given rows with their patients. A rarer one could be a name."""
+    shared: set[str] = set()
+    holders: dict[str, tuple[int | None, ...]] = {}
+    for patient, row in rows:
+        for name in set(row) - shared:
+            if patient not in (earlier := holders.get(name, ())):
+                holders[name] = (*earlier, patient)
+                if len(earlier) + 1 == FEWEST_PATIENTS:
+                    shared.add(name)
+    return shared
 
 
 def ngrams(words: Sequence[str], size: int) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dragon_baseline.errors import printable
+from dragon_baseline.learners.features import FEWEST_PATIENTS
 from dragon_baseline.models.description import Description
 from dragon_baseline.models.summary import Topic, fit_topics
 
@@ -16,10 +17,7 @@ CARD = """\
 
 Made with dragon-kit {kit} on {date}, in model format {format}. Apply it with `dragon predict THIS_FOLDER TABLE RESULT`.
 
-**Treat this folder as patient data. A model can hold words, or whole examples, from its training reports.** The sparse
-model stores words and phrases as they stood. A prompted model stores whole reports with their labels, to show as
-examples. The weights of an encoder or a fine-tuned language model can give training text away too. `suspects.csv` holds
-ids and quotes, and can be deleted. Share the folder only with those who may see the reports.
+{privacy}
 
 The figures hold for reports like the ones it was trained on. Those of another hospital, period or kind can score far
 lower, so label a sample of them and run `dragon validate`. This is a research tool, not a medical device.
@@ -32,6 +30,12 @@ It reads {texts}, and predicts:
 
 {topics}
 """
+SHARED_WORDS = (
+    f"The model stores your labels' names, and the words and phrases that stand with {FEWEST_PATIENTS} patients "
+    "or more. A doctor's name or a common surname can be among them."
+)
+WHOLE_REPORTS = "**Treat this folder as patient data: a prompted model stores whole reports, to show as examples.**"
+WEIGHTS = "The trained weights of an encoder or a language model can give training text away to someone who tries."
 
 
 def write_card(folder: Path, description: Description, suspects: int, warnings: Sequence[str]) -> None:
@@ -40,11 +44,18 @@ def write_card(folder: Path, description: Description, suspects: int, warnings: 
         kit=description.kit_version,
         date=datetime.date.today(),
         format=description.format_version,
+        privacy=" ".join(describe_privacy(description)),
         texts=" and ".join(_as_text(repr(column)) for column in description.texts.columns),
         labels=_bullets([line for part in description.parts for line in part.labels.describe()]),
         topics="\n\n".join([*topics, f"## Warnings\n\n{_bullets(warnings)}"] if warnings else topics),
     )
     (folder / CARD_FILE).write_text(card, encoding="utf-8", errors="replace")
+
+
+def describe_privacy(description: Description) -> list[str]:
+    used = [one for part in description.parts if part.making for one in part.making.ingredients]
+    is_prompted, has_weights = any(one.name.startswith("prompt") for one in used), any(one.pretrained for one in used)
+    return [*[WHOLE_REPORTS] * is_prompted, SHARED_WORDS, *[WEIGHTS] * has_weights]
 
 
 def _markdown(topic: Topic) -> str:

@@ -1,6 +1,7 @@
 """From a model's probabilities to its predictions, each with the chance that it is right."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple, Self
 
@@ -25,12 +26,13 @@ RESTRAINT, RESTRAINT_OF_ONE = 0.5, 2.0
 class Prediction(NamedTuple):
     value: Label  # a class, a boolean, a number, a span of words, or None for a number that is not stated
     confidence: float
-    others: Mapping[Label, float] = {}  # how the rest of the probability is shared among the other classes
+    share_of_rest: Callable[[Label], float] | None = None  # that each other class has of the remaining probability
 
     def chance_of(self, value: Label) -> float:
         if value == self.value:
             return self.confidence
-        return (1 - self.confidence) * (1 if isinstance(value, bool) else self.others.get(value, 0.0))
+        share = 1 if isinstance(value, bool) else self.share_of_rest(value) if self.share_of_rest else 0
+        return (1 - self.confidence) * share
 
 
 class Calibration(BaseModel):
@@ -88,15 +90,21 @@ def decide(
     values = [[value >= 0.5 if kind.is_binary else value for value in kind.to_slots(own)] for own in labels]
     confidences = support(target, probabilities, values).tolist()
 
+    classes = target.names if isinstance(target, Classes) and not kind.is_binary else []
+    positions = [{name: at for at, name in enumerate(names)} for names in classes]
+
     def predict(case: int, slot: int, value: Label) -> Prediction:
-        if not isinstance(target, Classes) or kind.is_binary:
+        if not positions:
             return Prediction(value, confidences[case][slot])
-        others = dict(zip(target.names[slot], (probabilities[case, slot] + 1e-12).tolist(), strict=False))
-        del others[value]
-        rest = sum(others.values())
-        return Prediction(value, confidences[case][slot], {name: share / rest for name, share in others.items()})
+        others = probabilities[case, slot, : len(positions[slot])] + 1e-12
+        others[positions[slot][value]] = 0
+        return Prediction(value, confidences[case][slot], partial(_share, positions[slot], others, others.sum()))
 
     return [[predict(case, slot, value) for slot, value in enumerate(own)] for case, own in enumerate(values)]
+
+
+def _share(positions: Mapping[Label, int], weights: np.ndarray, total: float, value: Label) -> float:
+    return float(weights[positions[value]] / total) if value in positions else 0.0
 
 
 def support(target: Target, probabilities: np.ndarray, values: Sequence[Sequence[Label]]) -> np.ndarray:

@@ -31,6 +31,8 @@ class Making(BaseModel):
     reports: int  # with a label
     folds: int  # of five, that were tested
     ingredients: list[Ingredient]
+    targeted: int = 0  # reports that were picked for being hard, and count in no figure
+    has_test_reports: bool = False  # the figures are the saved model's own, on reports that were set aside
 
 
 class CurvePoint(BaseModel):

@@ -1,9 +1,8 @@
 """Tell whether new reports look like the training reports, in their language, length and words."""
 
-import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -12,9 +11,10 @@ import numpy as np
 
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.files import load_fields, save_fields
+from dragon_baseline.learners.features import FEWEST_PATIENTS
 from dragon_baseline.metrics.intervals import wilson
 from dragon_baseline.models.passages import Cells
-from dragon_baseline.tables.table import fold
+from dragon_baseline.tables.texts import digest
 
 PROFILE_STEM = "reports"
 WORD = re.compile(r"[^\W\d_]+")
@@ -28,19 +28,21 @@ FOREIGN, FEWEST_WORDS, ALARMING_FOREIGN_SHARE = 0.35, 8, 0.01  # the first is of
 class Profile:
     """What the training reports are like."""
 
-    words: frozenset[str]  # those that stand in two reports or more
+    words: frozenset[str]  # those that stand with several patients
     lengths: list[float]  # in words: the least that is usual, the median, and the most
     known_shares: list[float]  # of a report's words: the least that is usual, and the median
     digests: np.ndarray  # of each report, to know it again
 
     @classmethod
-    def of(cls, reports: Iterable[Cells]) -> Self:
-        distinct = {digest(cells): cells for cells in reports}
-        sample = list(map(_words, list(distinct.values())[:: len(distinct) // MOST_REPORTS + 1]))
-        counts = Counter(word for words in sample for word in dict.fromkeys(words))
-        common = {word: count for word, count in counts.most_common(MOST_WORDS) if count >= 2}
-        # To a training report, a word is known if two others have it, as it will be to a new one.
-        shares = [sum(common.get(word, 0) >= 3 for word in words) / max(len(words), 1) for words in sample]
+    def of(cls, reports: Sequence[Cells], patients: Sequence[int]) -> Self:
+        distinct = {digest(cells): at for at, cells in enumerate(reports)}
+        chosen = list(distinct.values())[:: len(distinct) // MOST_REPORTS + 1]
+        sample = [_words(reports[at]) for at in chosen]
+        held = dict.fromkeys((patients[at], word) for at, words in zip(chosen, sample, strict=True) for word in words)
+        counts = Counter(word for _, word in held)
+        common = {word: count for word, count in counts.most_common(MOST_WORDS) if count >= FEWEST_PATIENTS}
+        # To a training report, a word is known if enough other patients have it, as it will be to a new one.
+        shares = [sum(common.get(word, 0) > FEWEST_PATIENTS for word in own) / max(len(own), 1) for own in sample]
         lengths = np.quantile(list(map(len, sample)), [TAIL, 0.5, 1 - TAIL]) * [0.8, 1, 1.25]
         known_shares = np.quantile(shares, [TAIL, 0.5]) * [0.97, 1]
         return cls(frozenset(common), lengths.tolist(), known_shares.tolist(), np.array(sorted(distinct), np.uint64))
@@ -91,11 +93,6 @@ class Drift:
                     f"{self.counts[sign]:,} of {total:,} reports {meaning}. The model card may not hold for them."
                 )
         return warnings
-
-
-def digest(cells: Cells) -> int:
-    text = fold(" ".join(cells)).encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
 
 
 def _words(cells: Cells) -> list[str]:

@@ -9,7 +9,9 @@ from pydantic import BaseModel
 from dragon_baseline.metrics.intervals import Estimate, wilson
 from dragon_baseline.models.scores import Score, estimate_score, proportion, resample, score_slots
 from dragon_baseline.models.tested import Check, Tested, slot_name
+from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labels import Kind
+from dragon_baseline.tables.per_patient import patient_chance
 from dragon_baseline.task.labels import Metric, Scoring
 from dragon_baseline.task.spans import find_spans
 
@@ -51,6 +53,14 @@ class Review(BaseModel):
     right_after: Estimate
 
 
+class PatientRates(BaseModel):
+    """Of a yes or no for each patient, as `predict --per` gives it. A patient has it if any report has."""
+
+    patients: int
+    reports_each: float
+    rates: Rates
+
+
 class LabelFigures(BaseModel):
     name: str
     kind: Kind
@@ -63,6 +73,7 @@ class LabelFigures(BaseModel):
     sure_answers: int = 0  # with a confidence of 95% or more
     right_when_sure: Estimate | None = None
     review: Review | None = None
+    patients: PatientRates | None = None  # for yes or no, where patients have several reports
 
 
 def measure(tested: Tested, slot: int, threshold: float | None = None) -> LabelFigures:
@@ -82,7 +93,22 @@ def measure(tested: Tested, slot: int, threshold: float | None = None) -> LabelF
     is_sure = confidence >= SURE
     figures.sure_answers, figures.right_when_sure = int(is_sure.sum()), proportion(right[is_sure], groups[is_sure])
     figures.review = _review(confidence, right, groups, threshold)
+    figures.patients = _rate_patients(tested, slot) if labels.label_type.is_binary else None
     return figures
+
+
+def _rate_patients(tested: Tested, slot: int) -> PatientRates | None:
+    by_patient: dict[str | int, list[Check]] = {}
+    for check in tested.checks[slot]:
+        by_patient.setdefault(class_key(tested.records[check.report].group) or check.report, []).append(check)
+    patients = list(by_patient.values())
+    if len(patients) == len(tested.checks[slot]):
+        return None
+    is_true = np.array([any(check.truth for check in own) for own in patients])
+    is_said = np.array([patient_chance([check.prediction.chance_of(True) for check in own]) >= 0.5 for own in patients])
+    yes = tested.labels.slots[slot].spellings.get("True", "True")
+    rates = _rates(yes, is_true, is_said, np.arange(len(patients)))
+    return PatientRates(patients=len(patients), reports_each=len(tested.checks[slot]) / len(patients), rates=rates)
 
 
 def rate(tested: Tested, slot: int) -> list[Rates]:

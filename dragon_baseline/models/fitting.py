@@ -4,10 +4,10 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -20,21 +20,25 @@ from dragon_baseline.models.card import CARD_FILE, write_card
 from dragon_baseline.models.description import DESCRIPTION_FILE, CurvePoint, Description, Part
 from dragon_baseline.models.drift import PROFILE_STEM, Profile
 from dragon_baseline.models.ensemble import MANIFEST_FILE
-from dragon_baseline.models.figures import measure, measure_whole_reports, rate
+from dragon_baseline.models.figures import LabelFigures, measure, measure_whole_reports, rate
 from dragon_baseline.models.folds import Folds
+from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.models.scores import score_slots
 from dragon_baseline.models.sheet import LabelSet, is_model_labelled, read_label_sets, with_not_stated
 from dragon_baseline.models.stated import StatedModel, learn_stated
-from dragon_baseline.models.suspects import SUSPECTS_FILE, Suspect, find_suspects, write_suspects
+from dragon_baseline.models.suspects import Suspect, find_suspects, write_suspects
 from dragon_baseline.models.tested import Tested, cross_calibrate, fit_calibrations
 from dragon_baseline.models.training import PartPlan, PartTrainer
+from dragon_baseline.models.validating import answer_table
 from dragon_baseline.models.workspace import model_draft
 from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.preparation import check_learners
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.labelled import Columns, read_labelled
+from dragon_baseline.tables.picked import find_targeted
 from dragon_baseline.tables.schema import Schema
+from dragon_baseline.tables.splits import find_groups
 from dragon_baseline.tables.table import Table
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.files import read_json
@@ -43,7 +47,8 @@ from dragon_baseline.task.files import read_json
 CLOSING_SECONDS, SLOT_SECONDS, LABEL_SECONDS = 1.5, 0.2, 8e-4
 EVIDENCE_SHARE, LONGEST_EVIDENCE = 0.04, 30  # of a part's time, and in seconds, for the evidence of its suspects
 FEW_TESTED = 50
-OWN_FILES = {DESCRIPTION_FILE, CARD_FILE, RUN_FILE, MANIFEST_FILE, SUSPECTS_FILE, ".DS_Store", "Thumbs.db"}
+# Earlier releases kept the suspects in the folder.
+OWN_FILES = {DESCRIPTION_FILE, CARD_FILE, RUN_FILE, MANIFEST_FILE, "suspects.csv", ".DS_Store", "Thumbs.db"}
 
 
 class FitPlan(BaseModel):
@@ -67,6 +72,7 @@ class Fitted:
     description: Description
     tested: list[Tested]  # for each part
     suspects: list[Suspect]
+    suspects_file: Path
     warnings: list[str]
 
 
@@ -104,11 +110,13 @@ def fit_schema(
     id_column: str | None = None,
     group: str | None = None,
     overwrite: bool = False,
+    test: Table | None = None,
 ) -> Fitted:
     """Train one model for the schema's fields, each of which has a column in the table."""
     started = time.monotonic()
     check_model_folder(folder, overwrite=overwrite)
-    return fit_table(table, Columns(text, [], id_column, group), folder, settings, started=started, schema=schema)
+    columns = Columns(text, [], id_column, group)
+    return fit_table(table, columns, folder, settings, started=started, schema=schema, test=test)
 
 
 @collect_warnings()
@@ -121,8 +129,12 @@ def fit_table(
     started: float,
     schema: Schema | None = None,
     recorded: FitPlan | Plan | None = None,
+    test: Table | None = None,
 ) -> Fitted:
-    """The folder appears whole or not at all. Call `check_model_folder` first."""
+    """The folder appears whole or not at all. Call `check_model_folder` first.
+
+    With a `test` table, which is never trained on, the card has the saved model's figures on that.
+    """
     columns = columns.with_patients(table)
     if bool(schema) == bool(columns.label):
         raise InputError("Name the label columns with --label, or with --schema, but not with both")
@@ -138,16 +150,18 @@ def fit_table(
     is_unhurried = recorded and "time_limit" not in settings.model_fields_set
     clock = Clock(math.inf if is_unhurried else started + settings.time_limit - CLOSING_SECONDS)
     learned = [name for name in named if any(name in folds.labels.columns for folds in all_folds)]
-    with model_draft(folder.resolve()) as draft:
-        Profile.of(record.cells for folds in all_folds for record in folds.label_set.labelled.records).save(draft)
+    records = {int(one.case.uid): one for folds in all_folds for one in folds.label_set.labelled.records}
+    targeted = find_targeted(table, columns.text, records)
+    patients = find_groups(replace(all_folds[0].label_set.labelled, records=list(records.values())))
+    with model_draft(folder := folder.resolve()) as draft:
+        Profile.of([record.cells for record in records.values()], patients.tolist()).save(draft)
         sizes, parts = [count_characters(folds.cases) for folds in all_folds], list[FittedPart]()
         for at, folds in enumerate(all_folds):
             if clock.left <= 0:
                 raise InputError(f"The time ran out before {folds.name} could be learned. Raise --time-limit.")
             own = Clock.starting_now(clock.left * sizes[at] / sum(sizes[at:]))
-            parts.append(
-                _fit_part(folds, settings, own, draft / f"part-{at + 1}", plan.parts[at] if recorded else None)
-            )
+            part_plan = plan.parts[at] if recorded else None
+            parts.append(_fit_part(folds, settings, own, draft / f"part-{at + 1}", part_plan, targeted))
         description = Description(
             name=uuid.uuid4().hex,
             kit_version=version("dragon-kit"),
@@ -159,10 +173,13 @@ def fit_table(
         )
         suspects = sorted((one for fitted in parts for one in fitted.suspects), key=lambda one: -one.confidence)
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
+        if test:
+            description = _test_saved_model(SavedModel(draft, settings), test, columns.group)
+            write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
         write_json(draft / RUN_FILE, _record(plan, parts, time.monotonic() - started), indent=1)
-        write_suspects(draft, suspects)
         write_card(draft, description, len(suspects), collected_warnings())
-    return Fitted(description, [fitted.tested for fitted in parts], suspects, collected_warnings())
+    tested = [fitted.tested for fitted in parts]
+    return Fitted(description, tested, suspects, write_suspects(folder, suspects), collected_warnings())
 
 
 def _cut(
@@ -193,7 +210,9 @@ def _cut(
     return all_folds, whole.model_copy(update={"settings": plan_settings})
 
 
-def _fit_part(folds: Folds, settings: Settings, clock: Clock, folder: Path, recorded: PartPlan | None) -> FittedPart:
+def _fit_part(
+    folds: Folds, settings: Settings, clock: Clock, folder: Path, recorded: PartPlan | None, targeted: set[int]
+) -> FittedPart:
     slots = range(len(folds.labels.slots) or 1)
     figure_seconds = len(slots) * (SLOT_SECONDS + LABEL_SECONDS * len(folds.label_set.labelled.records))
     reserved = min(figure_seconds + min(EVIDENCE_SHARE * clock.left, LONGEST_EVIDENCE), 0.5 * clock.left)
@@ -201,25 +220,46 @@ def _fit_part(folds: Folds, settings: Settings, clock: Clock, folder: Path, reco
     predictions, making = trainer.run()
     raw, sparse = folds.tested(predictions), trainer.sparse
     stated, tested = _finish(raw)
-    if len(tested.records) < FEW_TESTED:
+    usual = tested.without(targeted)
+    if len(usual.records) < FEW_TESTED and usual.records:
         logger.warning(
-            f"With {len(tested.records)} tested reports the figures of {folds.name} are rough. Go by their intervals."
+            f"With {len(usual.records)} tested reports the figures of {folds.name} are rough. Go by their intervals."
         )
+    curve = {size: folds.tested(own) for size, own in (sparse.curve if sparse else {}).items()}
+    # The hard reports have a say in the thresholds, which a few random ones would set too low.
+    for_thresholds = [measure(tested, slot) for slot in slots] if targeted else []
     part = Part(
         folder=folder.name,
         labels=folds.labels,
         calibrations=fit_calibrations(raw),
-        score=score_slots(tested),
         stated=stated,
-        making=making,
-        figures=[measure(tested, slot) for slot in slots],
-        whole_reports=measure_whole_reports(tested),
-        curve=[_curve_point(size, folds.tested(own)) for size, own in (sparse.curve if sparse else {}).items()],
+        making=making.model_copy(update={"targeted": sum(int(case.uid) in targeted for case in folds.cases)}),
+        curve=[_curve_point(size, own, targeted) for size, own in curve.items()],
+        **_figures(usual, for_thresholds),
     )
     # The sparse learner may have been tested on more folds than the blend, and then has an opinion on more labels.
     models = sparse.tested if sparse else []
     widest = _finish(folds.tested([one.predictions for one in models]))[1] if len(models) > len(predictions) else tested
-    return FittedPart(part, tested, find_suspects(widest, folds, models, clock), trainer)
+    return FittedPart(part, usual, find_suspects(widest, folds, models, clock), trainer)
+
+
+def _figures(tested: Tested, earlier: Sequence[LabelFigures]) -> dict[str, Any]:
+    """The fields of a `Part` that are measured. The thresholds for review are those of `earlier` figures, if any."""
+    figures = []
+    for slot in range(tested.known.shape[1]):
+        review = earlier[slot].review if earlier else None
+        own = measure(tested, slot, review.threshold if review else None)
+        figures.append(own.model_copy(update={"review": own.review or review}))
+    return {"score": score_slots(tested), "figures": figures, "whole_reports": measure_whole_reports(tested)}
+
+
+def _test_saved_model(model: SavedModel, test: Table, group: str | None) -> Description:
+    parts = []
+    tested = answer_table(model, test, Columns([], [], group=group)).tested
+    for part, own in zip(model.description.parts, tested, strict=True):
+        making = part.making and part.making.model_copy(update={"has_test_reports": True})
+        parts.append(part.model_copy(update={"making": making, **_figures(own, part.figures)}))
+    return model.description.model_copy(update={"parts": parts})
 
 
 def _finish(raw: Tested) -> tuple[list[StatedModel | None], Tested]:
@@ -228,12 +268,12 @@ def _finish(raw: Tested) -> tuple[list[StatedModel | None], Tested]:
     return learn_stated(raw, calibrated) if raw.labels.label_type.is_number else ([], calibrated)
 
 
-def _curve_point(reports: int, raw: Tested) -> CurvePoint:
+def _curve_point(reports: int, raw: Tested, targeted: set[int]) -> CurvePoint:
     """F1 stands in for AUC, which is near its top long before the answers are."""
     slots = range(raw.known.shape[1])
     if not raw.labels.label_type.is_binary:
-        return CurvePoint(reports=reports, scores=[score_slots(raw, slot).value for slot in slots])
-    tested = cross_calibrate(raw)
+        return CurvePoint(reports=reports, scores=[score_slots(raw.without(targeted), slot).value for slot in slots])
+    tested = cross_calibrate(raw).without(targeted)
     return CurvePoint(
         reports=reports, scores=[f1.value if (f1 := rate(tested, slot)[0].f1) else None for slot in slots]
     )

@@ -51,7 +51,8 @@ class Folds:
         groups = dict(zip((one.case.uid for one in labelled.records), find_groups(labelled).tolist(), strict=True))
 
         def cases(*parts: Sequence[Record]) -> list[Case]:
-            return [record.case for part in parts for record in part if label_set.can_teach(record)]
+            own = (record.case for part in parts for record in part if label_set.can_teach(record))
+            return [replace(case, patient=groups[case.uid]) for case in own]
 
         if as_first_format:
             (validation, *rest), test = split(labelled, seed)

@@ -14,18 +14,19 @@ from dragon_baseline.log import log_progress, logger
 from dragon_baseline.models.description import Description
 from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.passages import Cells, Place
+from dragon_baseline.models.patients import PatientResult
 from dragon_baseline.models.prevalence import Prevalence, estimate_prevalence
 from dragon_baseline.models.replacing import replace_entities
-from dragon_baseline.models.results import NO_REPLY, NO_TEXT, NOTE, REVIEW, ResultLayout
+from dragon_baseline.models.results import NO_REPLY, NO_TEXT, NOTE, ResultLayout
 from dragon_baseline.models.saved_model import Finding, SavedModel, by_slot
 from dragon_baseline.models.sheet import PREDICTED
 from dragon_baseline.models.tested import slot_name
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.dates import DateOrder, read_dates
 from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.per_patient import PatientLabel, PatientReport, choose_rules, per_patient, unique_names
+from dragon_baseline.tables.per_patient import PatientLabel, PatientReport, choose_rules, unique_names
 from dragon_baseline.tables.progress import Progress, fingerprint
-from dragon_baseline.tables.table import Table, fold
+from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import EXCEL_ROWS, Value, write_rows
 
 # A chunk grows until it takes a few seconds, which is all that an interruption can cost.
@@ -84,6 +85,7 @@ class Predicted:
     least_certain: list[Answered]
     prevalence: list[Prevalence]
     warnings: list[str]  # of reports that are unlike the training reports
+    is_per_patient: bool = False
 
 
 def text_columns(description: Description, given: Sequence[str]) -> Sequence[str]:
@@ -111,6 +113,7 @@ class Archive:
         answers = [name for name in self.layout.names.values() if name.endswith(PREDICTED)]
         if options.keep_columns and (taken := list(filter(table.has, answers))):
             raise InputError(f"{table.source}: it has a column {taken[0]!r} already; remove or rename that")
+        self.patients: PatientResult | None = None  # with --per, once the result is made
         self._rules: list[PatientLabel] = []
         self._dates: Iterable[datetime | None] = repeat(None)
         if options.per:
@@ -153,21 +156,16 @@ class Archive:
         return [name, replace_entities(cells[0], entities), len(entities), None]
 
     def _per_patient(self, column: str, answered: Iterable[Answered]) -> tuple[list[str], Rows]:
-        names, to_review = self.layout.columns([]), dict[str, list[str]]()
-        review_at = list(self.layout.names).index(REVIEW) if self.options.review else None
-
-        def reports() -> Iterator[PatientReport]:
-            for (_, patient), date, (report, found) in zip(self._column(column), self._dates, answered, strict=False):
-                (row,) = self.layout.rows(report.cells, found)
-                if review_at is not None and row[review_at]:
-                    to_review.setdefault(fold(patient), []).append(str(report.id))
-                yield PatientReport(patient, report.id, date, dict(zip(names, row, strict=True)))
-
-        columns, rows = per_patient(self.table.columns[self.table.find(column)], self._rules, reports())
-        if review_at is None:
-            return columns, rows
-        marked = ([*row, "; ".join(to_review.get(fold(str(row[0])), [])) or None] for row in rows)
-        return unique_names([*columns, REVIEW]), marked
+        pairs = zip(self._column(column), self._dates, answered, strict=False)
+        names = self.layout.columns([])
+        reports = (
+            PatientReport(
+                patient, report.id, date, dict(zip(names, *self.layout.rows(report.cells, found), strict=True))
+            )
+            for (_, patient), date, (report, found) in pairs
+        )
+        self.patients = PatientResult(self.layout, self.table.columns[self.table.find(column)], self._rules, reports)
+        return self.patients.columns, iter(self.patients.rows)
 
 
 def predict_table(model: SavedModel, archive: Archive, result: Path) -> Predicted:
@@ -202,11 +200,13 @@ def predict_table(model: SavedModel, archive: Archive, result: Path) -> Predicte
             logger.warning(
                 f"{unanswered:,} reports have no answer: they have no text, or a language model gave no reply."
             )
-        prevalence = estimate_prevalence(model.description, filter(None, map(_restore, progress.records())))
+        findings = filter(None, map(_restore, progress.records()))
+        patients = archive.patients
+        prevalence = patients.prevalence() if patients else estimate_prevalence(model.description, findings)
         least_certain = heapq.nsmallest(
             LEAST_CERTAIN, (one for one in answered() if one.findings), lambda one: one.confidence
         )
-        return Predicted(archive.layout, total, least_certain, prevalence, drift.warnings())
+        return Predicted(archive.layout, total, least_certain, prevalence, drift.warnings(), patients is not None)
 
 
 def answer_rows(

@@ -8,18 +8,19 @@ import numpy as np
 
 from dragon_baseline.metrics.intervals import Estimate, percentile_interval
 from dragon_baseline.models.description import Description
-from dragon_baseline.models.figures import Rates
+from dragon_baseline.models.figures import LabelFigures, Rates
 from dragon_baseline.models.saved_model import Finding
 from dragon_baseline.tables.labels import Kind
 
 DRAWS = 4_000
 LEAST_SKILL = 0.1  # sensitivity + specificity - 1; the correction divides by it
+ALIKE = 1.5  # the most that patients' mean numbers of reports may differ by, as a factor
 
 
 class Prevalence(NamedTuple):
     label: str
     answer: str
-    reports: int  # that got this answer
+    count: int  # of the reports, or patients, that got this answer
     share: float
     corrected: Estimate | None  # None where the model is too weak, or too little tested, to correct for
 
@@ -43,6 +44,27 @@ def estimate_prevalence(description: Description, answered: Iterable[Sequence[Fi
         for rates in figures.classes
         for count in [counts[part, slot, rates.name]]
     ]
+
+
+def patient_prevalence(
+    figures: LabelFigures, answers: Sequence[object], reports: int, *, is_any: bool
+) -> list[Prevalence]:
+    """`answers` has one label's answer for each patient. Errors depend on the number of reports, and on the rule."""
+    counts = Counter(answer for answer in answers if answer is not None)
+    if not (total := counts.total()) or figures.kind in (Kind.NUMBER, Kind.ENTITIES):
+        return []
+    alike = _rates_of_like_patients(figures, reports / len(answers)) if is_any else None
+    return [
+        Prevalence(figures.name, rates.name, count, count / total, correct(count, total, alike) if alike else None)
+        for rates in figures.classes
+        for count in [counts[rates.name]]
+    ]
+
+
+def _rates_of_like_patients(figures: LabelFigures, reports_each: float) -> Rates | None:
+    if figures.patients and 1 / ALIKE <= figures.patients.reports_each / reports_each <= ALIKE:
+        return figures.patients.rates
+    return figures.classes[0] if reports_each <= ALIKE else None
 
 
 def correct(count: int, total: int, rates: Rates) -> Estimate | None:

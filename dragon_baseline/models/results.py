@@ -110,5 +110,6 @@ class ResultLayout:
             )
             ranks = [] if labels.kind is Kind.CLASSES else list(labels.slots[slot].spellings.values())
             extras = [names[key] for detail in ("confidence", "evidence") if (key := (part, slot, detail)) in names]
-            chosen.append(PatientLabel(names[part, slot, ANSWER], rule, ranks, labels.kind is Kind.NUMBER, extras))
+            name, confidence = names[part, slot, ANSWER], names[part, slot, "confidence"]
+            chosen.append(PatientLabel(name, rule, ranks, labels.kind is Kind.NUMBER, extras, confidence))
         return chosen

@@ -16,6 +16,7 @@ from scipy.special import expit, logit
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from dragon_baseline.learners.features import find_shared
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.models.confidence import Prediction, log_odds
 from dragon_baseline.models.passages import Cells, find_number
@@ -88,7 +89,9 @@ def learn_stated(raw: Tested, calibrated: Tested) -> tuple[list[StatedModel | No
     models: list[StatedModel | None] = [None] * is_stated.shape[1]
     predictions = [list(own) for own in calibrated.predictions]
     for slot in slots:
-        own, stated, chances = np.array([row[slot] for row in signs]), is_stated[:, slot], np.zeros(len(signs))
+        shared = find_shared(zip(raw.groups.tolist(), (row[slot] for row in signs), strict=True))
+        own = np.array([{name: value for name, value in row[slot].items() if name in shared} for row in signs])
+        stated, chances = is_stated[:, slot], np.zeros(len(signs))
         for is_held_out in raw.folds:
             others = StatedModel.fit(own[~is_held_out].tolist(), stated[~is_held_out])
             chances[is_held_out] = list(map(others.chance, own[is_held_out]))

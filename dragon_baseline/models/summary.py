@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.models.description import Description, Part
-from dragon_baseline.models.figures import SURE, WANTED_ACCURACY, LabelFigures, WholeReports
+from dragon_baseline.models.figures import SURE, WANTED_ACCURACY, LabelFigures, Rates, WholeReports
 from dragon_baseline.models.prevalence import Prevalence
 from dragon_baseline.models.scores import Score
-from dragon_baseline.models.suspects import SUSPECTS_FILE
+from dragon_baseline.models.suspects import SUSPECTS_ENDING
 from dragon_baseline.tables.labels import Kind
 from dragon_baseline.tables.splits import FOLDS
 from dragon_baseline.task.labels import Metric
@@ -22,6 +22,7 @@ METRIC_NAMES = {
     Metric.MACRO_F1: "macro F1",
     Metric.WEIGHTED_F1: "weighted F1",
 }
+RATE_HEADER = ["Answer", "Found", "False alarms", "Sensitivity", "Specificity", "PPV", "NPV", "F1"]
 CLEAR_GAIN, ENOUGH_FOR_A_CURVE, NEAR_THE_TOP = 0.01, 150, 0.98
 
 
@@ -45,7 +46,8 @@ def decimal(figure: Estimate | None) -> str:
 def score_in_words(score: Score) -> str:
     name = METRIC_NAMES[score.metric]
     if score.value is None or score.interval is None:
-        return f"{name} undefined" + ", as the labels have one class" * name.endswith(("AUC", "kappa"))
+        has_one_class = score.reports > 0 and name.endswith(("AUC", "kappa"))
+        return f"{name} undefined" + ", as the labels have one class" * has_one_class
     return f"{name} {decimal(Estimate(score.value, *score.interval))}"
 
 
@@ -73,18 +75,25 @@ def scores(labels: Sequence[LabelFigures], whole: Sequence[WholeReports] = ()) -
 
 
 def rates(labels: Sequence[LabelFigures]) -> Topic:
-    rows = [
-        [
-            *(own.name, one.name, f"{one.true_positives:,} of {one.labelled:,}", f"{one.false_positives:,}"),
-            *map(percent, (one.sensitivity, one.specificity, one.ppv, one.npv)),
-            decimal(one.f1),
-        ]
-        for own in labels
-        for one in own.classes
-    ]
-    header = ["Label", "Answer", "Found", "False alarms", "Sensitivity", "Specificity", "PPV", "NPV", "F1"]
+    rows = [[own.name, *_rate_cells(one)] for own in labels for one in own.classes]
     text = "The positive and negative predictive values (PPV, NPV) only hold where a label is about as common as here."
-    return Topic("What it finds and misses", [text], header, rows)
+    return Topic("What it finds and misses", [text], ["Label", *RATE_HEADER], rows)
+
+
+def patient_rates(labels: Sequence[LabelFigures]) -> Topic:
+    rows = [
+        [own.name, f"{one.patients:,}", f"{one.reports_each:.1f}", *_rate_cells(one.rates)]
+        for own in labels
+        if (one := own.patients)
+    ]
+    text = "A patient has a finding if any of their labels says so. The answer is that of dragon predict --per."
+    header = ["Label", "Patients", "Reports each", *RATE_HEADER]
+    return Topic("Which patients it finds and misses", [text], header, rows)
+
+
+def _rate_cells(one: Rates) -> list[str]:
+    counts = [f"{one.true_positives:,} of {one.labelled:,}", f"{one.false_positives:,}"]
+    return [one.name, *counts, *map(percent, (one.sensitivity, one.specificity, one.ppv, one.npv)), decimal(one.f1)]
 
 
 def calibration(labels: Sequence[LabelFigures]) -> Topic:
@@ -121,7 +130,7 @@ def review(labels: Sequence[LabelFigures]) -> Topic:
 
 
 def figure_topics(labels: Sequence[LabelFigures], whole: Sequence[WholeReports]) -> list[Topic]:
-    topics = [scores(labels, whole), rates(labels), calibration(labels), review(labels)]
+    topics = [scores(labels, whole), rates(labels), patient_rates(labels), calibration(labels), review(labels)]
     return [topic for topic in topics if topic.rows]
 
 
@@ -158,14 +167,18 @@ def _way(part: Part) -> str:
         tested = (
             f"Held out: time allowed {folds} of five folds to be answered by a model that was trained without them."
         )
+    if part.making.has_test_reports:
+        tested = "Tested on random reports that were set aside, and that the saved model was not trained on."
+    elif targeted := part.making.targeted:
+        tested += f" The figures leave out the {targeted:,} reports that were picked for being hard."
     if not short:
-        return f"{tested} The saved model was then trained on all labels."
+        return f"{tested} The saved model was trained on all{' other' * part.making.has_test_reports} labels."
     return f"{tested} In the saved model, {' and '.join(short)} could only be trained on a part of the labels."
 
 
 def _suspects(count: int) -> Topic:
     text = (
-        f"A model that had not seen them contradicts {count:,} labels. {SUSPECTS_FILE}, in the model's folder, "
+        f"A model that had not seen them contradicts {count:,} labels. MODEL{SUSPECTS_ENDING}, beside the model, "
         "lists them with the evidence, the surest first. Check those at the top, mend your sheet, and fit again."
     )
     return Topic("Which of my labels are probably wrong?", [text if count else "The model contradicts none of them."])
@@ -209,19 +222,24 @@ def _making(description: Description) -> Topic:
     return Topic("How it was made", [text], ["Labels", "Learner", "Weight", "Trained on", "Pretrained model"], rows)
 
 
-def prevalence(estimates: Sequence[Prevalence]) -> Topic:
+def prevalence(estimates: Sequence[Prevalence], *, of_patients: bool = False) -> Topic:
+    unit = "patients" if of_patients else "reports"
     text = (
-        "The corrected share of reports allows for the sensitivity and specificity on the model card, with a 95% "
+        f"The corrected share of {unit} allows for the sensitivity and specificity on the model card, with a 95% "
         "interval. It holds as far as the model errs here as it did there."
     )
+    if of_patients:
+        text += " It takes a yes or no that was tested on patients with about as many reports."
     rows = [
         [
             one.label,
             one.answer,
-            f"{one.reports:,}",
+            f"{one.count:,}",
             f"{one.share:.1%}",
             percent(one.corrected) if one.corrected else "too uncertain",
         ]
         for one in estimates
     ]
-    return Topic("How common each label is", [text], ["Label", "Answer", "Reports", "Share", "Corrected share"], rows)
+    return Topic(
+        "How common each label is", [text], ["Label", "Answer", unit.title(), "Share", "Corrected share"], rows
+    )

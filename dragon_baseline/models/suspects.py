@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from dragon_baseline.drafts import claim_free_name
 from dragon_baseline.models.confidence import Prediction, decide
 from dragon_baseline.models.evidence import find_evidence, with_support
 from dragon_baseline.models.folds import Folds
@@ -17,7 +18,7 @@ from dragon_baseline.tables.labels import Kind
 from dragon_baseline.tables.schema import NOT_STATED
 from dragon_baseline.tables.writing import Value, write_rows
 
-SUSPECTS_FILE = "suspects.csv"
+SUSPECTS_ENDING = ".suspects.csv"
 MOST_WITH_EVIDENCE = 200
 
 
@@ -66,7 +67,8 @@ def _evidence(model: FoldModel, folds: Folds, record: Record, slot: int, answer:
     )
 
 
-def write_suspects(folder: Path, suspects: Sequence[Suspect]) -> None:
+def write_suspects(model: Path, suspects: Sequence[Suspect]) -> Path:
+    """Beside the model, since people pass models on, and this file quotes reports."""
     columns = ["row", "id", "column", "label", "answer", "confidence", "evidence"]
     rows = (
         [
@@ -80,4 +82,5 @@ def write_suspects(folder: Path, suspects: Sequence[Suspect]) -> None:
         ]
         for one in suspects
     )
-    write_rows(folder / SUSPECTS_FILE, columns, rows)
+    write_rows(path := claim_free_name(model.with_name(model.name + SUSPECTS_ENDING)), columns, rows)
+    return path

@@ -1,6 +1,6 @@
 """Predictions beside the labels that they are tested against."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -46,6 +46,10 @@ class Tested:
             groups=self.groups[reports],
             uncalibrated=[self.uncalibrated[at] for at in reports] if self.uncalibrated else (),
         )
+
+    def without(self, rows: Collection[int]) -> Self:
+        """Leave out these rows of the table."""
+        return self.take([at for at, one in enumerate(self.records) if int(one.case.uid) not in rows]) if rows else self
 
     @cached_property
     def checks(self) -> list[list[Check]]:

@@ -1,7 +1,8 @@
 """Test the learners on as many folds as time allows, then train the model that is saved on all reports.
 
 The sparse learner goes first. The others take minutes, so each of their trainings is a job of `pipeline/`. By the time
-that is left they are trained six times (five folds, then everything), twice (one fold, then everything) or once.
+that is left they are trained six times (five folds, then everything), twice (one fold, then everything) or once. The
+first fold chooses their recipes, and the later trainings follow those.
 """
 
 import logging
@@ -27,6 +28,7 @@ from dragon_baseline.models.confidence import decide
 from dragon_baseline.models.description import Ingredient, Making
 from dragon_baseline.models.ensemble import keep_blend, predict_in_chunks
 from dragon_baseline.models.folds import FoldPredictions, Folds
+from dragon_baseline.models.recipes import carried_out, count_seen, same_recipes
 from dragon_baseline.models.sparse_folds import FINAL_COST, SparseFolds, SparseSteps, all_training_cases
 from dragon_baseline.models.workspace import check_space
 from dragon_baseline.pipeline.outcome import Outcome
@@ -62,6 +64,10 @@ class PartPlan(BaseModel):
 class FoldRun(NamedTuple):
     outcome: Outcome
     probabilities: dict[str, Probabilities]  # of each candidate, for the fold's test reports
+
+    @property
+    def others(self) -> list[str]:
+        return [name for name in self.probabilities if name != SPARSE]
 
 
 @dataclass
@@ -103,8 +109,8 @@ class PartTrainer:
         return PartPlan(
             columns=self.folds.labels.columns,
             sparse=self.sparse.steps if self.sparse else None,
-            jobs=list(map(_carried_out, self.outcomes)),
-            final_job=_carried_out(self.final) if self.final else None,
+            jobs=list(map(carried_out, self.outcomes)),
+            final_job=carried_out(self.final) if self.final else None,
             is_first_format=bool(self.recorded and self.recorded.is_first_format),
         )
 
@@ -123,14 +129,17 @@ class PartTrainer:
         for at, fold in enumerate(self.folds.each):
             started, job = time.monotonic(), self.folds.job(fold.train, fold.validation, fold.test_cases)
             # The first fold's models are saved, in case there will be no training on all reports.
-            plan, folder = self.recorded.jobs[at] if self.recorded else None, None if at else self.folder
-            outcome = self._solve(job, f"fold {at + 1}", seconds, plan, folder)
+            folder, others = None if at else self.folder, runs[0].others if runs else []
+            plan = same_recipes(runs[0].outcome, others, job) if runs else None
+            outcome = self._solve(
+                job, f"fold {at + 1}", seconds, self.recorded.jobs[at] if self.recorded else plan, folder
+            )
             finished = {c.name: c.test_probabilities for c in outcome.candidates if c.status == "finished"}
             if not at:
                 finished = {name: own for name, own in finished.items() if (self.folder / name).is_dir()}
-            if not finished or (runs and not finished.keys() >= runs[0].probabilities.keys()):
+            if not finished or not finished.keys() >= set(others):
                 break
-            probabilities = {name: finished[name] for name in (runs[0].probabilities if runs else finished)}
+            probabilities = {name: finished[name] for name in (others if runs else finished)}
             if self.sparse:  # with the pooled choices, as the saved model will have them
                 trained = self.sparse.train(outcome.setup, all_training_cases(fold), at)
                 probabilities[SPARSE] = predict_in_chunks(outcome.setup.target, trained.model, fold.test_cases)
@@ -139,7 +148,7 @@ class PartTrainer:
             took, left = time.monotonic() - started, self._seconds_left(1)
             seconds = min(seconds, left / (1 + REFIT_COST))
             has_time = seconds >= max(0.85 * took, SHORTEST_OF_SEVERAL) and not self._is_prompting
-            if not (len(runs) < len(self.recorded.jobs) if self.recorded else has_time and self._has_others(runs)):
+            if not (len(runs) < len(self.recorded.jobs) if self.recorded else has_time and runs[0].others):
                 break
         return runs
 
@@ -147,10 +156,6 @@ class PartTrainer:
     def _is_prompting(self) -> bool:
         """A prompt is chosen on validation reports, and cannot be made without them. So it is made only once."""
         return "prompt" in self.settings.taking_part
-
-    @staticmethod
-    def _has_others(runs: Sequence[FoldRun]) -> bool:
-        return bool(runs[0].probabilities.keys() - {SPARSE})
 
     def _seconds_for_a_fold(self) -> float:
         def share(folds: int) -> float:
@@ -186,16 +191,13 @@ class PartTrainer:
         seconds: float,
         plan: Plan | None,
         folder: Path | None,
-        wanted: frozenset[str] = frozenset(),
         **changes: object,
     ) -> Outcome:
-        settings = self.settings if plan else self._settings(seconds, **changes)
+        settings = self.settings if self.recorded else self._settings(seconds, **changes)
         logger.info(f"{self.folds.name}, {step}: training on {len(job.train):,} reports")
         with _messages_of(f"{self.folds.name}, {'testing' if step.startswith('fold') else step}"):
             try:
-                outcome = solve(
-                    job, settings, started=time.monotonic(), recorded=plan, models_folder=folder, wanted=wanted
-                )
+                outcome = solve(job, settings, started=time.monotonic(), recorded=plan, models_folder=folder)
             except LearnerLost:
                 check_space(self.folder)
                 raise
@@ -243,7 +245,7 @@ class PartTrainer:
         outcome = first and (self._refit(first, weights) or first)
         candidates = [c for c in (outcome.candidates if outcome else []) if c.name in weights]
         learners = {c.name: c.learner for c in candidates}
-        sizes = dict.fromkeys(learners, len(outcome.setup.train) if outcome else 0)
+        sizes = {c.name: count_seen(c, len(outcome.setup.train)) for c in candidates} if outcome else {}
         if self.sparse:
             setup, sizes[SPARSE] = self._save_sparse(self.sparse, outcome.setup if outcome else None)
             learners = {SPARSE: SPARSE} | learners
@@ -283,10 +285,8 @@ class PartTrainer:
         # Some training reports stand in for validation, so that a collapse is still noticed.
         job = self.folds.job(cases, cases[:: math.ceil(len(cases) / STAND_INS)], cases[:1])
         seconds = min(seconds, REFIT_COST * first.setup.settings.time_limit)
-        learners = sorted({c.learner for c in first.candidates if c.name in others})
-        outcome = self._solve(
-            job, "final training", seconds, plan, folder, others, learners=learners, checkpoint="last"
-        )
+        plan = plan or same_recipes(first, others, job)
+        outcome = self._solve(job, "final training", seconds, plan, folder, checkpoint="last")
         if not all((folder / name).is_dir() for name in others):
             logger.warning(
                 f"The training of {self.folds.name} on all reports failed, so the first fold's model is kept."
@@ -297,10 +297,6 @@ class PartTrainer:
         folder.rename(self.folder)
         self.final = outcome
         return outcome
-
-
-def _carried_out(outcome: Outcome) -> Plan:
-    return Plan.model_validate(outcome.record([], 0)["plan"])
 
 
 @contextmanager

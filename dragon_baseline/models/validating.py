@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
 from dragon_baseline.models.description import Part
-from dragon_baseline.models.drift import Drift, digest
+from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.figures import LabelFigures, WholeReports, measure, measure_whole_reports
 from dragon_baseline.models.predicting import text_columns
 from dragon_baseline.models.saved_model import PartModel, SavedModel
@@ -21,8 +21,10 @@ from dragon_baseline.models.truth import TrueLabels, read_truth
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.labelled import Columns, Labelled, Record
 from dragon_baseline.tables.labels import Kind
+from dragon_baseline.tables.picked import find_targeted
 from dragon_baseline.tables.splits import find_groups
-from dragon_baseline.tables.table import Row, Table, warn_of_rows
+from dragon_baseline.tables.table import Table, warn_of_rows
+from dragon_baseline.tables.texts import digest
 from dragon_baseline.task.cases import Case
 
 MOST_SUBGROUPS, CHUNK = 50, 256
@@ -48,36 +50,17 @@ class Validation(BaseModel):
     warnings: list[str]
 
 
+class AnsweredTable(NamedTuple):
+    tested: list[Tested]  # for each part of the model
+    rows: set[int]  # that count
+    model_labelled: list[str]
+
+
 @collect_warnings()
 def validate_table(model: SavedModel, table: Table, columns: Columns, by: Sequence[str] = ()) -> Validation:
     """`columns.text` and `columns.label` are only needed where their names differ from those in training."""
-    description, text = model.description, text_columns(model.description, columns.text)
-    names = _label_columns(table, description.columns, columns.label)
-    columns = columns.with_patients(table)
-    model_labelled = [name for name in names.values() if is_model_labelled(table, name)]
-    tagged = [part.labels.columns[0] for part in description.parts if part.labels.kind is Kind.ENTITIES]
-    table = with_spans(with_not_stated(table, model_labelled), text[0], [names[own] for own in tagged if own in names])
-    text_at, group_at = list(map(table.find, text)), table.find(columns.group) if columns.group else None
-    rows = list(table.rows())
-    warn_of_rows([row.number for row in rows if not any(row.cells[at].strip() for at in text_at)], "have no text")
-    records = {
-        number: Record(Case(str(number), []), "", "" if group_at is None else cells[group_at], own)
-        for number, cells in rows
-        if any(map(str.strip, own := [cells[at] for at in text_at]))
-    }
-    subgroups = _subgroups(table, [row for row in rows if row.number in records], by)
-    cells = {
-        own: {number: cells[at] for number, cells in rows if number in records}
-        for own, name in names.items()
-        for at in [table.find(name)]
-    }
-    with errors_at(table.source):
-        truths = [read_truth(part.labels, cells, records, columns.options) for part in description.parts]
-    if not (labelled := {number for truth in truths for number in truth.labels}):
-        raise InputError(f"{table.source}: no row has both a text and a label")
-    warn_of_rows(sorted(records.keys() - labelled), "lack a label and are left out")
-    _compare_with_training(model, {number: records[number] for number in sorted(labelled)})
-    tested = [_test(part, truth, records) for part, truth in zip(model.parts, truths, strict=True)]
+    description, subgroups = model.description, _subgroups(table, by)
+    tested, labelled, model_labelled = answer_table(model, table, columns)
 
     def figures(members: set[int], column: str | None = None, value: str | None = None) -> Subgroup:
         own = [
@@ -105,6 +88,39 @@ def validate_table(model: SavedModel, table: Table, columns: Columns, by: Sequen
     )
 
 
+def answer_table(model: SavedModel, table: Table, columns: Columns) -> AnsweredTable:
+    description, text = model.description, text_columns(model.description, columns.text)
+    names = _label_columns(table, description.columns, columns.label)
+    columns = columns.with_patients(table)
+    model_labelled = [name for name in names.values() if is_model_labelled(table, name)]
+    tagged = [part.labels.columns[0] for part in description.parts if part.labels.kind is Kind.ENTITIES]
+    table = with_spans(with_not_stated(table, model_labelled), text[0], [names[own] for own in tagged if own in names])
+    text_at, group_at = list(map(table.find, text)), table.find(columns.group) if columns.group else None
+    rows = list(table.rows())
+    warn_of_rows([row.number for row in rows if not any(row.cells[at].strip() for at in text_at)], "have no text")
+    records = {
+        number: Record(Case(str(number), []), "", "" if group_at is None else cells[group_at], own)
+        for number, cells in rows
+        if any(map(str.strip, own := [cells[at] for at in text_at]))
+    }
+    cells = {
+        own: {number: cells[at] for number, cells in rows if number in records}
+        for own, name in names.items()
+        for at in [table.find(name)]
+    }
+    with errors_at(table.source):
+        truths = [read_truth(part.labels, cells, records, columns.options) for part in description.parts]
+    if not (labelled := {number for truth in truths for number in truth.labels}):
+        raise InputError(f"{table.source}: no row has both a text and a label")
+    warn_of_rows(sorted(records.keys() - labelled), "lack a label and are left out")
+    _compare_with_training(model, {number: records[number] for number in sorted(labelled)})
+    targeted = find_targeted(table, text, labelled)
+    tested = [_test(part, truth, records).without(targeted) for part, truth in zip(model.parts, truths, strict=True)]
+    if targeted == labelled:
+        raise InputError(f"{table.source}: every labelled row was picked for being hard; label the random ones too")
+    return AnsweredTable(tested, labelled - targeted, model_labelled)
+
+
 def _label_columns(table: Table, own: Sequence[str], given: Sequence[str]) -> dict[str, str]:
     """The table's column for each of the model's labels that it has."""
     if given and len(given) != len(own):
@@ -121,8 +137,9 @@ def _label_columns(table: Table, own: Sequence[str], given: Sequence[str]) -> di
     return {name: table.columns[table.find(column)] for name, column in pairs if given or table.has(column)}
 
 
-def _subgroups(table: Table, rows: Sequence[Row], by: Sequence[str]) -> dict[tuple[str, str], set[int]]:
+def _subgroups(table: Table, by: Sequence[str]) -> dict[tuple[str, str], set[int]]:
     subgroups: dict[tuple[str, str], set[int]] = {}
+    rows = list(table.rows()) if by else []
     for at in map(table.find, by):
         spellings = {class_key(cells[at]): cells[at].strip() for _, cells in reversed(rows)}
         if len(spellings) > MOST_SUBGROUPS:

@@ -20,7 +20,7 @@ def write_predictions_page(path: Path, predicted: Predicted) -> None:
         "predictions.html",
         cards=[_card(answered, predicted.layout) for answered in predicted.least_certain],
         total=predicted.reports,
-        prevalence=prevalence(predicted.prevalence),
+        prevalence=prevalence(predicted.prevalence, of_patients=predicted.is_per_patient),
         warnings=predicted.warnings,
     )
 

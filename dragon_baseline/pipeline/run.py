@@ -43,7 +43,6 @@ def solve(
     started: float,
     recorded: Plan | None = None,
     models_folder: Path | None = None,
-    wanted: frozenset[str] = frozenset(),
 ) -> Outcome:
     """Train for a model that is kept. Its blend answers every test case alike, so the score is the model's own."""
     outcome = train_and_select(
@@ -52,7 +51,6 @@ def solve(
         started=started,
         recorded=recorded,
         models_folder=models_folder,
-        wanted=wanted,
         blend_partial=False,
         allow_constant=True,
     )
@@ -67,7 +65,6 @@ def train_and_select(
     started: float,
     recorded: Plan | None = None,
     models_folder: Path | None = None,
-    wanted: frozenset[str] = frozenset(),
     blend_partial: bool = True,
     allow_constant: bool = False,
 ) -> Outcome:
@@ -77,7 +74,7 @@ def train_and_select(
     unhurried = recorded and recorded.carried_out and "time_limit" not in settings.model_fields_set
     setup, plan = prepare(job, settings, recorded)
     clock = Clock(math.inf if unhurried else started + setup.settings.time_limit - time_to_finish(job, setup))
-    test, setup = job.test, replace(setup, wanted=wanted)
+    test = job.test
     if blend_partial:  # a huge report goes last, so that it only gets the time that the others leave
         ordinary, outsized = split_off_outsized(test)
         test, setup = [*ordinary, *outsized], replace(setup, test_size=Size.of(ordinary))

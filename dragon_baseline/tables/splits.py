@@ -61,11 +61,17 @@ def _stratify(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed:
 
 
 def find_groups(labelled: Labelled) -> np.ndarray:
-    """Reports are linked by their group and by their text. In a pair, the report counts without its question."""
-    linked, first = DisjointSet(range(len(labelled.records))), dict[tuple[str, str], int]()
-    for index, record in enumerate(labelled.records):
-        text = max(record.cells, key=len) if labelled.texts.is_pair else " ".join(record.cells)
-        for key in [("text", fold(text)), ("group", class_key(record.group))]:
+    """In a pair, the report counts without its question."""
+    records, is_pair = labelled.records, labelled.texts.is_pair
+    texts = [max(record.cells, key=len) if is_pair else " ".join(record.cells) for record in records]
+    return link_reports(texts, [record.group for record in records])
+
+
+def link_reports(texts: Sequence[str], patients: Sequence[str]) -> np.ndarray:
+    """A number for each report, which it shares with its patient's other reports and with its copies."""
+    linked, first = DisjointSet(range(len(texts))), dict[tuple[str, str], int]()
+    for index, (text, patient) in enumerate(zip(texts, patients, strict=True)):
+        for key in [("text", fold(text)), ("patient", class_key(patient))]:
             if key[1]:
                 linked.merge(index, first.setdefault(key, index))
     distinct = {text: index for (kind, text), index in first.items() if kind == "text"}
@@ -73,11 +79,11 @@ def find_groups(labelled: Labelled) -> np.ndarray:
     for text_at, copy_at in _near_copies(tuple(distinct)):
         one, other = places[text_at], places[copy_at]
         # Two known patients are two, however alike their reports are.
-        are_known = all(labelled.records[index].group.strip() for index in (one, other))
+        are_known = all(patients[index].strip() for index in (one, other))
         if not are_known and linked.subset_size(one) + linked.subset_size(other) <= LARGEST_CHAIN:
             linked.merge(one, other)
     numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(linked[index], len(numbers)) for index in range(len(labelled.records))])
+    return np.array([numbers.setdefault(linked[index], len(numbers)) for index in range(len(texts))], dtype=int)
 
 
 def find_strata(records: Sequence[Record], label_type: LabelType) -> np.ndarray:

@@ -1,5 +1,6 @@
 """How a row's text cells become a case."""
 
+import hashlib
 from collections.abc import Sequence
 from enum import StrEnum
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import logger
 from dragon_baseline.tables.entities import Words
+from dragon_baseline.tables.table import fold
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import Label
 
@@ -51,3 +53,9 @@ class Texts(BaseModel):
         if self.as_words:
             return Case(uid, Words.of(cells[0]).words, label)
         return Case(uid, list(cells) if self.is_pair else ["\n\n".join(cells)], label)
+
+
+def digest(cells: Sequence[str]) -> int:
+    """64 bits that are the same for copies of a report, whatever their case and spacing."""
+    text = fold(" ".join(cells)).encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())

@@ -12,6 +12,7 @@ class Case:
     parts: Sequence[str]  # the words in a tagging task, otherwise one whole text or more
     label: Label = None
     position: int = 0  # in its file
+    patient: int | None = None  # known where the model is saved, which must not keep one patient's words
 
     @property
     def characters(self) -> int:
@@ -38,6 +39,10 @@ class Job:
 
 def labels_of(cases: Sequence[Case]) -> list[Label]:
     return [case.label for case in cases]
+
+
+def patients_of(cases: Sequence[Case]) -> list[int | None]:
+    return [case.patient for case in cases]
 
 
 def count_characters(cases: Sequence[Case]) -> int:

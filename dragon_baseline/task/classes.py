@@ -97,10 +97,12 @@ class Classes(Target):
         boldness = 1 - min(max(expected_score, 0.2), 1.0)  # at 0, all answers would tie
         answers = []
         for slot, own in enumerate(positions):
-            cost = np.abs(own[:, None] - np.arange(len(pooled)))
-            if self.scoring.metric is not Metric.LINEAR_KAPPA:
-                cost = np.sign(cost)
-            risk = probabilities[:, slot, : len(own)] @ cost[:, own] - boldness * cost @ frequency / frequency.sum()
+            chances = probabilities[:, slot, : len(own)]
+            if self.scoring.metric is Metric.LINEAR_KAPPA:
+                cost = np.abs(own[:, None] - np.arange(len(pooled)))
+                risk = chances @ cost[:, own] - boldness * cost @ frequency / frequency.sum()
+            else:  # each wrong answer costs the same
+                risk = boldness * frequency[own] / frequency.sum() - chances
             answers.append([self.names[slot][index] for index in risk.argmin(axis=1)])
         return [self.label_type.from_slots(list(row)) for row in zip(*answers, strict=True)]
 

@@ -185,7 +185,7 @@ def test_an_interrupted_run_resumes_unless_its_options_changed(desk, model):
         assert [row["id"] for row in extract(desk, "mass", texts, flags)] == [f"r{number}" for number in range(20)]
         assert len(model.prompts) == asked and note in desk.output
         Path("out.jsonl").unlink()
-        assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "mine.toml"]
+        assert sorted(path.name for path in Path().iterdir()) == [".out.jsonl.written", "in.csv", "mine.toml"]
 
 
 def test_failed_reports_are_marked_and_tried_again(desk, model):

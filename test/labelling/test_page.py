@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.workspace import Workspace
+from dragon_baseline.models.description import read_description
 from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.writing import write_rows
@@ -173,7 +174,9 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
             assert row[f"{name}_source"] == ("person" if text in labelled else "model")
             right[row[f"{name}_source"]].append(row[name] == cell)
     assert all(right["person"]) and sum(right["model"]) > 0.9 * len(right["model"])
-    assert (tmp_path / "study" / "model" / "model.json").is_file()
+    test_reports = Study(tmp_path / "study").test_reports
+    tested = [text for report, text in enumerate(truth, start=1) if report in test_reports and text in labelled]
+    assert read_description(tmp_path / "study" / "model").figures[0].score.reports == len(tested) > 0
 
     process.send_signal(signal.SIGINT)
     assert (process.communicate()[0].strip(), process.returncode) == (

@@ -124,7 +124,9 @@ def test_pick_starts_from_the_name_of_an_empty_column(table, tmp_path):
     path, truth = table
     dragon("pick", path, tmp_path / "next.xlsx", "--text", "report", "--label", "effusion", "--count", 10)
     rows = read(tmp_path / "next.xlsx")
-    assert [truth[row["report"]]["effusion"] for row in rows] == [True, True, True, False] * 2 + [True] * 2
+    marks = [row.pop("picked_as") for row in rows]
+    assert marks == ["targeted", "targeted", "random"] * 3 + ["targeted"]
+    assert sum(truth[row["report"]]["effusion"] for row, mark in zip(rows, marks, strict=True) if mark != "random") >= 5
     assert all(row in read(path) for row in rows)
 
 
@@ -134,7 +136,46 @@ def test_pick_learns_from_labels_and_leaves_out_their_copies(table, tmp_path):
     output = dragon(*command, "--count", 999)
     assert "wear (choice): 60 labels; picking by the model's doubt" in output and "size (number): 60 labels" in output
     assert sorted(row["report"] for row in read(tmp_path / "next.csv")) == sorted(list(truth)[60:])
-    with pytest.raises(InputError, match="may hold your labels"):
+    (tmp_path / "next.csv").write_text("my labels")
+    with pytest.raises(InputError, match="it was changed since"):
         dragon(*command)
     with pytest.raises(InputError, match="no column is named 'waer'"):
         dragon(*command, "--overwrite", "--label", "waer")
+
+
+def test_a_patient_and_an_addendum_are_on_one_side_of_a_study(tmp_path):
+    texts = [" ".join(f"w{row}x{word}" for word in range(12)) for row in range(200)]
+    rows = [[f"p{row // 4}", text] for row, text in enumerate(texts[:100])]
+    rows += [["", text + ending] for text in texts[100:] for ending in ("", " Addendum: discussed with the ward.")]
+    write_rows(tmp_path / "reports.csv", ["Patiëntnummer", "report"], rows)
+
+    def sides(group):
+        create_study(folder := tmp_path / str(group), open_table(tmp_path / "reports.csv"), ["report"], None, group)
+        test = Study(folder).test_reports
+        assert 55 <= len(test) <= 60
+        spans = [*(range(at, at + 4) for at in range(1, 101, 4)), *(range(at, at + 2) for at in range(101, 301, 2))]
+        return {len({report in test for report in span}) for span in spans}
+
+    assert (sides(None), sides("none")) == ({1}, {1, 2})
+
+
+def test_pick_spreads_its_targeted_rows_over_patients(tmp_path):
+    rows = [[f"p{row // 20}", f"{'Effusion' if row < 40 else 'Clear'} w{row}", ""] for row in range(400)]
+    write_rows(tmp_path / "reports.csv", ["patient_id", "report", "effusion"], rows)
+
+    def of_the_first_two(*flags):
+        given = "--text", "report", "--label", "effusion", "--count", 60
+        output = dragon("pick", tmp_path / "reports.csv", tmp_path / "next.csv", *given, *flags)
+        assert ("count as one patient's" in output) == (not flags)
+        return sum("Effusion" in row["report"] for row in read(tmp_path / "next.csv") if row["picked_as"] != "random")
+
+    assert of_the_first_two() < 10 < of_the_first_two("--group", "none")
+
+
+def test_a_redcap_form_that_nobody_opened_is_no_label_in_a_study(tmp_path):
+    rows = [["Fluid", "1", "2"], ["Clear", "0", "2"], ["Not read", "0", "0"]]
+    write_rows(tmp_path / "reports.csv", ["report", "effusion___1", "form_complete"], rows)
+    create_study(tmp_path / "study", open_table(tmp_path / "reports.csv"), ["report"])
+    field = {"type": "yes/no", "description": "x", "also_called": ["effusion___1"]}
+    Loop(study := Study(tmp_path / "study")).set_fields(Schema.model_validate({"fields": {"effusion": field}}), "me")
+    assert {report: answer.values["effusion"] for report, answer in study.answers.items()} == {1: True, 2: False}

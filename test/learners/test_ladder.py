@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -18,6 +19,8 @@ from dragon_baseline.learners.encoder.pretrained import SMALL_MODEL
 from dragon_baseline.learners.encoder.probe.model import predict_with
 from dragon_baseline.learners.encoder.probe.training import ProbeTraining
 from dragon_baseline.metrics.validation import Rating
+from dragon_baseline.models.recipes import count_seen, same_recipes
+from dragon_baseline.pipeline.candidate import Candidate
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime import locations
 from dragon_baseline.runtime.clock import Clock
@@ -32,9 +35,9 @@ JOB = make_job(LabelType.CLASS, SAMPLES, [*SAMPLES, ("cyst of 1 mm", "tumour")])
 
 @pytest.fixture
 def attempts(small_model):
-    def start(job=JOB, *, wanted=(), checkpoint_folder=None, **settings):
+    def start(job=JOB, *, checkpoint_folder=None, **settings):
         setup = prepare(job, Settings(**{"model": [small_model], **settings}), None)[0]
-        setup = replace(setup, wanted=frozenset(wanted), checkpoint_folder=checkpoint_folder)
+        setup = replace(setup, checkpoint_folder=checkpoint_folder)
         return EncoderLearner(setup).attempts(Clock.starting_now(600))
 
     return start
@@ -107,12 +110,26 @@ def test_a_process_that_is_started_again_does_not_repeat_the_probe(attempts, tmp
     assert [next(attempts(checkpoint_folder=tmp_path)).name for _ in range(2)] == ["probe", "encoder-1"]
 
 
-@pytest.mark.parametrize("wanted", [{"probe"}, {"encoder-2"}, {"probe", "encoder-1"}])
-def test_a_blend_that_was_chosen_beforehand_gets_its_candidates_and_no_others(attempts, monkeypatch, wanted):
-    monkeypatch.setattr(Rating, "is_perfect", True)  # as when training reports stand in for validation
-    plans = {attempt.name: attempt.train().plan for attempt in attempts(wanted=wanted, epochs=1)}
-    assert plans.keys() == wanted
-    assert all(plans[name]["recipe"]["from_probe"] for name in wanted - {"probe"})
+@pytest.mark.parametrize("names", [{"probe"}, {"encoder-1"}])
+def test_a_later_fold_trains_the_chosen_candidates_by_the_first_folds_recipes(small_model, names):
+    setup, plan = prepare(JOB, Settings(model=[small_model], epochs=1, max_encoders=1, layers=2), None)
+    first = [
+        Candidate(attempt.name, "encoder", plan=attempt.train().plan)
+        for attempt in EncoderLearner(setup).attempts(Clock.starting_now(600))
+    ]
+    larger = replace(JOB, train=JOB.train * 2)
+    again = same_recipes(SimpleNamespace(setup=setup, plan=plan, candidates=first), names, larger)
+    # These settings would make another plan, as another reading of the clock could.
+    setup = prepare(larger, Settings(layers=1), again)[0]
+    (attempt,) = EncoderLearner(setup, again.learners["encoder"]).attempts(Clock.starting_now(600))
+    later = Candidate(attempt.name, "encoder", plan=attempt.train().plan)
+    assert ({later.name}, later.plan["recipe"]["layers"], count_seen(later, 24)) == (names, 2, 24)
+
+
+def test_the_card_counts_the_cases_that_a_candidate_had_time_for():
+    probe = Candidate("probe", "encoder", plan={"outcome": {"train_cases": 70}})
+    encoder = Candidate("encoder-1", "encoder", plan={"recipe": {"train_cases": 90}, "outcome": {"epochs": 0.4}})
+    assert (count_seen(probe, 100), count_seen(encoder, 100)) == (70, 40)
 
 
 def test_without_its_usual_model_the_kit_asks_once_says_so_and_uses_the_small_one(monkeypatch, logged_warnings):

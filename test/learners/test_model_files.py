@@ -80,7 +80,7 @@ def fetch(bake, cache, tmp_path):
 def test_renamed_weights_are_refused_by_name(tmp_path, bake):
     rename_weights(write_encoder(tmp_path / "mine"))
     cause = "lack 21 weights, such as embeddings.LayerNorm.bias"
-    for load in (Pretrained.load_backbone, lambda model: model.load_frozen(1)):
+    for load in (Pretrained.load_backbone, Pretrained.load_frozen):
         with pytest.raises(InputError, match=cause):
             load(Pretrained.find(str(tmp_path / "mine")))
     with pytest.raises(SystemExit, match=cause):

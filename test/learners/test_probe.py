@@ -135,13 +135,13 @@ def test_running_out_of_memory_makes_the_passes_smaller(fit, monkeypatch, logged
     real = FrozenEncoder._pass
 
     def with_little_memory(self, windows):
-        if sum(len(window.tokens) for window in windows) > 300:
+        if sum(len(window.tokens) for window in windows) > 100:
             raise MemoryError
         return real(self, windows)
 
     monkeypatch.setattr(FrozenEncoder, "_pass", with_little_memory)
     assert fit()[1].plan["outcome"]["train_cases"] == 20
-    assert "Out of memory; going on with 256 tokens at a time." in logged_warnings()
+    assert "Out of memory; going on with 64 tokens at a time." in logged_warnings()
 
 
 def test_the_trial_of_the_speed_keeps_every_core_busy_as_reading_does(small_model, monkeypatch):

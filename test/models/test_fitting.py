@@ -61,7 +61,7 @@ def test_each_label_is_tested_once_and_the_saved_model_has_them_all(study_model)
 
 
 def test_a_wrong_label_is_the_first_suspect_of_its_column(study_model):
-    first = read(study_model.folder / "suspects.csv").query("column == 'cyst'").iloc[0]
+    first = read(f"{study_model.folder}.suspects.csv").query("column == 'cyst'").iloc[0]
     assert (first.row, first.label, first.answer) == ("10", "Nee", "Ja")
     assert "cyst" in first.evidence
 

@@ -55,8 +55,7 @@ class EncoderLearner(Learner):
         self._fallbacks: dict[str, dict[str, bool]] = {}  # safer settings for the models that failed once
         self._rating: Rating | None = None  # of the attempt before, unless it failed
         self._wants_probe = settings.probe
-        is_asked_for = any(getattr(settings, name) is not None for name in FINE_TUNING_SETTINGS)
-        self._must_fine_tune = is_asked_for or any(name.startswith(ENCODER) for name in setup.wanted)
+        self._must_fine_tune = any(getattr(settings, name) is not None for name in FINE_TUNING_SETTINGS)
         if recorded is not None:
             self.models = self._usable([plan.recipe.model for plan in self.plans.values()], are_named=True)
         elif settings.model:
@@ -120,7 +119,7 @@ class EncoderLearner(Learner):
 
     def _climb(self, clock: Clock) -> Iterator[Attempt]:
         """The models take turns, each time with a new seed. A model's first turn begins with its probe."""
-        wanted, first = self.setup.wanted, self._backup.state.index if self._backup.state else 0
+        first = self._backup.state.index if self._backup.state else 0
         if self._backup.state:
             self._take_over(self._backup.state.plan)
         for index in range(first, self.setup.settings.max_encoders):
@@ -130,8 +129,6 @@ class EncoderLearner(Learner):
             yield from self._probe_attempts(index, clock)
             if self._rating and self._rating.is_perfect and not self._must_fine_tune:
                 return
-            if wanted and _name(index) not in wanted:
-                continue
             model, self._rating = self.models[index % len(self.models)], None
             try:
                 plan = self._interrupted_plan(index) or self._plan_fine_tuning(model, index, clock)
@@ -142,7 +139,7 @@ class EncoderLearner(Learner):
                 return
             yield Attempt(_name(index), partial(self._train, index, plan, clock))
             is_short_of_time = clock.left < SPARE_SHARE * (time.monotonic() - started)
-            if self._rating and not wanted and (self._rating.is_perfect or is_short_of_time):
+            if self._rating and (self._rating.is_perfect or is_short_of_time):
                 return
 
     def _take_over(self, plan: EncoderPlan) -> None:
@@ -152,9 +149,9 @@ class EncoderLearner(Learner):
             self.models = [plan.recipe.model]
 
     def _probe_attempts(self, index: int, clock: Clock) -> Iterator[Attempt]:
-        model, wanted = self.models[index % len(self.models)], self.setup.wanted
+        model = self.models[index % len(self.models)]
         name = f"{PROBE}-{index + 1}" if index else PROBE
-        if model in self._probes or not self._wants_probe or (wanted and wanted.isdisjoint([name, _name(index)])):
+        if model in self._probes or not self._wants_probe:
             return
         is_first_try = self._backup.is_first_try(name)
         try:
@@ -167,7 +164,7 @@ class EncoderLearner(Learner):
             return
         if not is_first_try:  # the process died of it
             self._probes[plan.recipe.model] = None
-        elif not wanted or name in wanted:
+        else:
             yield Attempt(name, partial(self._fit_probes, name, plan, clock))
 
     def _plan_first_probe(self, clock: Clock) -> ProbePlan | None:

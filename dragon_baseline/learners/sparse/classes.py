@@ -22,7 +22,7 @@ from dragon_baseline.learners.sparse.bags import FAMILIES
 from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS, Linear, fit_view
 from dragon_baseline.learners.sparse.mentions import MentionModel, find_mentions, has_names
 from dragon_baseline.metrics.validation import Validator
-from dragon_baseline.task.cases import Case
+from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.report import Report
@@ -68,11 +68,11 @@ class ClassModel:
 
         With `cross_fit`, the choices also rest on each training case, as predicted by models that did not see it.
         """
-        reports = layout.reports(train)
+        reports, patients = layout.reports(train), patients_of(train)
         vocabularies, counts = {}, {}
         for name, family in FAMILIES.items():
             rows = [family(report) for report in reports]
-            vocabularies[name] = Vocabulary.from_rows(rows, fewest=2 if len(rows) > 20 else 1)
+            vocabularies[name] = Vocabulary.from_rows(rows, patients, fewest=2 if len(rows) > 20 else 1)
             counts[name] = vocabularies[name].counts(rows)
         frequency = np.concatenate([matrix.getnnz(axis=0) for matrix in counts.values()])
         model = cls(target, layout, vocabularies, np.log((len(train) + 1) / (frequency + 1)) + 1, {}, np.ones(0))
@@ -91,8 +91,8 @@ class ClassModel:
             best = int(np.argmin([chooser.loss(target.blend([p], chooser.weigh([p]))) for p in probabilities]))
             model.views[view], model.choices[view] = tried[best], strengths[best]
             best_probabilities.append(probabilities[best])
-        if layout.version > 2 and has_names(target) and (not choices or MENTIONS_SHARE in choices):
-            best_probabilities.append(model._fit_mentions(reports, truth, validation, splits))
+        if layout.version > 2 and (MENTIONS_SHARE in choices if choices else has_names(target, quick=quick)):
+            best_probabilities.append(model._fit_mentions(reports, patients, truth, validation, splits))
         names = [*SHARES, MENTIONS_SHARE][: len(best_probabilities)]
         model.shares = np.array([choices[name] for name in names]) if choices else chooser.weigh(best_probabilities)
         model.choices.update(zip(names, model.shares.tolist(), strict=True))
@@ -102,16 +102,19 @@ class ClassModel:
     def _fit_mentions(
         self,
         reports: Sequence[Report],
+        patients: Sequence[int | None],
         truth: np.ndarray,
         validation: Sequence[Report],
         splits: Sequence[tuple[np.ndarray, np.ndarray]],
     ) -> np.ndarray:
         """Gives the probabilities for the validation split, and then for each fold."""
         found = [find_mentions(self.target, report) for report in reports]
-        self.mentions = MentionModel.fit(self.target, found, truth)
+        self.mentions = MentionModel.fit(self.target, found, patients, truth)
         parts = [self.mentions.predict_proba([find_mentions(self.target, report) for report in validation])]
         for kept, held_out in splits:
-            fitted = MentionModel.fit(self.target, [found[at] for at in kept], truth[kept])
+            fitted = MentionModel.fit(
+                self.target, [found[at] for at in kept], [patients[at] for at in kept], truth[kept]
+            )
             parts.append(fitted.predict_proba([found[at] for at in held_out]))
         return np.concatenate(parts)
 
@@ -157,6 +160,9 @@ class ClassModel:
     def load(cls, folder: Path, target: Classes, layout: Layout) -> Self:
         saved = load_fields(folder / "classes")
         vocabularies = {name: Vocabulary(names) for name, names in saved["names"].items()}
-        views = {v: (sparse.load_npz(folder / f"{v}.npz"), b) for v, b in zip(STRENGTHS, saved["biases"], strict=True)}
+        views = {
+            v: (sparse.load_npz(folder / f"{v}.npz").tocsc(), b)
+            for v, b in zip(STRENGTHS, saved["biases"], strict=True)
+        }
         mentions = MentionModel.load(folder, target) if len(saved["shares"]) > len(views) else None
         return cls(target, layout, vocabularies, saved["rarity"], views, saved["shares"], mentions)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import safe_sparse_dot
 
 from dragon_baseline.learners.features import association
 from dragon_baseline.task.classes import Classes
 
-Linear = tuple[sparse.csr_matrix, np.ndarray]  # a row of weights and a bias for each class of each slot
+Linear = tuple[sparse.spmatrix, np.ndarray]  # a row of weights and a bias for each class of each slot
 
 STRENGTHS = {"topic": (30.0,), "cues": (0.3, 1.0, 4.0), "counts": (0.1, 1.0, 10.0)}
 SHORTLIST = 400  # features per class that the sparse views choose from
@@ -18,6 +20,7 @@ SHORTLIST = 400  # features per class that the sparse views choose from
 MANY_CLASSES = 24
 MOST_RIDGE_CASES = 5_000  # its memory grows with the square of this
 RIDGE_PENALTY, RIDGE_GAIN, RIDGE_FEATURES = 0.5, 10.0, 5_000  # the gain turns its estimates into logits
+MOST_RIDGE_WEIGHTS, RIDGE_BLOCK = 2_000_000, 64  # of all classes, and the classes that are worked out at a time
 
 
 def fit_view(
@@ -27,6 +30,7 @@ def fit_view(
     columns = features if view == "topic" else features.tocsc()
     spread = _spread(columns) if view == "counts" else np.ones(0)
     rows: list[list[Linear]] = []
+    no_weights = sparse.csr_matrix((1, features.shape[1]))
     for slot, labels in enumerate(truth.T):
         shares = target.shares[slot, : len(target.names[slot])]
         has_many = quick and len(shares) > MANY_CLASSES
@@ -40,17 +44,18 @@ def fit_view(
         for index, share in enumerate(shares):
             members = labels == index
             if target.label_type.is_binary and index == 0:
-                rows.append([_constant(features, 0.0)] * len(strengths))
+                rows.append([(no_weights, np.zeros(1))] * len(strengths))
             elif members.all() or not members.any() or index in rare:
-                rows.append([_constant(features, np.log(share / (1.001 - share)))] * len(strengths))
+                rows.append([(no_weights, np.log([share / (1.001 - share)]))] * len(strengths))
             elif view == "topic":
                 fits = [_logistic(strength, dual=True).fit(features, members) for strength in strengths]
                 rows.append([(sparse.csr_matrix(fit.coef_.astype(np.float32)), fit.intercept_) for fit in fits])
             else:
                 telling = association(features, members) if view == "cues" else _covariance(columns, members) / spread
                 rows.append(_fit_shortlist(strengths, columns, np.abs(telling), members))
+    # Stored by feature, a report costs only the weights of its own features.
     return [
-        (sparse.vstack([weights for weights, _ in models], "csr"), np.concatenate([bias for _, bias in models]))
+        (sparse.vstack([weights for weights, _ in models], "csr").tocsc(), np.concatenate([bias for _, bias in models]))
         for models in zip(*rows, strict=True)
     ]
 
@@ -69,13 +74,17 @@ def _fit_shortlist(
 
 def _fit_ridge(features: sparse.csr_matrix, labels: np.ndarray, shares: np.ndarray) -> list[Linear]:
     """All classes from one system of equations. scikit-learn's would hold every weight of every class at once."""
-    kernel = (features @ features.T).toarray() + RIDGE_PENALTY * np.eye(len(labels))
-    duals = linalg.solve(kernel, labels[:, None] == np.arange(len(shares)), assume_a="pos")
-    rows = []
-    for dual, share in zip(duals.T, shares, strict=True):
-        weights = (RIDGE_GAIN * (features.T @ dual)).astype(np.float32)
-        largest = np.sort(np.argpartition(-np.abs(weights), min(RIDGE_FEATURES, len(weights) - 1))[:RIDGE_FEATURES])
-        rows.append((_widen(weights[largest], largest, features), np.log([share]) / 2))
+    features = features.astype(np.float32)
+    kernel = safe_sparse_dot(features, features.T, dense_output=True)
+    kernel[np.diag_indices_from(kernel)] += RIDGE_PENALTY
+    members = (labels[:, None] == np.arange(len(shares))).astype(np.float32)
+    duals = linalg.cho_solve(linalg.cho_factor(kernel, overwrite_a=True), members)
+    kept = min(RIDGE_FEATURES, MOST_RIDGE_WEIGHTS // len(shares), features.shape[1])
+    by_feature, rows = features.T.tocsr(), []
+    for block in gen_batches(len(shares), RIDGE_BLOCK):
+        for weights, share in zip(RIDGE_GAIN * (by_feature @ duals[:, block]).T.copy(), shares[block], strict=True):
+            largest = np.sort(np.argpartition(-np.abs(weights), kept - 1)[:kept])
+            rows.append((_widen(weights[largest], largest, features), np.log([share]) / 2))
     return rows
 
 
@@ -113,7 +122,3 @@ def _spread(features: sparse.csc_matrix) -> np.ndarray:
 def _widen(weights: np.ndarray, columns: np.ndarray, features: sparse.spmatrix) -> sparse.csr_matrix:
     used = weights != 0
     return sparse.csr_matrix((weights[used], columns[used], [0, used.sum()]), shape=(1, features.shape[1]))
-
-
-def _constant(features: sparse.spmatrix, logit: float) -> Linear:
-    return sparse.csr_matrix((1, features.shape[1])), np.array([logit])

@@ -21,7 +21,7 @@ from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.report import Report
 
 PENALTY = 1.0
-MOST_NAMES = 300  # each one is a search through every report
+MOST_NAMES, MOST_QUICK_NAMES = 300, 100  # each one is a search through every report
 MOST_MENTIONS = 20  # of one name, from the end of the report
 STEM = 6  # letters
 AROUND = 30  # characters in which to look for the words around a mention
@@ -31,8 +31,8 @@ LOOKALIKES = {"0": "[0Oo]", "1": "[1lI]"}  # as scanning or typing turns them ou
 Mentions = list[list[str]]  # of one report: the features of each class of each slot, with slots padded alike
 
 
-def has_names(target: Classes) -> bool:
-    return not target.label_type.is_binary and target.shares.size <= MOST_NAMES
+def has_names(target: Classes, *, quick: bool) -> bool:
+    return not target.label_type.is_binary and target.shares.size <= (MOST_QUICK_NAMES if quick else MOST_NAMES)
 
 
 def find_mentions(target: Classes, report: Report) -> Mentions:
@@ -59,9 +59,11 @@ class MentionModel:
     weights: np.ndarray
 
     @classmethod
-    def fit(cls, target: Classes, mentions: Sequence[Mentions], truth: np.ndarray) -> Self:
+    def fit(
+        cls, target: Classes, mentions: Sequence[Mentions], patients: Sequence[int | None], truth: np.ndarray
+    ) -> Self:
         rows = [row for own in mentions for row in own]
-        vocabulary = Vocabulary.from_rows(rows, fewest=3)
+        vocabulary = Vocabulary.from_rows(rows, [patient for patient in patients for _ in mentions[0]], fewest=3)
         features, is_right = vocabulary.counts(rows), truth[..., None] == np.arange(target.shares.shape[1])
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 
 from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
-from dragon_baseline.task.cases import Case
+from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.text.anchors import numerals_in
 from dragon_baseline.text.layout import Layout
@@ -111,8 +111,9 @@ class NumberModel:
         operations = choose_operations(reports, truth)
         options = [find_options(report, operations) for report in reports]
         rows = [_describe_numbers(*pair) for pair in zip(reports, options, strict=True)]
-        contexts = Vocabulary.from_rows((row for own in rows for row in own), fewest=3, most=30_000)
-        words = Vocabulary.from_rows(report.lower for report in reports)
+        patients = [case.patient for case, own in zip(train, rows, strict=True) for _ in own]
+        contexts = Vocabulary.from_rows([row for own in rows for row in own], patients, fewest=3, most=30_000)
+        words = Vocabulary.from_rows([report.lower for report in reports], patients_of(train))
         model = cls(target, layout, operations, contexts, words, np.zeros((target.slots, len(words.names) + 1)), [])
         bags, matrices = model._bags(reports), [contexts.counts(own) for own in rows]
         traits = [own.traits(target) for own in options]

@@ -4,7 +4,8 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from functools import partial
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from dragon_baseline.files import load_fields, save_fields
-from dragon_baseline.task.cases import Case
+from dragon_baseline.learners.features import find_shared
+from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.spans import runs_of
 from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
 from dragon_baseline.text.layout import Layout
@@ -49,7 +51,11 @@ class TagModel:
         factorised = [target.factorise(case) for case in train]
         states = [own[report.places] for (own, _), report in zip(factorised, reports, strict=True)]
         numbers = [own[report.places] for (_, own), report in zip(factorised, reports, strict=True)]
-        stretches = list(_training_stretches(reports, states, _by_case(guide, train)))
+        described = partial(_training_stretches, reports, states, _by_case(guide, train))
+        patients, shared = patients_of(train), None
+        if None not in patients:  # the features are made twice, as all of them at once would fill the memory
+            shared = find_shared((patients[case], chain.from_iterable(words)) for case, words, _ in described())
+        stretches = [(pycrfsuite.ItemSequence(_keep(words, shared)), own) for _, words, own in described()]
         fields = [_fit_field(stretches, group) for group in _group_bases(np.concatenate(states))]
         return cls(target, layout, fields, _fit_numbering(target, reports, states, numbers))
 
@@ -122,8 +128,8 @@ def _describe_words(report: Report, passages: Sequence[range], guide: sparse.csr
 
 def _training_stretches(
     reports: Sequence[Report], states: Sequence[np.ndarray], guides: Sequence[sparse.csr_array | None]
-) -> Iterator[tuple[pycrfsuite.ItemSequence, np.ndarray]]:
-    """Runs of passages: all that have an entity, and a random share of the others."""
+) -> Iterator[tuple[int, list[Features], np.ndarray]]:
+    """Runs of passages, each with the position of its case: all that have an entity, and a random share of the rest."""
     tagged = [
         np.array([(own[passage] != OUTSIDE).any() for passage in report.passages], dtype=bool)
         for report, own in zip(reports, states, strict=True)
@@ -132,12 +138,19 @@ def _training_stretches(
     telling = lengths[np.concatenate(tagged)].sum()
     share = max(BACKGROUND_WORDS, telling) / max(lengths.sum() - telling, 1)
     random = np.random.default_rng(0)
-    for report, own_states, has_entity, guide in zip(reports, states, tagged, guides, strict=True):
+    for case, (report, own_states, has_entity, guide) in enumerate(zip(reports, states, tagged, guides, strict=True)):
         runs = [report.passages[a:b] for a, b in runs_of(has_entity | (random.random(len(has_entity)) < share))]
         rows = iter(_describe_words(report, [passage for run in runs for passage in run], guide))
         for run in runs:
             states_of_run = own_states[run[0].start : run[-1].stop]
-            yield pycrfsuite.ItemSequence(list(islice(rows, len(states_of_run)))), states_of_run
+            yield case, list(islice(rows, len(states_of_run))), states_of_run
+
+
+def _keep(words: list[Features], shared: set[str] | None) -> list[Features]:
+    if shared is None:
+        return words
+    weighted = (own if isinstance(own, dict) else dict.fromkeys(own, 1.0) for own in words)
+    return [{name: weight for name, weight in own.items() if name in shared} for own in weighted]
 
 
 def _group_bases(states: np.ndarray) -> list[list[int]]:
