@@ -111,6 +111,7 @@ def test_predict_goes_on_from_a_partial_result(dragon, copy):
     first[0][0] = released[0]["fluid"] = {"ja": "nee", "nee": "ja"}[first[0][0]]  # shows that the row is not redone
     released[0]["probability"] = 1 - released[0]["probability"]
     partial.write_text("".join(f"{json.dumps(line)}\n" for line in (header, first, second)))
+    Path("predicted.jsonl").unlink()  # an interrupted run has no result yet
     dragon("predict", "models/yes-no-sparse", "new.csv", "predicted.jsonl")
     assert_kept(released, read("predicted.jsonl"))
 
@@ -122,6 +123,7 @@ def test_extract_goes_on_from_a_partial_result(dragon, copy):
     lines[1][1][0][0]["dropped_phrases"] = released.loc[0, "dropped_phrases"] = 999  # shows that it is not redone
     partial.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
     options = "--schema schema.toml --text text --llm models/yes-no-prompt/prompt/llm"
+    Path("extracted.csv").unlink()
     dragon("extract", "new.csv", "extracted.csv", *options.split())
     pd.testing.assert_frame_equal(pd.read_csv("extracted.csv")[released.columns], released)
 
