@@ -56,8 +56,8 @@ def run_kit(job: Job, plan: Plan) -> tuple[dict[str, list[Label]], dict[str, flo
 def compare(folder: Path, seed: int, system: str, options: argparse.Namespace) -> dict[str, Any]:
     job = read_job(folder)
     if options.cases:
-        train, validation = shuffle(job.train, 0), shuffle(job.validation, 0)
-        job = replace(job, train=train[: options.cases], validation=validation[: options.cases // 3])
+        train, held_out = shuffle(job.train, 0), shuffle(job.validation, 0)
+        job = replace(job, train=train[: options.cases], validation=held_out[: options.cases // 3])
     records = read_json(folder.parents[1] / "ground-truth" / f"{job.task.name}.json")
     truth = {record["uid"]: record[job.task.label_type.label_name] for record in records}
     known = read_json(file) if (file := folder.parents[1] / "scoring.json").is_file() else {}

@@ -42,7 +42,7 @@ class Focus:
     ) -> Self:
         rows = [row for report in reports for row in _describe_passages(report)]
         owner = np.repeat(np.arange(len(reports)), [len(report.passages) for report in reports])
-        vocabulary = Vocabulary.from_rows(rows, [cases[at].patient for at in owner], fewest=3)
+        vocabulary = Vocabulary.from_rows(rows, [cases[at].patient for at in owner.tolist()], fewest=3)
         features = vocabulary.counts(rows).sign()
         if isinstance(target, Classes):
             weights = _telling_features(features, owner, target.encode(cases))

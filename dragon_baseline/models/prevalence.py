@@ -20,7 +20,7 @@ ALIKE = 1.5  # the most that patients' mean numbers of reports may differ by, as
 class Prevalence(NamedTuple):
     label: str
     answer: str
-    count: int  # of the reports, or patients, that got this answer
+    answered: int  # how many reports, or patients, got this answer
     share: float
     corrected: Estimate | None  # None where the model is too weak, or too little tested, to correct for
 

@@ -234,7 +234,7 @@ def prevalence(estimates: Sequence[Prevalence], *, of_patients: bool = False) ->
         [
             one.label,
             one.answer,
-            f"{one.count:,}",
+            f"{one.answered:,}",
             f"{one.share:.1%}",
             percent(one.corrected) if one.corrected else "too uncertain",
         ]
