@@ -55,4 +55,4 @@ test-slurm: $(INSTALLED)
 
 # With PYTHON=/path/to/python, that interpreter's packages are used and no .venv is made.
 gpu-check: $(if $(PYTHON),,$(INSTALLED))
-	PYTHONPATH=$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH} USE_HUB_KERNELS=0 $(or $(PYTHON),$(BIN)/python) scripts/gpu_check.py
+	PYTHONPATH=$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH} USE_HUB_KERNELS=0 $(or $(PYTHON),$(BIN)/python) benchmarks/gpu_check.py

@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from dragon_baseline.drafts import PRIVATE_FOLDER, remove_abandoned_drafts, replacing
 from dragon_baseline.errors import InputError, errors_at
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SAMPLE_BYTES = 2**20
 LONGEST_LINE = 64 * 2**20
 
@@ -44,7 +44,7 @@ def make_private(folder: Path) -> None:
 
 
 def find_encoding(path: Path) -> str:
-    # Plain ASCII fits every encoding, so the first block that holds anything else decides.
+    """A table is never held in memory whole, so the first block that is not plain ASCII decides."""
     with path.open("rb") as file:
         sample = next((block for block in iter(partial(file.read, SAMPLE_BYTES), b"") if not block.isascii()), b"")
     if len(sample) == SAMPLE_BYTES:  # it may end within a character
@@ -54,11 +54,10 @@ def find_encoding(path: Path) -> str:
 
 
 def _encoding_of(content: bytes) -> str:
-    # The library's own ranking takes signs such as ± and µ for garbled text, so we only ask which encodings fit.
-    possible = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not possible:
+    # With its usual threshold, the library takes signs such as ± and µ for garbled text.
+    if (best := from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf).best()) is None:
         raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return min((match.encoding for match in possible), key=ENCODINGS.index)
+    return best.encoding
 
 
 def read_text(path: Path, *, most_bytes: int, encoding: str | None = None) -> str:

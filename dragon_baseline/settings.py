@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit, urlunsplit
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from dragon_baseline.errors import InputError
@@ -20,6 +20,7 @@ Names = Annotated[list[str], NoDecode]
 Precision = Literal["fp32", "fp16", "bf16"]
 # These variables are read too, but are no settings.
 OTHER_VARIABLES = ("DRAGON_SETTINGS", "DRAGON_LLM_KEY")
+REMOVED = {"frozen_layers"}  # which stored files and plans may still name
 
 
 class Settings(BaseSettings):
@@ -90,8 +91,6 @@ class Settings(BaseSettings):
     """Windows share an eighth of their tokens, up to 64."""
     layers: int | None = Field(default=None, ge=1)
     """Use only this many of the lower layers. By default all, unless the training cases are few or time is short."""
-    frozen_layers: int | None = Field(default=None, ge=0)
-    """Leave this many of the lower layers untrained."""
     focus: bool = True
     """When time is short, let the encoder skip the passages that matter least."""
     plain_fine_tuning: bool | None = None
@@ -152,6 +151,11 @@ class Settings(BaseSettings):
         if parts.username or parts.password or parts.query:  # the URL goes into logs and run.json
             raise ValueError("it must hold no key or password; put that in the variable DRAGON_LLM_KEY")
         return urlunsplit(parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in stored.items() if name not in REMOVED}
 
     @field_validator("guideline", "guideline_folder", mode="before")
     @classmethod
@@ -237,7 +241,7 @@ def _read_file(file: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{file}: the settings of a task go under a line [tasks.NAME], with the task's whole name")
     for place, table in {str(file): stored, **{f"{file}: [tasks.{name}]": own for name, own in tables.items()}}.items():
-        if unknown := sorted(table.keys() - Settings.model_fields.keys()):
+        if unknown := sorted(table.keys() - Settings.model_fields.keys() - REMOVED):
             raise InputError(f"{place}: unknown setting {unknown[0]!r}; there are {', '.join(Settings.model_fields)}")
     return stored, tables
 

@@ -8,7 +8,7 @@ from helpers import make_job
 from dragon_baseline.task.cases import labels_of
 from dragon_baseline.task.labels import LabelType, Metric, Scoring
 
-script = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "scripts/compare_settings.py")))
+script = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/compare_settings.py")))
 SAMPLES = [(f"{finding} of {size} mm", finding) for size in range(15) for finding in ("cyst", "tumour")]
 
 

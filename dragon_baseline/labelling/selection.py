@@ -10,7 +10,7 @@ from dragon_baseline.labelling.values import Value, is_empty
 from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords
 from dragon_baseline.tables.schema import Field
 
-# These were chosen on simulated readers; see `scripts/labelling/simulate.py --findings validation`.
+# These were chosen on simulated readers; see `benchmarks/labelling/simulate.py --findings validation`.
 KEYWORD_BONUS = 0.5  # for a report that has a field's words, though the model sees nothing in it
 OTHER_FIELDS = 0.4  # how much a report gains by also teaching the fields whose turn it is not
 RANDOM_EVERY = 4  # reports, as long as no field has a model

@@ -24,7 +24,7 @@ from dragon_baseline.models.figures import LabelFigures, measure, measure_whole_
 from dragon_baseline.models.folds import Folds
 from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.models.scores import score_slots
-from dragon_baseline.models.sheet import LabelSet, is_model_labelled, read_label_sets, with_not_stated
+from dragon_baseline.models.sheet import is_model_labelled, read_label_sets, with_not_stated
 from dragon_baseline.models.stated import StatedModel, learn_stated
 from dragon_baseline.models.suspects import Suspect, find_suspects, write_suspects
 from dragon_baseline.models.tested import Tested, cross_calibrate, fit_calibrations
@@ -35,7 +35,7 @@ from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.preparation import check_learners
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labelled import Columns, read_labelled
+from dragon_baseline.tables.labelled import Columns
 from dragon_baseline.tables.picked import find_targeted
 from dragon_baseline.tables.schema import Schema
 from dragon_baseline.tables.splits import find_groups
@@ -186,17 +186,12 @@ def _cut(
     table: Table, columns: Columns, schema: Schema | None, settings: Settings, recorded: FitPlan | Plan | None
 ) -> tuple[list[Folds], FitPlan]:
     """Read the labels and cut their folds, which finds all that is wrong with them before any training."""
+    label_sets = read_label_sets(table, columns, schema)
+    for line in (line for own in label_sets for line in own.labelled.labels.describe()):
+        logger.info(f"Label {line}")
     if isinstance(recorded, Plan):
-        label_set, settings = LabelSet(read_labelled(table, columns)), recorded.settings_with(settings)
-        plan = PartPlan(columns=label_set.labelled.labels.columns, jobs=[recorded], is_first_format=True)
-        recorded = FitPlan(seed=recorded.seed, parts=[plan])
-        label_sets = [label_set]
-    elif recorded and recorded.parts[0].is_first_format:
-        label_sets = [LabelSet(read_labelled(table, columns))]
-    else:
-        label_sets = read_label_sets(table, columns, schema)
-        for line in (line for own in label_sets for line in own.labelled.labels.describe()):
-            logger.info(f"Label {line}")
+        part = PartPlan(columns=label_sets[0].labelled.labels.columns, jobs=[recorded])
+        recorded = FitPlan(seed=recorded.seed, settings=recorded.settings, parts=[part])
     if recorded:
         if [own.labelled.labels.columns for own in label_sets] != [part.columns for part in recorded.parts]:
             raise InputError("The plan is for other label columns than these")
@@ -205,8 +200,7 @@ def _cut(
         raise InputError(f"The metric {settings.metric} cannot score any of these labels")
     plan_settings = settings.model_dump(mode="json", include={"metric", "epsilon"}, exclude_none=True)
     whole = FitPlan(seed=settings.seed or 0, parts=[]) if recorded is None else recorded
-    is_first_format = any(part.is_first_format for part in whole.parts)
-    all_folds = [Folds.cut(own, settings, whole.seed, as_first_format=is_first_format) for own in label_sets]
+    all_folds = [Folds.cut(own, settings, whole.seed) for own in label_sets]
     return all_folds, whole.model_copy(update={"settings": plan_settings})
 
 

@@ -13,7 +13,7 @@ from dragon_baseline.models.tested import Tested
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.labelled import Record
 from dragon_baseline.tables.labels import Labels
-from dragon_baseline.tables.splits import cross_folds, find_groups, split
+from dragon_baseline.tables.splits import cross_folds, find_groups
 from dragon_baseline.task.cases import Case, Job, Task, labels_of
 from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.labels import Scoring
@@ -45,8 +45,7 @@ class Folds:
     each: list[Fold]
 
     @classmethod
-    def cut(cls, label_set: LabelSet, settings: Settings, seed: int, *, as_first_format: bool = False) -> Self:
-        """`as_first_format` gives the one split that `fit` made then, which its recorded plans need."""
+    def cut(cls, label_set: LabelSet, settings: Settings, seed: int) -> Self:
         labelled, labels = label_set.labelled, label_set.labelled.labels
         groups = dict(zip((one.case.uid for one in labelled.records), find_groups(labelled).tolist(), strict=True))
 
@@ -54,17 +53,13 @@ class Folds:
             own = (record.case for part in parts for record in part if label_set.can_teach(record))
             return [replace(case, patient=groups[case.uid]) for case in own]
 
-        if as_first_format:
-            (validation, *rest), test = split(labelled, seed)
-            each = [Fold(cases(*rest), cases(validation), test)]
-        else:
-            parts, each = cross_folds(labelled, seed), []
-            for at, test in enumerate(parts):
-                others = cases(*parts[at + 1 :], *parts[:at])
-                # An eighth of the other patients is for validation, which makes a tenth of all.
-                chosen = set(list(dict.fromkeys(groups[case.uid] for case in others))[1::8])
-                train = [case for case in others if groups[case.uid] not in chosen]
-                each.append(Fold(train, [case for case in others if groups[case.uid] in chosen] or train, test))
+        parts, each = cross_folds(labelled, seed), []
+        for at, test in enumerate(parts):
+            others = cases(*parts[at + 1 :], *parts[:at])
+            # An eighth of the other patients is for validation, which makes a tenth of all.
+            chosen = set(list(dict.fromkeys(groups[case.uid] for case in others))[1::8])
+            train = [case for case in others if groups[case.uid] not in chosen]
+            each.append(Fold(train, [case for case in others if groups[case.uid] in chosen] or train, test))
         metric = settings.metric if settings.metric in labels.label_type.metrics else labels.metric
         everything = cases(labelled.records)
         scoring = choose_scoring(

@@ -58,7 +58,6 @@ class PartPlan(BaseModel):
     sparse: SparseSteps | None = None
     jobs: list[Plan] = []  # one for each fold that the other learners were tested on
     final_job: Plan | None = None
-    is_first_format: bool = False  # one job, on the split that `fit` made for a model in format 1
 
 
 class FoldRun(NamedTuple):
@@ -111,7 +110,6 @@ class PartTrainer:
             sparse=self.sparse.steps if self.sparse else None,
             jobs=list(map(carried_out, self.outcomes)),
             final_job=carried_out(self.final) if self.final else None,
-            is_first_format=bool(self.recorded and self.recorded.is_first_format),
         )
 
     def _seconds_left(self, folds: int = 0) -> float:

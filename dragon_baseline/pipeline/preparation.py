@@ -17,7 +17,6 @@ from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.sampling import Size, sample, shuffle, split_off_outsized
 from dragon_baseline.task.table import choose_scoring
 from dragon_baseline.text.layout import Layout
-from dragon_baseline.text.lexicon import TEXT_VERSION
 
 PROMPT_SHARE = 0.35  # of the time that the encoder would have had
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.15, 20
@@ -55,11 +54,8 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
     for oddity in target.oddities(train, validation):
         logger.warning(oddity)
 
-    text_version = recorded.text_version if recorded else TEXT_VERSION
-    if text_version < 3:  # an older plan also blends and decides as it did
-        target = replace(target, version=1)
     ordinary, outsized = split_off_outsized(validation)
-    if outsized and text_version > 1:  # the first release kept them, and its plans count on that
+    if outsized:
         logger.warning(f"{len(outsized)} validation cases are left out, as they are far longer than the others.")
         validation = ordinary
     characters = VALIDATION_CHARACTERS_PER_SECOND * settings.time_limit
@@ -68,7 +64,7 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
     if used < len(validation):
         logger.info(f"Choosing on {used} of the {len(validation)} validation cases, to save time")
         validation = shuffle(validation, seed)[:used]
-    layout = Layout.from_cases(task.label_type, train, text_version)
+    layout = Layout.from_cases(task.label_type, train)
     plan = Plan(
         task=task.name,
         label_type=task.label_type,

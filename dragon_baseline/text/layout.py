@@ -29,17 +29,17 @@ class Layout:
 
     def __post_init__(self) -> None:
         if not 1 <= self.version <= TEXT_VERSION or self.language not in LANGUAGES:
-            raise InputError(f"The model or plan is from a newer release: it needs text version {self.version}")
+            raise InputError(f"The model is from a newer release: it needs text version {self.version}")
 
     @classmethod
-    def from_cases(cls, label_type: LabelType, train: Sequence[Case], version: int = TEXT_VERSION) -> Self:
-        train = split_off_outsized(train)[0] if version > 1 else train
+    def from_cases(cls, label_type: LabelType, train: Sequence[Case]) -> Self:
+        train = split_off_outsized(train)[0]
         spread = train[:: max(len(train) // SAMPLE_CASES, 1)]
         sample = spread[: max(len(next(in_chunks(spread, SAMPLE_CHARACTERS))), FEWEST_REPORTS)]
         lengths: Counter[int] = Counter()
         for case in [] if label_type.is_tags else sample:
             lengths.update(dict(enumerate(map(len, case.parts))))
-        layout = cls(label_type.is_tags, max(lengths, key=lengths.__getitem__, default=0), [], [], version)
+        layout = cls(label_type.is_tags, max(lengths, key=lengths.__getitem__, default=0), [], [], TEXT_VERSION)
         reports = layout.reports(sample)
         if len(sample) >= FEWEST_REPORTS:
             tagged = [tagged_words(case.label) if label_type.is_tags else set() for case in sample]

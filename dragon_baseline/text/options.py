@@ -80,7 +80,7 @@ def choose_operations(reports: Sequence[Report], truth: np.ndarray) -> list[Oper
     numbers = [find_quantities(report) for report in reports]
     hits = {}
     for name, derive in DERIVATIONS.items():
-        if name == "total" and reports[0].version > 1:
+        if name == "total":  # only for saved models that have it
             continue
         values = [np.array([value for value, _, _ in derive(*pair)]) for pair in zip(reports, numbers, strict=True)]
         flat = np.concatenate([np.zeros(0), *(values[case] for case in cases)])

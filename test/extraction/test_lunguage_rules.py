@@ -309,6 +309,6 @@ def test_real_reports_against_their_mesh_codes(tmp_path):
     root = Path(__file__).parents[2]
     if not (source := root.parent / "shared/data/chest-xray/openi_reports.csv").exists():
         pytest.skip("needs the Open-i reports in ../shared")
-    script = runpy.run_path(str(root / "scripts/chest_xray/benchmark.py"))
+    script = runpy.run_path(str(root / "benchmarks/chest_xray/benchmark.py"))
     figures = script["score_lexicon"](script["half"](source, "development"), tmp_path)
     assert figures["five"] >= 0.95 and figures["fourteen"] >= 0.88 and figures["side"] >= 0.9

@@ -74,8 +74,8 @@ def test_precision_and_recall(desk, encoder, expected):
 
 
 def test_random_rows_score_as_they_did_in_the_package(desk):
-    """`scripts/lunguage_peer.py` runs lunguage-score 1.0.0 on these rows, and prints the expected figures."""
-    random_rows = runpy.run_path(str(Path(__file__).parents[2] / "scripts/lunguage_peer.py"))["random_rows"]
+    """`benchmarks/lunguage_peer.py` runs lunguage-score 1.0.0 on these rows, and prints the expected figures."""
+    random_rows = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/lunguage_peer.py"))["random_rows"]
     scores = score(desk, *random_rows(0, 100), "--as-package --encoder jaccard")
     figures = [own[name] for own in scores.values() for name in ("score", "precision", "recall")]
     recorded = [0.631962527, 0.647768339, 0.637717567, 0.622962205, 0.632763396, 0.620227318]

@@ -146,7 +146,7 @@ def test_in_the_image_a_model_that_cannot_be_loaded_leaves_the_next_its_turn(fit
         fit(model=models, drop_bad_models=True, strict=True)
 
 
-@pytest.mark.parametrize("settings", [{"lora": True}, {"frozen_layers": 1}, {"gradient_checkpointing": True}], ids=str)
+@pytest.mark.parametrize("settings", [{"lora": True}, {"gradient_checkpointing": True}], ids=str)
 def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, tmp_path):
     learner, trained = fit(**settings)
     assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
@@ -155,7 +155,7 @@ def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, 
     changed = [
         not torch.equal(b.output.dense.weight, a.output.dense.weight) for b, a in zip(before, after, strict=True)
     ]
-    assert changed == ["frozen_layers" not in settings, True]
+    assert changed == [True, True]
 
 
 @pytest.mark.parametrize("task", ["adhesion", "pdac_size_reg", "anonymisation"])

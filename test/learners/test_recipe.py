@@ -44,7 +44,7 @@ def probe(shape, workload, seconds, speed, *, is_tags=False, is_last_choice=Fals
 @pytest.mark.parametrize(("gpu", "precision"), [(T4, "fp16"), (A10G, "bf16"), (H100, "bf16")])
 def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
     recipe = plan(LARGE, LONG_REPORTS, gpu, 7200)
-    assert (recipe.layers, recipe.frozen_layers, recipe.window, recipe.focus_words) == (24, 0, 512, None)
+    assert (recipe.layers, recipe.window, recipe.focus_words) == (24, 512, None)
     assert (recipe.precision, recipe.lora, recipe.gradient_checkpointing) == (precision, False, False)
     assert 1e-5 <= recipe.learning_rate <= 3e-5
     assert recipe.train_cases == 1000

@@ -54,7 +54,7 @@ def test_answers_are_spelled_as_the_user_did_and_rest_on_the_right_passage(cyst_
     assert result.evidence[result.cyst == "Ja"].str.contains("cyst").all()
     assert_quotes_fit(frame, result)
     assert (cyst_model.score.value, cyst_model.score.reports) == (1, 60)
-    assert "whole examples" in (cyst_model.folder / "README.md").read_text()
+    assert "stand with 3 patients or more" in (cyst_model.folder / "README.md").read_text()
 
 
 def test_in_a_report_of_one_sentence_the_evidence_is_the_word_that_decides(cyst_model):

@@ -63,11 +63,10 @@ def test_stray_quotes_without_ids_or_around_a_page_line(tmp_path, logged_warning
     assert logged_warnings()[-1].endswith("Check their quotes: 2.")
 
 
-def test_stray_quotes_far_down_and_quoted_reports_in_one_file(tmp_path, logged_warnings):
-    rows = with_texts({700: '"Normal', 705: 'At 2"', 800: '"Site\tleft\nSize\t2"" wide"'}, ROWS * 30)
-    expected = with_texts({800: 'Site\tleft\nSize\t2" wide'}, rows)
-    assert read(save(tmp_path / "t.tsv", [COLUMNS, *rows], "\t")) == expected
-    assert logged_warnings()[0].endswith("is read as one line with its quotes: 702.")
+def test_a_stray_quote_far_down_gets_its_row(tmp_path):
+    rows = with_texts({700: '"Normal', 705: 'At 2"'}, ROWS * 30)
+    with pytest.raises(InputError, match="row 702: a quote is not closed"):
+        read(save(tmp_path / "t.tsv", [COLUMNS, *rows], "\t"))
 
 
 @pytest.mark.parametrize(

@@ -203,19 +203,12 @@ def test_a_short_report_takes_the_language_of_the_training_reports():
 
 def test_the_first_version_keeps_its_readings_and_a_later_one_is_refused():
     job = make_job(L.NUMBER, [("Een re-excisie, once 1.250.000", 0.0)])
-    layout = Layout.from_cases(L.NUMBER, job.train, version=1)
+    layout = replace(Layout.from_cases(L.NUMBER, job.train), version=1)
     (report,) = layout.reports(job.train)
     assert find_quantities(report.keep(range(len(report.words)))).values.tolist() == [1, 11, 1.25, 0]
     assert report.anchors.sides[-1] == RIGHT
     with pytest.raises(InputError, match="newer release"):
         replace(layout, version=TEXT_VERSION + 1)
-
-
-@pytest.mark.parametrize(("version", "is_chosen"), [(1, True), (2, False)])
-def test_only_the_first_version_adds_up_a_total(version, is_chosen):
-    reports = [Report.from_text(f"left (0/{3 + at % 7}), right (0/{20 + at})", version) for at in range(30)]
-    truth = np.array([[23.0 + at + at % 7] for at in range(30)])
-    assert (("total", 1.0) in choose_operations(reports, truth)) == is_chosen
 
 
 @pytest.mark.parametrize("numbers", [[0, 1, 2], [1, 2, 3]])

@@ -35,7 +35,7 @@ LARGE_MODEL_BYTES = 10 * 2**30
 SPARE_SHARE = 0.4  # of the last encoder's time; with less, another one is not worth starting
 UNLEARNED_LOSS = 0.95  # as a share of the loss of not reading the reports
 # Whoever sets one of these wants fine-tuning, however short the time is.
-FINE_TUNING_SETTINGS = ("epochs", "learning_rate", "batch_size", "layers", "frozen_layers", "plain_fine_tuning", "lora")
+FINE_TUNING_SETTINGS = ("epochs", "learning_rate", "batch_size", "layers", "plain_fine_tuning", "lora")
 
 
 class EncoderLearner(Learner):

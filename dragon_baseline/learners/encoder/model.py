@@ -53,7 +53,6 @@ class EncoderModel(nn.Module):
             length_multiple=recipe.length_multiple,
         )
         self.network.hints.requires_grad_(recipe.hints)
-        self.network.freeze_lower_layers(recipe.frozen_layers)
         width, build = self.network.width, build_probe if recipe.from_probe else build_head
         self.head: Head = build(reader.target, width, device, reader.operations)
         self.register_buffer("scaling", torch.ones(2, width) if recipe.from_probe else None)

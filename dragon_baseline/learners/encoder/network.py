@@ -10,7 +10,6 @@ from torch.utils.checkpoint import checkpoint
 
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
 from dragon_baseline.learners.encoder.hints import COLUMNS, ECHO, QUESTION_ECHOED, VALUES, embedding_rows
-from dragon_baseline.learners.encoder.pretrained import find_layers
 from dragon_baseline.runtime.device import Device, import_bitsandbytes
 
 # These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU.
@@ -50,12 +49,6 @@ class Network(nn.Module):
         for module in self.modules():
             module.training = mode and hasattr(module, "gradient_checkpointing")
         return self
-
-    def freeze_lower_layers(self, count: int) -> None:
-        """The hints stay as they are too, as their gradient would have to cross those layers."""
-        if count and (layers := find_layers(self.backbone)) is not None:
-            self.requires_grad_(False)
-            layers[count:].requires_grad_(True)
 
     def add_lora(self) -> None:
         import_bitsandbytes()

@@ -67,7 +67,6 @@ def base_recipe(budget: Budget, effort: Effort, hardware: Hardware, seed: int) -
 
 
 class Recipe(BaseRecipe):
-    frozen_layers: int = Field(ge=0)
     lora: bool
     gradient_checkpointing: bool
     train_cases: int = Field(ge=1)
@@ -92,8 +91,8 @@ class Recipe(BaseRecipe):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, stored: Any) -> Any:
-        """Recipes of earlier releases also name dropout and lower rates for lower layers, which gained nothing."""
-        cut = ("dropout", "layer_decay")
+        """Recipes of earlier releases also name three ways to train that gained nothing."""
+        cut = ("dropout", "layer_decay", "frozen_layers")
         return {name: own for name, own in stored.items() if name not in cut} if isinstance(stored, dict) else stored
 
 
@@ -112,7 +111,6 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
     return Recipe(
         **base_recipe(budget, effort, hardware, seed),
         from_probe=from_probe,
-        frozen_layers=min(settings.frozen_layers or 0, effort.layers - 1) if shape.can_be_cut else 0,
         lora=lora,
         gradient_checkpointing=checkpointing,
         # Cases that there is no time to train on are not worth tokenising either.

@@ -91,7 +91,7 @@ class ClassModel:
             best = int(np.argmin([chooser.loss(target.blend([p], chooser.weigh([p]))) for p in probabilities]))
             model.views[view], model.choices[view] = tried[best], strengths[best]
             best_probabilities.append(probabilities[best])
-        if layout.version > 2 and (MENTIONS_SHARE in choices if choices else has_names(target, quick=quick)):
+        if MENTIONS_SHARE in choices if choices else has_names(target, quick=quick):
             best_probabilities.append(model._fit_mentions(reports, patients, truth, validation, splits))
         names = [*SHARES, MENTIONS_SHARE][: len(best_probabilities)]
         model.shares = np.array([choices[name] for name in names]) if choices else chooser.weigh(best_probabilities)

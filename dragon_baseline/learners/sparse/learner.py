@@ -84,9 +84,8 @@ class SparseLearner(Learner):
     @cached_property
     def _cases(self) -> list[Case]:
         """The training cases in the order in which they are taken: at random, but outsized ones last."""
-        shuffled = shuffle(self.setup.train, self.setup.seed)
-        ordinary, outsized = split_off_outsized(shuffled)
-        return shuffled if self.setup.layout.version == 1 else ordinary + outsized
+        ordinary, outsized = split_off_outsized(shuffle(self.setup.train, self.setup.seed))
+        return ordinary + outsized
 
     @cached_property
     def _splitting_pace(self) -> float:

@@ -1,6 +1,6 @@
 """Have LibreOffice write a table's reports as PDF, Word and RTF, read them back, and time 1,000 PDFs of two pages.
 
-python scripts/read_documents.py TABLE FOLDER    # TABLE has the columns id and text
+python benchmarks/read_documents.py TABLE FOLDER    # TABLE has the columns id and text
 """
 
 import shutil

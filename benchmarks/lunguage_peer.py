@@ -1,7 +1,7 @@
 """Check `dragon evaluate --as-package` against lunguage-score on seeded random rows, and time both.
 
 pip install --no-deps --target PEER lunguage-score==1.0.0 && pip install matplotlib
-PYTHONPATH=PEER python scripts/lunguage_peer.py [ENCODER]
+PYTHONPATH=PEER python benchmarks/lunguage_peer.py [ENCODER]
 """
 
 import contextlib

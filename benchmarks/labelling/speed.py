@@ -1,6 +1,6 @@
 """Time `dragon label` on a large table: until the first report, and from each answer to the next report.
 
-python scripts/labelling/speed.py [--reports 100000] [--answers 200]
+python benchmarks/labelling/speed.py [--reports 100000] [--answers 200]
 
 The reports are the demo's, with its four fields. Answers only count once the trainer is at work.
 """

@@ -1,6 +1,6 @@
 """Tell whether one set of settings, or one checkout, scores higher than another. No test split is read.
 
-    python scripts/compare_settings.py SUITE --first a.toml --second b.toml --tasks 202,206
+    python benchmarks/compare_settings.py SUITE --first a.toml --second b.toml --tasks 202,206
 
 A task's training and validation cases are cut into folds. Each fold in turn is scored, after training and choosing on
 the others. Both sides get the same folds and seeds. The interval resamples the scored cases, so it leaves out the

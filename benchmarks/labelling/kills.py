@@ -1,6 +1,6 @@
 """Kill `dragon label` at random moments while answers arrive, and look for each answer that it acknowledged.
 
-python scripts/labelling/kills.py [--kills 50]
+python benchmarks/labelling/kills.py [--kills 50]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Score extraction on Open-i chest X-ray reports, with their MeSH codes as the truth.
 
-python scripts/chest_xray/benchmark.py REPORTS.csv OUTPUT [--half development] [--llm NAME [--reports N]]
+python benchmarks/chest_xray/benchmark.py REPORTS.csv OUTPUT [--half development] [--llm NAME [--reports N]]
 
 The table needs the columns uid, MeSH, findings and impression. Repeated reports are dropped, and the others alternate
 between a development half and a held-out half. Without --llm it scores the lexicon of `lunguage`. With it, it asks

@@ -1,6 +1,6 @@
 """Compare picked with random labels, with a simulated reader on Open-i chest X-ray reports.
 
-python scripts/labelling/simulate.py POOL.csv [--findings validation] [--seeds 5]
+python benchmarks/labelling/simulate.py POOL.csv [--findings validation] [--seeds 5]
 
 The reader answers by the reports' MeSH codes, through the real loop, on two thirds of the table. Models are scored on
 the other third. The selection was designed on the `validation` findings, and the `test` findings only measure it.
