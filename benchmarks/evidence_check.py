@@ -10,10 +10,10 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-from dragon_baseline.models.passages import Place, remove
 from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
+from dragon_baseline.text.places import Place, remove
 
 RANDOM_DRAWS = 10
 

@@ -22,8 +22,8 @@ from unittest import mock
 
 import pandas as pd
 
-from dragon_baseline.lunguage.rows import ATTRIBUTES
-from dragon_baseline.lunguage.scoring.similarity import WITHOUT_MODEL
+from dragon_baseline.studies.lunguage.rows import ATTRIBUTES
+from dragon_baseline.studies.lunguage.scoring.similarity import WITHOUT_MODEL
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MODES = {"single": "single", "sequential": "sequential_maira"}

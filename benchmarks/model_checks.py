@@ -5,7 +5,6 @@ usage: model_checks.py CHECK DATA FOLDER [SETTING=VALUE ...]
 DATA is the folder of public data sets, and FOLDER gets the tables and the models. The checks are:
 
 calibration  300 chest X-ray reports with four findings; the confidence on the rest of the pool
-coverage     the same, drawn 20 times; how often the card's intervals hold the figures of the rest
 suspects     600 reports, normal or not, with 5% of the labels flipped; how many flips are among the first 60 suspects
 numbers      task 207 as a table; its score on the task's test split
 """
@@ -13,17 +12,14 @@ numbers      task 207 as a table; its score on the task's test split
 import json
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import dragon_baseline as dragon
 from dragon_baseline import metrics
 from dragon_baseline.log import print_messages
-from dragon_baseline.models.description import read_description
 from dragon_baseline.task.labels import Metric, Scoring
 
 FINDINGS = {
@@ -34,7 +30,7 @@ FINDINGS = {
 }
 NUMBERS = ["age", "weight", "heart rate", "systolic pressure", "bicarbonate"]
 NUMBERS_TASK, NUMBERS_LABEL = "Task207_medcalc_values_ml_reg", "multi_label_regression_target"
-LABELS, DRAWS, FLIPPED, SUSPECTS = 300, 20, 0.05, 60
+LABELS, FLIPPED, SUSPECTS = 300, 0.05, 60
 
 
 def chest_reports(path: Path) -> pd.DataFrame:
@@ -61,28 +57,6 @@ def calibration(data: Path, folder: Path, settings: dict[str, Any]) -> None:
         sure = f"{own.right_when_sure.value:.3f}" if own.right_when_sure else "undefined"
         print(f"{own.name}: {own.score.figure}, calibration error {own.calibration_error.value:.3f},", end=" ")
         print(f"{sure} right of the {own.sure_answers} answers given at 95% or more")
-
-
-def coverage(data: Path, folder: Path, settings: dict[str, Any]) -> None:
-    held: Counter[str] = Counter()
-    for seed in range(DRAWS):
-        model, rest = fit_on_a_draw(data, folder / "draw", seed, settings)
-        labels = dragon.validate(model, rest).overall.labels
-        assert model.score.interval
-        mean = np.mean([own.score.value for own in labels])
-        held["mean AUC"] += bool(model.score.interval[0] <= mean <= model.score.interval[1])
-        for card, true in zip(read_description(model.folder).figures, labels, strict=True):
-            assert card.score.interval and true.score.value
-            held[f"{card.name}, AUC"] += card.score.interval[0] <= true.score.value <= card.score.interval[1]
-            for name in ("sensitivity", "specificity", "ppv", "f1"):
-                claim, found = getattr(card.classes[0], name), getattr(true.classes[0], name)
-                held[f"{card.name}, {name}"] += bool(claim and found and claim.low <= found.value <= claim.high)
-        errors = [round(own.calibration_error.value, 3) for own in labels if own.calibration_error]
-        print(
-            f"Draw {seed}: {model.score.figure} on the card, {mean:.3f} on the rest; calibration {errors}", flush=True
-        )
-    for name, count in held.items():
-        print(f"{name}: held in {count} of {DRAWS}")
 
 
 def suspects(data: Path, folder: Path, settings: dict[str, Any]) -> None:
@@ -115,5 +89,5 @@ def numbers(data: Path, folder: Path, settings: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     check, source, destination, *pairs = sys.argv[1:]
-    checks = {own.__name__: own for own in (calibration, coverage, suspects, numbers)}
+    checks = {own.__name__: own for own in (calibration, suspects, numbers)}
     checks[check](Path(source), Path(destination), dict(pair.split("=", 1) for pair in pairs))

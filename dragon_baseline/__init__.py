@@ -10,13 +10,24 @@ from typing import TYPE_CHECKING
 from dragon_baseline.errors import InputError
 
 if TYPE_CHECKING:
-    from dragon_baseline.api import Model, ReportClassifier, extract, fit, load, predict, validate
+    from dragon_baseline.api import Model, ReportClassifier, evaluate, extract, fit, load, predict, validate
     from dragon_baseline.main import DragonBaseline
 
 # The Hub's client reads this when it is imported, and child processes inherit it.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__all__ = ["DragonBaseline", "InputError", "Model", "ReportClassifier", "extract", "fit", "load", "predict", "validate"]
+__all__ = [
+    "DragonBaseline",
+    "InputError",
+    "Model",
+    "ReportClassifier",
+    "evaluate",
+    "extract",
+    "fit",
+    "load",
+    "predict",
+    "validate",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from os import PathLike, fspath
 from pathlib import Path
@@ -17,32 +17,41 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from dragon_baseline.answers.applying import answer_all, choose_table
+from dragon_baseline.answers.archive import Archive, ResultOptions
+from dragon_baseline.answers.table import ResultTable
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.request import extract_rows
+from dragon_baseline.evaluating.evaluation import evaluate_fields
+from dragon_baseline.evaluating.results import Evaluation
+from dragon_baseline.extraction.checked_rows import read_checked_rows
+from dragon_baseline.extraction.extractor import FieldExtractor
+from dragon_baseline.extraction.method import Method
+from dragon_baseline.extraction.request import ExtractionRequest
+from dragon_baseline.fields.columns import DecimalMark, LabelOptions
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import LUNGUAGE, Schema, built_in_name, load_schema
+from dragon_baseline.labelled.records import Columns
+from dragon_baseline.labelled.texts import TextMode
 from dragon_baseline.log import logger
-from dragon_baseline.models.description import read_description
 from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.fitting import check_model_folder, fit_table
-from dragon_baseline.models.predicting import PredictOptions, ReportRow, answer_in_chunks, text_columns
-from dragon_baseline.models.results import ResultLayout
+from dragon_baseline.models.predicting import prepare_predicting, text_columns
 from dragon_baseline.models.saved_model import SavedModel
-from dragon_baseline.models.scores import Score
 from dragon_baseline.models.validating import Validation, validate_table
+from dragon_baseline.scoring.scores import Score
 from dragon_baseline.settings import load_settings
-from dragon_baseline.tables.cells import DecimalMark
+from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.formats.records import as_cell
-from dragon_baseline.tables.labelled import Columns
-from dragon_baseline.tables.labels import Kind, LabelOptions
 from dragon_baseline.tables.report_cells import without_markup
-from dragon_baseline.tables.schema import load_schema
 from dragon_baseline.tables.table import Row, Table
-from dragon_baseline.tables.texts import TextMode
 
 Names = str | Sequence[str]
 Reports: TypeAlias = pd.DataFrame | Iterable[str]  # or a list, an array or a series of texts
 LabelKind = Literal["yes-no", "classes", "ordered", "number", "list", "entities"]
-Choice = TypeVar("Choice", bound=StrEnum)
+Option = TypeVar("Option", bound=StrEnum)
+DateOrderName = Literal["dmy", "mdy"]
 CHUNK = 256  # reports
+INDEX = "the frame's index"  # a column's name that no frame will have
 
 
 class Model:
@@ -50,31 +59,46 @@ class Model:
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.folder = folder.absolute()
-        self._description = read_description(folder)
+        self._saved = SavedModel(self.folder, load_settings(**settings))
+        self._description = self._saved.description
         self.score: Score = self._description.score
         self.scores: dict[str, Score] = {own.name: own.score for own in self._description.figures}
-        self._settings = load_settings(**settings)
-        self._opened: SavedModel | None = None
 
     def __repr__(self) -> str:
         return f"<Model in {self.folder}: {self.score}>"
 
-    def predict(self, frame: Reports, *, text: Names = (), evidence: bool = True, review: bool = False) -> pd.DataFrame:
-        """The columns of `dragon predict`, under the frame's own index. With entities, an index value repeats."""
-        PredictOptions(review=review).check(self._description)
-        index, names, reports = self._read(frame, text)
-        layout = ResultLayout(self._description, names, evidence, review)
-        chunks = answer_in_chunks(self._open(), map(ReportRow, range(len(reports)), reports), evidence=evidence)
-        rows = [(at, row) for chunk in chunks for (at, cells), found in chunk for row in layout.rows(cells, found)]
-        result = pd.DataFrame([row for _, row in rows], columns=layout.columns([]), index=index[[at for at, _ in rows]])
-        return result.astype({name: "Int64" for name in result if name.endswith(("evidence_start", "evidence_end"))})
+    def predict(
+        self,
+        frame: Reports,
+        *,
+        text: Names = (),
+        evidence: bool = True,
+        review: bool = False,
+        per: str | None = None,
+        date: str | None = None,
+        date_order: DateOrderName | None = None,
+        rules: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """The columns of `dragon predict`, under the frame's own index or with a row for each patient."""
+        names = text_columns(self._description, _listed(text))
+        frame, asked = _as_frame(frame, names), _result_options(review, per, date, date_order, rules)
+        table = self._table(frame, names)
+        return _answer(
+            prepare_predicting(self._saved, table, asked, text=names, id_column=INDEX, evidence=evidence), frame
+        )
 
     def predict_proba(self, frame: Reports, *, text: Names = ()) -> pd.DataFrame:
         """The calibrated chance of each class, in columns named (label, class). A report with no answer gets NaN."""
-        parts = [part for part in self._open().parts if any(slot.spellings for slot in part.part.labels.slots)]
+        parts = [part for part in self._saved.parts if any(slot.spellings for slot in part.part.labels.slots)]
         if not parts:
             raise InputError("This model predicts no classes. For numbers and entities, predict gives the confidence.")
-        index, _, reports = self._read(frame, text)
+        names = text_columns(self._description, _listed(text))
+        table, drift = self._table(frame := _as_frame(frame, names), names), Drift(self._saved.profile)
+        reports = [report.cells for report in Archive(table, names, INDEX, ResultOptions()).reports()]
+        for cells in reports:
+            drift.see(cells)
+        for warning in drift.warnings():
+            logger.warning(warning)
         written = [at for at, cells in enumerate(reports) if any(map(str.strip, cells))]
         chances: dict[tuple[str, str], np.ndarray] = {}
         for part in parts:
@@ -89,30 +113,13 @@ class Model:
                         for slot, _, own in columns
                     ]
             chances |= {(slot.name, slot.spellings[own]): values[:, at] for at, (_, slot, own) in enumerate(columns)}
-        return pd.DataFrame(chances, index=index)
-
-    def _open(self) -> SavedModel:
-        self._opened = self._opened or SavedModel(self.folder, self._settings)
-        return self._opened
+        return pd.DataFrame(chances, index=frame.index)
 
     def _table(self, frame: pd.DataFrame, text: Sequence[str]) -> Table:
         """Cells of RTF or HTML become plain text, unless the offsets of entities must count in them."""
-        table, description = _as_table(frame), self._description
+        table, description = _as_table(frame, indexed=True), self._description
         is_kept = description.is_first_format or any(part.labels.kind is Kind.ENTITIES for part in description.parts)
         return table if is_kept else without_markup(table, text_columns(description, text))
-
-    def _read(self, reports: Reports, text: Names) -> tuple[pd.Index, list[str], list[list[str]]]:
-        names = text_columns(self._description, _listed(text))
-        frame = _as_frame(reports, names)
-        table, drift = self._table(frame, names), Drift(self._open().profile)
-        text_at = list(map(table.find, names))
-        written = {number: [own[at] for at in text_at] for number, own in table.rows()}
-        cells = [written.get(number, [""] * len(names)) for number in range(1, len(frame) + 1)]
-        for own in cells:
-            drift.see(own)
-        for warning in drift.warnings():
-            logger.warning(warning)
-        return frame.index, [table.columns[at] for at in text_at], cells
 
 
 def fit(
@@ -129,6 +136,8 @@ def fit(
     missing: Names = (),
     decimal: Literal["point", "comma"] | None = None,
     unit: str | None = None,
+    empty_as: str | None = None,
+    tolerance: float | str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Model:
@@ -138,7 +147,7 @@ def fit(
     """
     started, chosen = time.monotonic(), load_settings(**settings)
     kind, mode = _choice(Kind, "type", type), _choice(TextMode, "text_as", text_as)
-    options = LabelOptions(_listed(missing), _choice(DecimalMark, "decimal", decimal), unit)
+    options = _label_options(missing, empty_as, tolerance, _choice(DecimalMark, "decimal", decimal), unit)
     check_model_folder(Path(folder), overwrite=overwrite)
     if not isinstance(frame, pd.DataFrame):
         frame, text = _beside(_as_frame(frame, ["text"]), label=label, group=group), "text"
@@ -157,9 +166,16 @@ def load(folder: str | PathLike[str], **settings: Any) -> Model:
 
 
 def predict(
-    model: Model | str | PathLike[str], frame: Reports, *, text: Names = (), evidence: bool = True, review: bool = False
+    model: Model | str | PathLike[str],
+    frame: Reports,
+    *,
+    text: Names = (),
+    evidence: bool = True,
+    review: bool = False,
+    **patients: Any,
 ) -> pd.DataFrame:
-    return _as_model(model).predict(frame, text=text, evidence=evidence, review=review)
+    """As `Model.predict`."""
+    return _as_model(model).predict(frame, text=text, evidence=evidence, review=review, **patients)
 
 
 def validate(
@@ -171,11 +187,34 @@ def validate(
     group: str | None = None,
     by: Names = (),
     missing: Names = (),
+    empty_as: str | None = None,
+    tolerance: float | str | None = None,
 ) -> Validation:
     """Score a model on labelled reports. The result has the fields of `dragon validate --json`."""
-    columns = Columns(_listed(text), _listed(label), group=group, options=LabelOptions(_listed(missing)))
+    columns = Columns(_listed(text), _listed(label), group=group, options=_label_options(missing, empty_as, tolerance))
     model = _as_model(model)
-    return validate_table(model._open(), model._table(frame, columns.text), columns, _listed(by))
+    return validate_table(model._saved, model._table(frame, columns.text), columns, _listed(by))
+
+
+def evaluate(
+    truth: pd.DataFrame,
+    *results: pd.DataFrame,
+    schema: str | PathLike[str] | None = None,
+    id: str | None = None,
+    group: str | None = None,
+    by: Names = (),
+    missing: Names = (),
+    empty_as: str | None = None,
+    tolerance: float | str | None = None,
+) -> Evaluation:
+    """Score results of `predict` or `extract`. Rows are matched by the column `id`, or else by the index."""
+    if not results:
+        raise InputError("Give at least one result to score")
+    names = ["truth", *(f"result {number}" for number in range(1, len(results) + 1))]
+    tables = [_as_table(own, name, indexed=True) for name, own in zip(names, [truth, *results], strict=True)]
+    columns = Columns([], [], id or INDEX, group, options=_label_options(missing, empty_as, tolerance))
+    fields = _fields_schema(schema) if schema else None
+    return evaluate_fields(Path(schema or "predictions").stem, fields, tables, columns, _listed(by))
 
 
 def extract(
@@ -184,21 +223,20 @@ def extract(
     *,
     text: Names = "text",
     examples: pd.DataFrame | None = None,
+    review: bool = False,
+    per: str | None = None,
+    date: str | None = None,
+    date_order: DateOrderName | None = None,
+    rules: Mapping[str, str] | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Fill a schema's fields with no training. Gives the columns of `dragon extract --probabilities`, by index."""
-    frame = _as_frame(frame, _listed(text))
-    table = without_markup(_as_table(frame), _listed(text))
-    checked = None if examples is None else without_markup(_as_table(examples), _listed(text))
-    text_at = list(map(table.find, _listed(text)))
-    written = {number: [cells[at] for at in text_at] for number, cells in table.rows()}
-    # With an id, a report that is empty keeps its row.
-    numbered = [Row(n, [*written.get(n, [""] * len(text_at)), str(n)]) for n in range(1, len(frame) + 1)]
-    reports = Table(table.source, [*(table.columns[at] for at in text_at), "id"], lambda: numbered)
-    columns, rows = extract_rows(
-        reports, fspath(schema), load_settings(**settings), text=_listed(text), examples=checked
-    )
-    return pd.DataFrame(list(rows), columns=columns, index=frame.index).drop(columns="id")
+    """Fill a schema's fields with no training. Gives the columns of `dragon extract`, as `predict` does its own."""
+    names, fields, chosen = _listed(text), _fields_schema(schema), load_settings(**settings)
+    frame, asked = _as_frame(frame, names), _result_options(review, per, date, date_order, rules)
+    archive = Archive(without_markup(_as_table(frame, indexed=True), names), names, INDEX, asked)
+    checked = [] if examples is None else read_checked_rows(without_markup(_as_table(examples), names), fields, names)
+    request = ExtractionRequest(fspath(schema), fields, names, Method(seed=chosen.seed or 0), chosen, checked)
+    return _answer(choose_table(FieldExtractor(request, archive.text_columns), archive), frame)
 
 
 class ReportClassifier(ClassifierMixin, BaseEstimator):
@@ -263,6 +301,38 @@ class ReportClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _answer(table: ResultTable, frame: pd.DataFrame) -> pd.DataFrame:
+    answered = table.combine(answer_all(table.source, table.archive))
+    rows = [(one.report.row.number - 1, row) for one in answered for row in table.rows(one)]
+    result = pd.DataFrame([row for _, row in rows], columns=table.columns)
+    if INDEX in result:
+        result = result.drop(columns=INDEX).set_axis(frame.index[[position for position, _ in rows]])
+    return result.astype({name: "Int64" for name in result if name.endswith(("evidence_start", "evidence_end"))})
+
+
+def _result_options(
+    review: bool, per: str | None, date: str | None, date_order: str | None, rules: Mapping[str, str] | None
+) -> ResultOptions:
+    pairs = [f"{name}={rule}" for name, rule in (rules or {}).items()]
+    return ResultOptions(review, False, per, date, _choice(DateOrder, "date_order", date_order), pairs)
+
+
+def _label_options(
+    missing: Names,
+    empty_as: str | None,
+    tolerance: float | str | None,
+    decimal: DecimalMark | None = None,
+    unit: str | None = None,
+) -> LabelOptions:
+    return LabelOptions(_listed(missing), decimal, unit, empty_as, None if tolerance is None else str(tolerance))
+
+
+def _fields_schema(schema: str | PathLike[str]) -> Schema:
+    if built_in_name(fspath(schema)) == LUNGUAGE:
+        raise InputError(f"The schema {LUNGUAGE} has several rows for a report, so use the command dragon for it")
+    return load_schema(fspath(schema))
+
+
 def _as_model(model: Model | str | PathLike[str]) -> Model:
     return model if isinstance(model, Model) else load(model)
 
@@ -271,7 +341,7 @@ def _listed(names: Names | Iterable[Any]) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
 
 
-def _choice(choices: type[Choice], name: str, value: str | None) -> Choice | None:
+def _choice(choices: type[Option], name: str, value: str | None) -> Option | None:
     if value is not None and value not in list(choices):
         raise InputError(f"There is no {name} {value!r}; choose from {', '.join(choices)}")
     return None if value is None else choices(value)
@@ -312,9 +382,12 @@ def _beside(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
     return frame.assign(**given)
 
 
-def _as_table(frame: pd.DataFrame) -> Table:
-    def read() -> Iterator[Row]:
-        for number, values in enumerate(frame.itertuples(index=False, name=None), start=1):
-            yield Row(number, ["" if value is pd.NA or value is pd.NaT else as_cell(value) for value in values])
+def _as_table(frame: pd.DataFrame, name: str = "The data frame", *, indexed: bool = False) -> Table:
+    """With the index as its first column, a row that is empty is kept."""
 
-    return Table("The data frame", [str(name) for name in frame.columns], read)
+    def read() -> Iterator[Row]:
+        for number, values in enumerate(frame.itertuples(index=indexed, name=None), start=1):
+            cells = ["" if value is pd.NA or value is pd.NaT else as_cell(value) for value in values]
+            yield Row(number, [cells[0].strip() or str(number), *cells[1:]] if indexed else cells)
+
+    return Table(name, [*[INDEX] * indexed, *map(str, frame.columns)], read)

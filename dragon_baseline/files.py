@@ -1,9 +1,10 @@
 """Files that are written whole or not at all, and that never run code when they are read."""
 
+import hashlib
 import json
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -106,3 +107,12 @@ def save_fields(stem: Path, **fields: Any) -> None:
 def load_fields(stem: Path) -> dict[str, Any]:
     with np.load(stem.with_suffix(".npz"), allow_pickle=False) as arrays:
         return {**json.loads(stem.with_suffix(".json").read_bytes()), **arrays}
+
+
+def fingerprint(parts: Iterable[object]) -> tuple[str, int]:
+    """A key for a stream of JSON values, and how many there were."""
+    digest, count = hashlib.sha256(), 0
+    for part in parts:
+        digest.update(json.dumps(part).encode())
+        count += 1
+    return digest.hexdigest(), count

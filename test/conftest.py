@@ -4,6 +4,9 @@ import signal
 
 import pytest
 from hypothesis import settings
+from sheets import SCHEMA, reports, study
+
+import dragon_baseline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -80,3 +83,19 @@ def stump(tmp_path_factory):
     from language_models import write_stump
 
     return write_stump(tmp_path_factory.mktemp("stump"))
+
+
+@pytest.fixture(scope="session")
+def cyst_model(tmp_path_factory):
+    return dragon_baseline.fit(reports(), tmp_path_factory.mktemp("cyst"), text="text", label="cyst", learners="sparse")
+
+
+@pytest.fixture(scope="session")
+def study_model(tmp_path_factory):
+    """One model for a sheet with every kind of field. Some cells are empty, and one label is wrong."""
+    folder, frame = tmp_path_factory.mktemp("study"), study()
+    frame.loc[50:, "side"] = ""
+    frame.loc[9, "cyst"] = "Nee"
+    (folder / "schema.toml").write_text(SCHEMA)
+    options = {"text": "text", "schema": folder / "schema.toml", "group": "patient", "learners": "sparse"}
+    return dragon_baseline.fit(frame, folder / "model", **options)

@@ -16,8 +16,10 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from dragon_baseline.extraction.scoring.statistics import Detection
-from dragon_baseline.lunguage.sites import BOTH, LEFT, RIGHT, side_of
+import numpy as np
+
+from dragon_baseline.scoring.rates import rate
+from dragon_baseline.studies.lunguage.sites import BOTH, LEFT, RIGHT, side_of
 
 FIVE = {
     "cardiomegaly": ["Cardiomegaly"],
@@ -91,9 +93,11 @@ def score_lexicon(reports: Rows, output: Path) -> dict[str, float]:
     pairs |= {"five": [p for n in FIVE for p in pairs[n]], "fourteen": [p for own in pairs.values() for p in own]}
     figures = {}
     for name, own in pairs.items():
-        found = Detection.from_pairs(own)
+        is_true, is_said = np.array(own, dtype=bool).reshape(-1, 2).T
+        found = rate(name, is_true, is_said, np.arange(len(own)))
         figures[name] = found.f1.value if found.f1 else float("nan")
-        print(f"{name:17} TP {found.tp:3}  FP {found.fp:3}  FN {found.fn:3}  F1 {figures[name]:.3f}")
+        counts = f"TP {found.true_positives:3}  FP {found.false_positives:3}  FN {found.false_negatives:3}"
+        print(f"{name:17} {counts}  F1 {figures[name]:.3f}")
     sides = []
     for report, finding in ((report, finding) for report in reports for finding in HEADINGS):
         coded = {part for code in codes(report, finding) for part in code} & {LEFT, RIGHT, BOTH}

@@ -24,8 +24,8 @@ from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.reading.cascade import Cascade
 from dragon_baseline.extraction.reading.networks import SmallModels
 from dragon_baseline.extraction.reports import ClinicalReport
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.settings import load_settings
-from dragon_baseline.tables.schema import Schema
 
 HERE = Path(__file__).parent
 FINDINGS = {
@@ -48,7 +48,7 @@ def dragon(result: Path, *arguments: object) -> None:
 
 def extract(reports: pd.DataFrame, result: Path, *flags: object) -> pd.DataFrame:
     reports.to_csv(table := result.with_suffix(".reports.csv"), index=False)
-    dragon(result, "extract", table, result, "--probabilities", *flags)
+    dragon(result, "extract", table, result, *flags)
     return pd.read_csv(result, dtype=str)
 
 
@@ -59,7 +59,7 @@ def score_table(folder: Path, output: Path, halves: list[str]) -> None:
         result = extract(reports.iloc[HALVES.index(half) :: 2], output / f"{half}.csv", *flags).set_index("id")
         for row, name, value in truth.melt("id").dropna().query("id in @result.index").to_numpy():
             own = result.loc[row]
-            cells.append((half, name, value, own[name] == value, float(own[f"{name}_probability"])))
+            cells.append((half, name, value, own[name] == value, float(own[f"{name}_confidence"])))
     whole = pd.DataFrame(cells, columns=["half", "field", "truth", "right", "probability"])
     for half, own in [*whole.groupby("half"), ("all", whole)]:
         ranked = own.sample(frac=1, random_state=0).sort_values("probability", ascending=False, kind="stable").right

@@ -14,13 +14,16 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.fields.yes_no import YesNo
 from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.loop import Loop
 from dragon_baseline.labelling.scores import score_field
-from dragon_baseline.labelling.study import Answer, Step, Study, create_study
+from dragon_baseline.labelling.study import Reading, Step, Study, create_study
 from dragon_baseline.labelling.trainer import Trainer, training_labels
 from dragon_baseline.labelling.words import Batch
-from dragon_baseline.tables.schema import Field, FieldType, Schema
+from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.table import Row, Table
 
 FINDINGS = {
@@ -77,7 +80,10 @@ def simulate(reports: Labelled, folder: Path, seed: int) -> tuple[dict[str, list
 
     def f1(name: str, model: QuickModel) -> float:
         guesses = [guess.value for guess in model.guess(tested)]
-        estimate = score_field(model.type, [labels[name] for _, labels in held_out], guesses).estimate
+        estimate = score_field(
+            YesNo.of(name),
+            [Pair(labels[name], Answer(guess)) for (_, labels), guess in zip(held_out, guesses, strict=True)],
+        ).estimate
         return estimate.value if estimate else 0.0
 
     rows = [Row(number, [text]) for number, (text, _) in enumerate(pile)]
@@ -85,14 +91,14 @@ def simulate(reports: Labelled, folder: Path, seed: int) -> tuple[dict[str, list
     scores, truth = {}, dict(pile)
     with closing(Study(folder)) as study:
         loop, trainer = Loop(study), Trainer(study)
-        loop.set_fields(Schema(fields={n: Field(type=FieldType.YES_NO, description=n) for n in names}), "simulated")
+        loop.set_fields(Schema(fields={n: YesNo.of(n) for n in names}), "simulated")
         for size in PICKED:
             while len(training_labels(study, names[0])) < size:
                 if len(study.answers) % ANSWERS_PER_ROUND == 0:
                     loop.advice = trainer.advise()
                 view = loop.next_report("simulated")
                 assert view
-                loop.answer(Answer(view.id, "simulated", Step.LABEL, dict(truth[view.text])))
+                loop.answer(Reading(view.id, "simulated", Step.LABEL, dict(truth[view.text])))
             models = trainer.advise().models
             scores[f"{size} picked ({len(study.answers)} read)"] = [f1(name, models[name]) for name in names]
         intervals = []
@@ -103,7 +109,7 @@ def simulate(reports: Labelled, folder: Path, seed: int) -> tuple[dict[str, list
     for size in RANDOM:
         batch = Batch.of([text for text, _ in pile[:size]])
         scores[f"{size} random"] = [
-            f1(name, QuickModel.fit(model.type, model.keywords, batch, [labels[name] for _, labels in pile[:size]]))
+            f1(name, QuickModel.fit(model.kind, model.keywords, batch, [labels[name] for _, labels in pile[:size]]))
             for name, model in models.items()
         ]
     return scores, intervals

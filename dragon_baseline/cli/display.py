@@ -11,6 +11,9 @@ from rich.table import Table
 
 from dragon_baseline.errors import printable
 from dragon_baseline.log import Printer, handled_by, print_messages
+from dragon_baseline.scoring.summary import Topic
+
+MOST_PRINTED_ROWS = 40
 
 
 class TerminalPrinter(Printer):
@@ -55,6 +58,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*map(printable, row))
     _console().print(table)
+
+
+def print_topics(topics: Iterable[Topic]) -> None:
+    for title, paragraphs, header, rows in topics:
+        if rows or paragraphs:
+            print_lines("", title, *filter(None, paragraphs))
+        if rows:
+            print_table(header, rows[:MOST_PRINTED_ROWS])
+        if len(rows) > MOST_PRINTED_ROWS:
+            print_lines(f"And {len(rows) - MOST_PRINTED_ROWS:,} more rows, which --html shows.")
 
 
 def _console() -> Console:

@@ -6,25 +6,22 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import print_lines, print_table
-from dragon_baseline.cli.tables import reads_labels, reads_table
+from dragon_baseline.cli.display import print_lines, print_topics
+from dragon_baseline.cli.tables import By, Group, JsonFile, reads_labels, reads_table
 from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.examples.folder import MAKERS, write_example
-from dragon_baseline.extraction.scoring.evaluation import evaluate_fields
-from dragon_baseline.extraction.scoring.matching import has_own_answers
-from dragon_baseline.extraction.scoring.summary import summarise
+from dragon_baseline.evaluating.evaluation import evaluate_fields, evaluate_rows
+from dragon_baseline.evaluating.matching import has_own_answers
+from dragon_baseline.evaluating.summary import summarise
+from dragon_baseline.fields.columns import LabelOptions
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import BUILT_IN, LUNGUAGE, built_in_name, load_schema
 from dragon_baseline.files import write_json
+from dragon_baseline.labelled.records import Columns
 from dragon_baseline.log import print_messages
-from dragon_baseline.lunguage import example as lunguage_example
-from dragon_baseline.lunguage.scoring.evaluation import evaluate_rows
 from dragon_baseline.pages.evaluation import write_evaluation_page
-from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.studies.examples import write_example
 from dragon_baseline.tables.reading import ReadOptions, open_table
-from dragon_baseline.tables.schema import BUILT_IN, LUNGUAGE, FieldType, built_in_name, load_schema
-from dragon_baseline.tables.writing import check_destination
-
-LONGEST_LISTING = 30
-PAGE_SUFFIXES = (".html", ".htm")
+from dragon_baseline.tables.writing import PAGE_SUFFIXES, check_destination
 
 commands = Typer()
 
@@ -46,18 +43,20 @@ def evaluate(
     ] = None,
     schema: Annotated[
         str | None,
-        Option(metavar="NAME_OR_FILE", help=f"{', '.join(BUILT_IN)}, or a TOML file. A result of predict needs none."),
+        Option(metavar="NAME_OR_FILE", help=f"{', '.join(BUILT_IN)}, or a TOML file. A result of the kit needs none."),
     ] = None,
     id_name: Annotated[
         str | None, Option("--id", metavar="COL", help="The truth's column of ids.  [default: the result's first]")
     ] = None,
+    group: Group = None,
+    by: By = None,
     raters: Annotated[bool, Option("--raters", help="Show Cohen's kappa and the disagreements.")] = False,
     encoder: Annotated[
         list[str] | None, Option(metavar="NAME", help="lunguage: one or two models, or jaccard or exact. Can repeat.")
     ] = None,
     sections: Annotated[list[str] | None, Option(metavar="NAMES", help="lunguage: of hist, find and impr.")] = None,
     as_package: Annotated[bool, Option("--as-package", help="lunguage: as lunguage-score 1.0.0 computes it.")] = False,
-    json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures.")] = None,
+    json_file: JsonFile = None,
     html: options.HtmlFile = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -65,7 +64,9 @@ def evaluate(
     loaded, is_lunguage = load_schema(schema) if schema else None, built_in_name(schema or "") == LUNGUAGE
     if (encoder or sections or as_package) and not is_lunguage:
         raise InputError(f"--encoder, --sections and --as-package are only for --schema {LUNGUAGE}")
-    if raters and not (loaded and loaded.named(FieldType.YES_NO)):
+    if is_lunguage and (group or by):
+        raise InputError(f"--group and --by are not for --schema {LUNGUAGE}")
+    if raters and not (loaded and loaded.named(Kind.YES_NO)):
         raise InputError(
             f"--raters is for yes/no fields, and {schema} has none" if schema else "--raters needs --schema"
         )
@@ -76,24 +77,23 @@ def evaluate(
         wanted = ["study_id", "dx_status"] if is_lunguage else list(loaded.fields if loaded else [])
         gold = open_table(truth, wanted, reading)
         if not results and not has_own_answers(gold):
-            raise InputError(f"{truth} is no result of predict --keep-columns, so name a RESULT to score against it")
+            raise InputError(f"{truth} is no result with --keep-columns, so name a RESULT to score against it")
         tables = [gold, *([open_table(result, wanted) for result in results or []] or [gold])]
         if is_lunguage:
             encoders, chosen = options.listed(encoder), options.listed(sections)
             evaluation = evaluate_rows(tables, encoders, chosen, flags.load(), as_package=as_package)
         else:
-            evaluation = evaluate_fields(Path(schema or "predictions").stem, loaded, tables, id_name, labelling)
+            evaluation = evaluate_fields(
+                Path(schema or "predictions").stem,
+                loaded,
+                tables,
+                Columns([], [], id_name, group, options=labelling),
+                by or [],
+            )
     print_lines(f"Reports: {evaluation.reports:,}")
-    for block in summarise(evaluation, raters=raters):
-        print_lines("", block.title)
-        shown = block.rows[:LONGEST_LISTING] if block.is_listing else block.rows
-        if shown:
-            print_table(block.header, shown)
-        if more := len(block.rows) - len(shown):
-            print_lines(f"{more:,} more are in --json and --html.")
-        print_lines(block.note)
+    print_topics(summarise(evaluation, raters=raters))
     if json_file:
-        write_json(json_file, evaluation.to_json(), indent=2, private=True)
+        write_json(json_file, evaluation.model_dump(), indent=2, private=True)
     if html:
         write_evaluation_page(html, evaluation, raters=raters)
 
@@ -107,6 +107,5 @@ def example(
     seed: Annotated[int, Option(min=0, help="Another seed gives other reports.")] = 0,
 ) -> None:
     """Write invented reports with their truth, to try extract and evaluate on."""
-    makers = MAKERS | {LUNGUAGE: lunguage_example.make_tables}
-    paths = write_example(schema, folder, makers, reports=reports, language=language.lower(), seed=seed)
+    paths = write_example(schema, folder, reports=reports, language=language.lower(), seed=seed)
     print_lines(f"Wrote {', '.join(path.name for path in paths)} to {folder}")

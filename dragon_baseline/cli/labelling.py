@@ -6,21 +6,25 @@ import threading
 import webbrowser
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines
-from dragon_baseline.cli.tables import Group, Type, reads_labels, reads_table
+from dragon_baseline.cli.tables import Group, Type, reads_labels, reads_table, writes_result
 from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.fields.columns import LabelOptions
+from dragon_baseline.fields.schema import load_schema
 from dragon_baseline.log import print_messages
+from dragon_baseline.pages.answers import write_answers_page
 from dragon_baseline.pages.page import write_page
-from dragon_baseline.tables.labels import LabelOptions
 from dragon_baseline.tables.reading import ReadOptions, open_table
-from dragon_baseline.tables.schema import load_schema
-from dragon_baseline.tables.writing import check_destination
+from dragon_baseline.tables.writing import PAGE_SUFFIXES, check_destination
 
 SchemaFile = Annotated[
     str | None, Option("--schema", metavar="FILE", help="The fields with their guidelines, in TOML.")
@@ -34,10 +38,12 @@ commands = Typer()
 @options.trains
 @reads_table
 @reads_labels
+@writes_result
 def label(
     flags: options.SettingFlags,
     reading: ReadOptions,
     labelling: LabelOptions,
+    asked: ResultOptions,
     source: Annotated[
         str | None, Argument(metavar="REPORTS", help="A table of reports. Leave it out to go on with a study.")
     ] = None,
@@ -50,16 +56,19 @@ def label(
     port: Annotated[int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8642, or a free one]")] = None,
     browser: Annotated[bool, Option(help="Open the link in a browser.")] = True,
     demo: Annotated[bool, Option("--demo", help="Try it on invented reports. Name a STUDY to keep the work.")] = False,
+    html: options.HtmlFile = None,
 ) -> None:
     """Label reports in your browser, while a model learns and asks for those that teach it most.
 
-    The flags for training apply to the last step, which trains the full model.
+    The flags for training and for the result apply to the last step, Finish. Its sheet always keeps your columns.
     """
     with needs_extra("labelling"):
         import xlsxwriter  # noqa: F401  (or the sheet would fail after all the work)
 
         from dragon_baseline.labelling.server import Server
     from dragon_baseline.labelling import demo as invented
+    from dragon_baseline.labelling.finishing import FinishOptions
+    from dragon_baseline.labelling.sheet import open_archive
     from dragon_baseline.labelling.study import STUDY_FILE, create_study
     from dragon_baseline.labelling.values import check_types
     from dragon_baseline.labelling.workspace import Workspace
@@ -73,6 +82,11 @@ def label(
         raise InputError("--demo brings its own reports; name at most a STUDY")
     if not demo and (not folder or (source and not text)):
         raise InputError("Run: dragon label REPORTS STUDY --text COL. To look around first: dragon label --demo")
+    if html:
+        check_destination(html, filter(None, [source]), PAGE_SUFFIXES, overwrite=False)
+    finish = FinishOptions(
+        settings, replace(asked, keep_columns=False), partial(write_answers_page, html) if html else None
+    )
     with ExitStack() as stack:
         stack.enter_context(print_messages())
         folder = folder.expanduser() if folder else Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo")
@@ -83,12 +97,13 @@ def label(
             schema = schema or invented.SCHEMA
         elif is_new and table:
             create_study(folder, table, text, id_column, group, seed=settings.seed)
-        workspace = stack.enter_context(closing(Workspace(folder, settings, labelling, reader or getpass.getuser())))
+        workspace = stack.enter_context(closing(Workspace(folder, finish, labelling, reader or getpass.getuser())))
         if table and not is_new and not workspace.study.holds(table, text):
             raise InputError(
                 f"{folder}: it was made from another table, or other text columns. "
                 f"Name a new STUDY, or go on with its own reports: dragon label {folder}"
             )
+        open_archive(workspace.study, finish.result)  # A wrong column is refused now, and not at the last step.
         if schema:
             workspace.loop.set_fields(schema, workspace.reader)
         server, about = Server(workspace, port), workspace.study.about

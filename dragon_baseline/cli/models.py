@@ -7,33 +7,47 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from dragon_baseline.answers.applying import write_result
+from dragon_baseline.answers.archive import ResultOptions
+from dragon_baseline.answers.reading import join_labels
+from dragon_baseline.answers.table import NOTE
 from dragon_baseline.cli import options
-from dragon_baseline.cli.display import print_lines, print_table, show_messages
-from dragon_baseline.cli.tables import Group, Order, Seed, Text, TextAs, Type, reads_labels, reads_table
+from dragon_baseline.cli.display import print_lines, print_topics, show_messages
+from dragon_baseline.cli.tables import (
+    By,
+    Group,
+    JsonFile,
+    Order,
+    ResultFile,
+    Seed,
+    Text,
+    TextAs,
+    Type,
+    reads_labels,
+    reads_table,
+    writes_result,
+)
+from dragon_baseline.fields.columns import LabelOptions
+from dragon_baseline.fields.schema import load_schema
 from dragon_baseline.files import write_json
+from dragon_baseline.labelled.records import Columns
 from dragon_baseline.log import collect_warnings
-from dragon_baseline.models import summary
 from dragon_baseline.models.card import CARD_FILE
 from dragon_baseline.models.description import read_description
 from dragon_baseline.models.fitting import check_model_folder, fit_table, read_fit_plan
-from dragon_baseline.models.predicting import Archive, PredictOptions, predict_table, text_columns
+from dragon_baseline.models.predicting import prepare_predicting, text_columns
+from dragon_baseline.models.prevalence import estimate_prevalence
 from dragon_baseline.models.saved_model import SavedModel
-from dragon_baseline.models.sheet import join_labels
+from dragon_baseline.models.summary import fit_topics, prevalence
 from dragon_baseline.models.validating import validate_table
+from dragon_baseline.pages.answers import write_answers_page
 from dragon_baseline.pages.fit import write_fit_page
-from dragon_baseline.pages.predictions import write_predictions_page
-from dragon_baseline.pages.validation import subgroup_topics, write_validation_page
+from dragon_baseline.pages.validation import write_validation_page
 from dragon_baseline.runtime.clock import process_start
-from dragon_baseline.tables.dates import DateOrder
-from dragon_baseline.tables.labelled import Columns
-from dragon_baseline.tables.labels import LabelOptions
+from dragon_baseline.scoring import summary
 from dragon_baseline.tables.reading import ReadOptions, open_table
-from dragon_baseline.tables.schema import load_schema
 from dragon_baseline.tables.table import Table
-from dragon_baseline.tables.writing import check_destination
-
-PAGE_SUFFIXES = (".html", ".htm")
-MOST_PRINTED_ROWS = 40
+from dragon_baseline.tables.writing import PAGE_SUFFIXES, check_destination
 
 SavedFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `dragon fit` saved.")]
 OwnText = Annotated[
@@ -88,7 +102,12 @@ def fit(
         table = _open(source, labels, reading, columns, list(fields.fields) if fields else columns.label)
         fitted = fit_table(table, columns, folder, settings, started=started, schema=fields, recorded=recorded)
     figures = fitted.description.figures
-    _print([summary.fit_topics(fitted.description, 0)[0], summary.rates(figures), summary.patient_rates(figures)])
+    print_topics(
+        [
+            fit_topics(fitted.description, 0)[0],
+            *(own for own in (summary.rates(figures), summary.patient_rates(figures)) if own.rows),
+        ]
+    )
     print_lines(f"Saved the model in {folder}. Its card, {folder / CARD_FILE}, says what it holds of your reports.")
     if fitted.suspects:
         print_lines(f"Wrote {len(fitted.suspects):,} labels to check to {fitted.suspects_file}, which quotes reports")
@@ -115,11 +134,9 @@ def validate(
     labels: LabelTable = None,
     id_column: options.IdColumn = None,
     group: Group = None,
-    by: Annotated[
-        list[str] | None, Option(metavar="COL", help="Also score each value of this column. Can repeat.")
-    ] = None,
+    by: By = None,
     html: options.HtmlFile = None,
-    json_file: Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures as JSON.")] = None,
+    json_file: JsonFile = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score a saved model on a new labelled table, such as another hospital's."""
@@ -134,7 +151,7 @@ def validate(
     overall = summary.figure_topics(validation.overall.labels, validation.overall.whole_reports)
     for line in summary.model_labelled(validation.model_labelled):
         print_lines(line)
-    _print([*overall, *subgroup_topics(validation.subgroups)])
+    print_topics([*overall, *summary.subgroup_topics(validation.subgroups)])
     if json_file:
         write_json(json_file, validation.model_dump(mode="json"), indent=1, private=True)
         print_lines(f"Wrote {json_file}")
@@ -146,52 +163,48 @@ def validate(
 @commands.command()
 @options.takes_settings("llm_url")
 @reads_table
+@writes_result
 def predict(
     folder: SavedFolder,
     source: options.TableSource,
-    result: Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")],
+    result: ResultFile,
     flags: options.SettingFlags,
     reading: ReadOptions,
+    asked: ResultOptions,
     text: OwnText = None,
     id_column: options.IdColumn = None,
     html: options.HtmlFile = None,
     evidence: Annotated[bool, Option(help="Give the passage behind each answer. That takes longer.")] = True,
-    review: Annotated[bool, Option("--review", help="Mark the answers that a person should check.")] = False,
-    keep_columns: Annotated[
-        bool, Option("--keep-columns", help="Keep the table's own columns, and name an answer LABEL_predicted.")
-    ] = False,
     replacing: Annotated[
         bool, Option("--replace", help="Write the reports with their entities replaced. This is not sure anonymity.")
     ] = False,
-    per: Annotated[str | None, Option(metavar="COL", help="One row for each patient of this column.")] = None,
-    date: Annotated[str | None, Option(metavar="COL", help="With --per: column with the report's date.")] = None,
-    date_order: Annotated[DateOrder | None, Option(case_sensitive=False, help="Of dates such as 03/04/2024.")] = None,
-    rule: Annotated[
-        list[str] | None, Option(metavar="LABEL=RULE", help="With --per: any, latest, earliest or largest. Can repeat.")
-    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Apply a saved model to a table. After an interruption, the same command goes on."""
-    settings, description = flags.load(), read_description(folder)
-    names = text_columns(description, text or [])
+    model = SavedModel(folder, flags.load())
+    names = text_columns(model.description, text or [])
     check_destination(result, [source], overwrite=overwrite)
     if html:
         check_destination(html, [source], PAGE_SUFFIXES, overwrite=overwrite)
-    asked = PredictOptions(
-        names, id_column, evidence, review, keep_columns, replacing, per, date, date_order, rule or []
-    )
     with show_messages():
-        table = open_table(source, [*names, *filter(None, [id_column, per, date])], reading, text=names)
-        archive = Archive(table, description, asked)
-        predicted = predict_table(SavedModel(folder, settings), archive, result)
-    _print([summary.prevalence(predicted.prevalence, of_patients=predicted.is_per_patient)])
-    print_lines(f"Wrote the answers for {predicted.reports:,} reports to {result}")
+        table = open_table(source, [*names, *filter(None, [id_column]), *asked.columns], reading, text=names)
+        layout = prepare_predicting(
+            model, table, asked, text=names, id_column=id_column, evidence=evidence, replacing=replacing
+        )
+        applied = write_result(result, layout)
+    shares = prevalence(estimate_prevalence(model.description, applied), layout.unit)
+    print_topics([shares] if shares.rows else [])
+    if unanswered := applied.notes[NOTE].total():
+        print_lines(
+            f"Warning: {unanswered:,} reports have no answer: they have no text, or a language model gave no reply."
+        )
+    print_lines(f"Wrote the answers for {applied.reports:,} reports to {result}")
     if replacing:
         print_lines(
             "The model can miss names, and the other words can identify a patient too. This is not anonymous text."
         )
     if html:
-        write_predictions_page(html, predicted)
+        write_answers_page(html, applied, shares)
         print_lines(f"Wrote {html}, which holds report text")
 
 
@@ -201,12 +214,3 @@ def _open(source: str, labels: str | None, reading: ReadOptions, columns: Column
         return open_table(source, [*wanted, *label], reading, text=columns.text)
     reports = open_table(source, wanted, reading, text=columns.text)
     return join_labels(reports, open_table(labels, [*label, columns.id or "id"]), columns.id)
-
-
-def _print(topics: Sequence[summary.Topic]) -> None:
-    for title, paragraphs, header, rows in topics:
-        if rows:
-            print_lines("", title, *paragraphs)
-            print_table(header, rows[:MOST_PRINTED_ROWS])
-        if len(rows) > MOST_PRINTED_ROWS:
-            print_lines(f"And {len(rows) - MOST_PRINTED_ROWS:,} more rows.")

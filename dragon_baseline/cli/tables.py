@@ -10,19 +10,21 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines
 from dragon_baseline.errors import InputError, needs_extra
+from dragon_baseline.fields.columns import DecimalMark, LabelOptions
+from dragon_baseline.fields.field import Kind
 from dragon_baseline.files import prepare_output
+from dragon_baseline.labelled.blinding import TaskKey
+from dragon_baseline.labelled.importing import import_task
+from dragon_baseline.labelled.records import Columns, read_labelled
+from dragon_baseline.labelled.texts import TextMode
 from dragon_baseline.log import print_messages
 from dragon_baseline.synthetic.table import example_tables
-from dragon_baseline.tables.blinding import TaskKey
-from dragon_baseline.tables.cells import DecimalMark
-from dragon_baseline.tables.importing import import_task
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.reading import ReadOptions, open_table
-from dragon_baseline.tables.texts import TextMode
 from dragon_baseline.tables.writing import write_rows
 from dragon_baseline.task.suite import Suite
 
@@ -33,6 +35,9 @@ Group = Annotated[
 ]
 Type = Annotated[Kind | None, Option("--type", case_sensitive=False, help="Of the labels.  [default: inferred]")]
 Order = Annotated[str | None, Option(metavar="NAMES", help="The classes from low to high, with commas.")]
+By = Annotated[list[str] | None, Option(metavar="COL", help="Also score each value of this column. Can repeat.")]
+JsonFile = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write all figures as JSON.")]
+ResultFile = Annotated[Path, Argument(help="A .csv, .tsv, .xlsx or .jsonl file.")]
 Seed = Annotated[int | None, Option(min=0, max=10**8, help="Of the splits and the training.  [default: 0]")]
 TextAs = Annotated[
     TextMode | None,
@@ -59,6 +64,24 @@ LABEL_OPTIONS = {
         DecimalMark | None, Option(case_sensitive=False, help="The decimal mark, for labels such as 1.250.")
     ],
     "unit": Annotated[str | None, Option(metavar="NAME", help="Of the numbers that have none, if others have one.")],
+    "empty_as": Annotated[
+        str | None, Option(metavar="LABEL", help="What an empty label cell stands for, such as no or 'not stated'.")
+    ],
+    "tolerance": Annotated[
+        str | None, Option(metavar="AMOUNT", help="How far off a number may be and count as right, such as 2 or 5%.")
+    ],
+}
+RESULT_OPTIONS = {
+    "review": Annotated[bool, Option("--review", help="Mark the answers that a person should check.")],
+    "keep_columns": Annotated[
+        bool, Option("--keep-columns", help="Keep the table's own columns, and name an answer FIELD_predicted.")
+    ],
+    "per": Annotated[str | None, Option(metavar="COL", help="One row for each patient of this column.")],
+    "date": Annotated[str | None, Option(metavar="COL", help="Column with the report's date, for a patient's row.")],
+    "date_order": Annotated[DateOrder | None, Option(case_sensitive=False, help="Of dates such as 03/04/2024.")],
+    "rule": Annotated[
+        list[str] | None, Option(metavar="FIELD=RULE", help="With --per: any, latest, earliest or largest. Can repeat.")
+    ],
 }
 
 commands = Typer()
@@ -89,6 +112,7 @@ def _takes(
 
 reads_table = _takes("reading", READ_OPTIONS, ReadOptions)
 reads_labels = _takes("labelling", LABEL_OPTIONS, lambda missing, **rest: LabelOptions(options.listed(missing), **rest))
+writes_result = _takes("asked", RESULT_OPTIONS, lambda rule, **rest: ResultOptions(rules=rule or [], **rest))
 
 
 @commands.command("import")

@@ -1,7 +1,5 @@
 """Fill in a schema for each report, with no training data.
 
-Start at `request.py`, which turns a user's choices into a model, and `run.py`, which takes an `Extractor` through all
-reports. `reading/` has the default readers, and `prompter.py` asks a language model that the user names.
- `scoring/` compares a result with the truth, and `examples/` invents
-reports to try it on.
+Start at `extractor.py`, the source of the answers. `request.py` turns a user's choices into its reader: the default
+ones of `reading/`, or a language model that `prompter.py` asks.
 """

@@ -10,8 +10,10 @@ from typing import Any
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.reports import ClinicalReport
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.rows import DETAILS, PHRASE
 from dragon_baseline.llm.grounding import Finder
-from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
 from dragon_baseline.text.quantities import find_numbers
 from dragon_baseline.text.splitting import split_sentences
 
@@ -31,7 +33,7 @@ class FieldAnswer:
 
 def silence(field: Field, method: Method) -> FieldAnswer:
     """The answer for a text that does not mention the field."""
-    return FieldAnswer([] if field.type in forms.LISTS else next(iter(forms.labels_of(field, method)), None))
+    return FieldAnswer([] if field.kind in forms.LISTS else next(iter(forms.labels_of(field, method)), None))
 
 
 class ReplyChecker:
@@ -41,13 +43,13 @@ class ReplyChecker:
         self._finder, self._report = Finder(window), report
 
     def check(self, field: Field, reply: Any) -> FieldAnswer:
-        if field.type is FieldType.PHRASES:
+        if field.kind is Kind.ENTITIES:
             found = [self._quote(phrase) for phrase in dict.fromkeys(reply) if phrase.strip()]
             return FieldAnswer(list(dict.fromkeys(filter(None, found))), dropped=found.count(""))
-        if field.type is FieldType.ROWS:
+        if field.kind is Kind.LIST:
             return self._check_rows(field, reply)
         value, quote = reply[forms.VALUE], self._quote(reply[forms.QUOTE])
-        if field.type is FieldType.NUMBER:
+        if field.kind is Kind.NUMBER:
             return self._check_number(field, value, quote)
         return FieldAnswer(value, quote, dropped=int(bool(reply[forms.QUOTE].strip()) and not quote))
 
@@ -78,7 +80,7 @@ class ReplyChecker:
                 dropped += bool(reply[PHRASE].strip())
                 continue
             for name, column in field.columns.items():
-                if column.type is FieldType.PHRASES:
+                if column.kind is Kind.ENTITIES:
                     own = self.check(column, [d[PHRASE] for d in reply[DETAILS] if d[forms.KIND] == name])
                 else:
                     own = self.check(column, {forms.VALUE: reply[name], forms.QUOTE: ""})
@@ -95,10 +97,10 @@ def join_windows(field: Field, method: Method, answers: Sequence[FieldAnswer | N
     if not given:
         return None if answers else silence(field, method)
     silent = silence(field, method)
-    if field.type in forms.LISTS:
+    if field.kind in forms.LISTS:
         items = [item for answer in given for item in answer.value]
-        best = FieldAnswer(list(dict.fromkeys(items)) if field.type is FieldType.PHRASES else items)
-    elif field.type is FieldType.YES_NO:  # a finding in any window counts
+        best = FieldAnswer(list(dict.fromkeys(items)) if field.kind is Kind.ENTITIES else items)
+    elif field.kind is Kind.YES_NO:  # a finding in any window counts
         best = max(given, key=lambda answer: (method.presence.index(answer.value), answer.weight or 0))
     else:
         best = max(given, key=lambda answer: (answer.value != silent.value, answer.weight or 0))
@@ -113,7 +115,7 @@ def vote(field: Field, runs: Sequence[FieldAnswer | None]) -> FieldAnswer | None
     given = [answer for answer in runs if answer]
     if not given:
         return None
-    if field.type in forms.LISTS:
+    if field.kind in forms.LISTS:
         bags = [Counter(map(json.dumps, answer.value)) for answer in given]
         items = dict.fromkeys(item for bag in bags for item in bag)
         kept = Counter({item: sorted(bag[item] for bag in bags)[(len(bags) - 1) // 2] for item in items})

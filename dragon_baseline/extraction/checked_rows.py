@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from dragon_baseline.errors import InputError
-from dragon_baseline.extraction.method import LEVELS, UNKNOWN, YES
-from dragon_baseline.extraction.reports import ClinicalReport, ReportColumns, read_reports
-from dragon_baseline.extraction.scoring.cells import read_column
+from dragon_baseline.answers.archive import Archive, ResultOptions
+from dragon_baseline.answers.reading import with_not_stated
+from dragon_baseline.errors import InputError, errors_at
+from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.extraction.sections import join_sections
-from dragon_baseline.tables.labels import LabelOptions
-from dragon_baseline.tables.schema import FieldType, Schema, SchemaExample
+from dragon_baseline.fields.columns import NO_OPTIONS, Column
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import Schema, SchemaExample
+from dragon_baseline.fields.yes_no import YES
 from dragon_baseline.tables.table import Table
 
 MOST_ROWS = 500
@@ -21,22 +23,17 @@ class CheckedRow(NamedTuple):
 
 
 def read_checked_rows(table: Table, schema: Schema, text: Sequence[str]) -> list[CheckedRow]:
-    reports, cells = read_reports(table, ReportColumns(text)), list(table.rows())
-    if len(reports) > MOST_ROWS:
+    archive = Archive(with_not_stated(table, filter(table.has, schema.fields)), text, None, ResultOptions())
+    if len(reports := list(archive.reports())) > MOST_ROWS:
         raise InputError(f"{table.source}: --examples takes {MOST_ROWS} rows at most. With so many, use dragon fit.")
-    values: dict[int, dict[str, Any]] = {row.number: {} for row in cells}
+    values: dict[int, dict[str, Any]] = {report.row.number: {} for report in reports}
     for name, field in schema.fields.items():
-        column = next((table.find(own) for own in (name, *field.also_called) if table.has(own)), None)
-        filled = {} if column is None else {number: row[column] for number, row in cells if row[column].strip()}
-        try:
-            read = read_column(field, filled, name, LabelOptions()) if filled else {}
-        except InputError as fault:
-            raise InputError(f"{table.source}: column {name!r}: {fault}") from None
-        for number, value in read.items():
-            label = LEVELS.get(value, value) if field.type is FieldType.YES_NO else value
-            if not (field.type is FieldType.YES_NO and label in (UNKNOWN, None)):
-                values[number][name] = label
-    rows = [CheckedRow(report, own) for report, own in zip(reports, values.values(), strict=True)]
+        for at in [table.find(own) for own in (name, *field.also_called) if table.has(own)][:1]:
+            column = Column.of(name, {report.row.number: report.row.cells[at] for report in reports}, NO_OPTIONS)
+            with errors_at(f"{table.source}: column {name!r}"):
+                for number, value in field.read_labels(column).items():
+                    values[number][name] = field.spell(value) if field.kind is Kind.YES_NO else value
+    rows = [CheckedRow(ClinicalReport.of(own, archive.text_columns), values[own.row.number]) for own in reports]
     # A report that is there twice would serve as an example for itself.
     distinct = {join_sections(row.report.sections): row for row in rows if row.values and not row.report.is_empty}
     if not distinct:
@@ -46,7 +43,7 @@ def read_checked_rows(table: Table, schema: Schema, text: Sequence[str]) -> list
 
 def as_examples(rows: Sequence[CheckedRow], schema: Schema) -> list[SchemaExample]:
     """For few-shot prompts, in which a field that is left out is absent."""
-    yes_no = schema.named(FieldType.YES_NO)
+    yes_no = schema.named(Kind.YES_NO)
     return [
         SchemaExample(
             text=join_sections(report.sections),

@@ -1,51 +1,118 @@
-"""What turns reports into the rows of a result, and the extractor for a schema's own fields."""
+"""The readers of `extract` as a source of answers."""
 
-from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-from dragon_baseline.errors import InputError
+from dragon_baseline.answers.answer import MODEL, Answer, Answered, Output, Source
+from dragon_baseline.answers.applying import Applied
+from dragon_baseline.answers.archive import ReportRow
+from dragon_baseline.answers.table import USUAL_DETAILS
 from dragon_baseline.extraction.answers import FieldAnswer
-from dragon_baseline.extraction.forms import LISTS
-from dragon_baseline.extraction.method import LEVELS, Method
 from dragon_baseline.extraction.reports import ClinicalReport
-from dragon_baseline.tables.schema import (
-    CERTAINTY,
-    CONSISTENCY,
-    DROPPED,
-    EVIDENCE,
-    NOT_STATED,
-    PROBABILITY,
-    READER,
-    STATUS,
-    FieldType,
-    Schema,
-    plain,
-)
+from dragon_baseline.extraction.request import ExtractionRequest
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.rows import PHRASE
+from dragon_baseline.fields.schema import CERTAINTY, CONSISTENCY, DROPPED, EVIDENCE, STATUS
+from dragon_baseline.fields.yes_no import LEVELS
+from dragon_baseline.log import logger
+from dragon_baseline.tables.cells import read_yes_no
+from dragon_baseline.text.places import find_quote
 
 OK, INCOMPLETE, FAILED, EMPTY = "ok", "incomplete", "failed", "empty"
-
-Row = dict[str, Any]  # by column; one that is left out stays empty
-Unit = Sequence[ClinicalReport]  # reports that are finished together: one, or a patient's
-
-
-class Extractor(ABC):
-    columns: list[str]
-    batch_size: int  # reports between two saves
-
-    def units(self, reports: Sequence[ClinicalReport]) -> list[Unit]:
-        return [[report] for report in reports]
-
-    @abstractmethod
-    def extract(self, units: Sequence[Unit]) -> list[list[list[Row]]]:
-        """For each unit, for each of its reports, one or more rows."""
-
-    def complete(self, report: ClinicalReport, rows: list[Row]) -> list[Row]:
-        """Add the cells that need not be saved with the progress, such as copies of the text."""
-        return rows
+DOUBTFUL = 0.8  # the confidence under which an answer is marked for review
+UNANIMOUS = "unanimous"  # a note that is only counted
 
 
-def verdict(report: ClinicalReport, answers: Iterable[FieldAnswer | None]) -> Row:
+class FieldExtractor(Source):
+    def __init__(self, request: ExtractionRequest, text_columns: Sequence[str]) -> None:
+        self._request, self._text_columns, self.notes = request, text_columns, [STATUS, DROPPED]
+        self.outputs = [Output(name, field, self._details(field)) for name, field in request.schema.fields.items()]
+
+    def _details(self, field: Field) -> list[str]:
+        method = self._request.method
+        return [
+            *USUAL_DETAILS,
+            *["certainty"] * (method.certainty and field.kind is Kind.YES_NO),
+            *["consistency"] * (method.repeats > 1),
+        ]
+
+    def open(self) -> list[object]:
+        self._reader, basis = self._request.open_reader()
+        self.chunk_size = self._reader.batch_size
+        return [basis, [*basis, "probabilities"]]  # a flag of an earlier release, whose unfinished run goes on too
+
+    def see(self, report: ReportRow) -> object:
+        return ClinicalReport.of(report, self._text_columns).key
+
+    def work(self, units: Sequence[ReportRow]) -> list[Any]:
+        reports = [ClinicalReport.of(unit, self._text_columns) for unit in units]
+        answered, records = iter(self._reader.answer([report for report in reports if not report.is_empty])), []
+        for report in reports:
+            found = {} if report.is_empty else next(answered)
+            kept = {name: [a.value, a.evidence, a.weight, a.consistency, a.reader] for name, a in found.items() if a}
+            records.append(verdict(report, found.values()) | {"answers": kept})
+        return records
+
+    def has_failed(self, record: Any) -> bool:
+        return bool(self._migrate(record)[STATUS] == FAILED)
+
+    def restore(self, report: ReportRow, record: Any) -> Answered:
+        record = self._migrate(record)
+        answers = [
+            _to_answer(field, report, *record["answers"][name]) if name in record["answers"] else None
+            for name, field, *_ in self.outputs
+        ]
+        unanimous = sum(answer.details["consistency"] == 1 for answer in answers if answer)
+        return Answered(report, answers, {STATUS: record[STATUS], DROPPED: record[DROPPED], UNANIMOUS: unanimous})
+
+    def _migrate(self, record: Any) -> dict[str, Any]:
+        """In format 1, a partial result holds the report's row of the result."""
+        if isinstance(record, dict):
+            return record
+        ((row,),) = record
+        answers = {
+            name: [
+                row.get(name + CERTAINTY, row[name]),
+                row.get(name + EVIDENCE, ""),
+                row.get(f"{name}_probability"),
+                row.get(name + CONSISTENCY, 1),
+                row.get(f"{name}_reader", MODEL),
+            ]
+            for name in self._request.schema.fields
+            if name in row
+        }
+        return {STATUS: row[STATUS], DROPPED: row[DROPPED], "answers": answers}
+
+    def sum_up(self, applied: Applied) -> tuple[Counter[Any], int]:
+        """Gives the reports' statuses, and the number of dropped phrases."""
+        if self._request.method.repeats > 1 and (
+            total := (applied.reports - applied.notes[STATUS][EMPTY]) * len(self.outputs)
+        ):
+            agreed = _total(applied.notes[UNANIMOUS])
+            logger.info(f"Consistency: all runs agree on {agreed:,} of {total:,} answers ({agreed / total:.1%}).")
+        return applied.notes[STATUS], _total(applied.notes[DROPPED])
+
+
+def _to_answer(
+    field: Field, report: ReportRow, given: Any, evidence: str, weight: float | None, consistency: float, reader: str
+) -> Answer:
+    """A language model that writes its answer out gives no probability, so that answer always needs review."""
+    value = None if given == NOT_STATED else given
+    if field.kind is Kind.YES_NO:
+        value = read_yes_no(LEVELS.get(given, given))
+    elif isinstance(given, list):
+        evidence = "; ".join(item[PHRASE] if isinstance(item, dict) else item for item in given)
+    confidence = None if weight is None else round(weight, 3)
+    needs_review = (confidence or 0.0) < DOUBTFUL or consistency < 1
+    details = {"certainty": given, "consistency": round(consistency, 3)}
+    return Answer(
+        value, confidence, evidence, reader, needs_review, find_quote(report.cells, evidence), details=details
+    )
+
+
+def verdict(report: ClinicalReport, answers: Iterable[FieldAnswer | None]) -> dict[str, Any]:
     """A report's status, and the count of what was dropped."""
     answers = list(answers)
     given = [answer for answer in answers if answer]
@@ -53,48 +120,5 @@ def verdict(report: ClinicalReport, answers: Iterable[FieldAnswer | None]) -> Ro
     return {STATUS: EMPTY if report.is_empty else status, DROPPED: sum(answer.dropped for answer in given)}
 
 
-class FieldReader(Protocol):
-    """Either a language model that reads whole reports, or the small models that read passages."""
-
-    schema: Schema
-    method: Method
-    batch_size: int
-
-    def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]: ...
-
-
-class FieldExtractor(Extractor):
-    """One row for each report."""
-
-    def __init__(self, reader: FieldReader, id_column: str, *, probabilities: bool = False) -> None:
-        self._reader, self._id_column, method = reader, id_column, reader.method
-        self.batch_size, self.columns = reader.batch_size, [id_column]
-        for name, field in reader.schema.fields.items():
-            self.columns += [name]
-            self.columns += [name + CERTAINTY] * (method.certainty and field.type is FieldType.YES_NO)
-            self.columns += [name + CONSISTENCY] * (method.repeats > 1)
-            self.columns += [name + PROBABILITY, name + READER] * probabilities
-            self.columns += [name + EVIDENCE] * (field.type not in LISTS)
-        self.columns += [STATUS, DROPPED]
-        if plain(id_column) in map(plain, self.columns[1:]):
-            raise InputError(f"The column of ids, {id_column!r}, has the name of a column of the result; rename it")
-        if len(set(map(plain, self.columns))) < len(self.columns):
-            raise InputError(f"With --probabilities no field may be named as another with {PROBABILITY} or {READER}")
-
-    def extract(self, units: Sequence[Unit]) -> list[list[list[Row]]]:
-        reports = [report for (report,) in units]
-        answered = iter(self._reader.answer([report for report in reports if not report.is_empty]))
-        return [[[self._row(report, {} if report.is_empty else next(answered))]] for report in reports]
-
-    def _row(self, report: ClinicalReport, answers: dict[str, FieldAnswer | None]) -> Row:
-        row: Row = {}
-        for name, answer in answers.items():
-            if answer:
-                probability = None if answer.weight is None else round(answer.weight, 3)
-                row = {name + PROBABILITY: probability, name + READER: answer.reader} | row
-                row[name] = None if answer.value == NOT_STATED else answer.value
-                row |= {name + EVIDENCE: answer.evidence, name + CONSISTENCY: round(answer.consistency, 3)}
-                if name + CERTAINTY in self.columns:
-                    row |= {name: LEVELS[answer.value], name + CERTAINTY: answer.value}
-        row |= {self._id_column: report.id} | verdict(report, answers.values())
-        return {column: row[column] for column in self.columns if column in row}
+def _total(counts: Counter[Any]) -> int:
+    return sum(number * times for number, times in counts.items())

@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from dragon_baseline.extraction.method import Method
-from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, Field, FieldType
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.rows import DETAILS, PHRASE
 from dragon_baseline.text.report import stem
 from dragon_baseline.text.splitting import split_sentences
 
@@ -14,16 +16,16 @@ VALUE, QUOTE = "value", "quote"
 # A row lists only those of its phrase columns that it has: most of them are empty in most rows.
 KIND = "kind"
 LONGEST_PHRASE, MOST_DETAILS = 240, 8  # characters; for one row
-LISTS = (FieldType.PHRASES, FieldType.ROWS)
+LISTS = (Kind.ENTITIES, Kind.LIST)
 
 _PHRASE: Form = {"type": "string", "maxLength": LONGEST_PHRASE}
 
 
 def labels_of(field: Field, method: Method) -> list[str]:
     """The answers that a field allows, with the one for silence first. Empty if they are not a fixed few."""
-    if field.type is FieldType.YES_NO:
+    if field.kind is Kind.YES_NO:
         return method.presence
-    return [NOT_STATED, *field.choices] if field.type is FieldType.CHOICE else []
+    return [NOT_STATED, *field.choices] if field.kind is Kind.CLASSES else []
 
 
 def object_of(properties: dict[str, Form]) -> Form:
@@ -31,24 +33,24 @@ def object_of(properties: dict[str, Form]) -> Form:
 
 
 def form_of(field: Field, method: Method, most_items: int) -> Form:
-    if field.type not in LISTS:
+    if field.kind not in LISTS:
         return object_of({VALUE: _value(field, method), QUOTE: _PHRASE})
-    item = _PHRASE if field.type is FieldType.PHRASES else _row(field)
+    item = _PHRASE if field.kind is Kind.ENTITIES else _row(field)
     return {"type": "array", "items": item, "maxItems": most_items}
 
 
 def tokens_for(field: Field, most_items: int) -> int:
     """Room for a full reply."""
-    if field.type not in LISTS:
+    if field.kind not in LISTS:
         return 96
     return 24 + most_items * (32 + 12 * min(len(field.columns), MOST_DETAILS))
 
 
 def filled_in(field: Field, method: Method, value: Any, text: str) -> Any:
     """An example's value, as a model should write it."""
-    if field.type is FieldType.PHRASES:
+    if field.kind is Kind.ENTITIES:
         return _as_list(value)
-    if field.type is FieldType.ROWS:
+    if field.kind is Kind.LIST:
         return [_filled_row(field, row) for row in value or []]
     return {
         VALUE: label_of(field, method, value),
@@ -57,15 +59,15 @@ def filled_in(field: Field, method: Method, value: Any, text: str) -> Any:
 
 
 def label_of(field: Field, method: Method, value: Any) -> Any:
-    if field.type is FieldType.YES_NO:
+    if field.kind is Kind.YES_NO:
         return method.presence[-1 if value else 0]
-    if field.type is FieldType.CHOICE:
+    if field.kind is Kind.CLASSES:
         return NOT_STATED if value is None else str(value)
     return value
 
 
 def detail_columns(field: Field) -> list[str]:
-    return [name for name, column in field.columns.items() if column.type is FieldType.PHRASES]
+    return [name for name, column in field.columns.items() if column.kind is Kind.ENTITIES]
 
 
 def _value(field: Field, method: Method) -> Form:

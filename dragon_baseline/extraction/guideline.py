@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.schema import Schema, study_folder
 from dragon_baseline.llm.guideline import read_guideline
-from dragon_baseline.tables.schema import BUILT_IN_FOLDER, Schema, plain
+from dragon_baseline.tables.table import plain
 
 HEADING = re.compile(r"#+\s*(.*?)[\s:#]*")
 NONE, DEFAULT_LANGUAGE = "none", "en"
@@ -18,9 +19,14 @@ class Guideline:
     by_field: dict[str, str] = field(default_factory=dict)
 
 
+def built_in_guidelines(name: str) -> dict[str, Path]:
+    """By language."""
+    return {path.suffixes[0][1:]: path for path in sorted(study_folder(name).glob("guideline.*.txt"))}
+
+
 def load_guideline(choice: str | None, schema: Schema, built_in: str | None) -> Guideline:
     """`choice` is a file, `none`, or a language in which a built-in schema has a guideline."""
-    shipped = {path.suffixes[0][1:]: path for path in BUILT_IN_FOLDER.glob(f"{built_in}.*.txt")}
+    shipped = built_in_guidelines(built_in) if built_in else {}
     if choice is None:
         choice = DEFAULT_LANGUAGE if shipped else NONE
     if choice.lower() == NONE:

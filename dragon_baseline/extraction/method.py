@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dragon_baseline.fields.yes_no import LEVELS, NO, YES
+
 
 class Strategy(StrEnum):
     UNIFIED = "unified"  # one prompt for all fields
@@ -14,11 +16,6 @@ class Prompting(StrEnum):
     ZERO_SHOT = "zero-shot"
     FEW_SHOT = "few-shot"
     CHAIN_OF_THOUGHT = "chain-of-thought"
-
-
-YES, NO, UNKNOWN = "yes", "no", "unknown"
-# The levels of certainty, and the answer that each amounts to.
-LEVELS = {"certainly absent": NO, "unlikely": NO, "possible": UNKNOWN, "likely": YES, "certainly present": YES}
 
 
 @dataclass(frozen=True)

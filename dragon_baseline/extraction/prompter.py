@@ -14,11 +14,11 @@ from dragon_baseline.extraction.method import Method, Strategy
 from dragon_baseline.extraction.questions import Question, make_questions, weigh
 from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.extraction.sections import Section, fields_for, join_sections
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.base import LanguageModel, Reply
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.windows import fit
 from dragon_baseline.log import logger
-from dragon_baseline.tables.schema import Schema
 
 # A weak model fills any list with repeats. So lists start short, and get more room while they are full of good items.
 LIST_LENGTHS = (4, 16, 64)
@@ -67,7 +67,7 @@ class FieldPrompter:
         if not (text := join_sections(sections)):
             return []
         prompt = question.prompt(text, hint)
-        has_lists = any(own.type in forms.LISTS for own in question.fields.values())
+        has_lists = any(own.kind in forms.LISTS for own in question.fields.values())
         room = self._room(question, LIST_LENGTHS[-1])
         windows = fit(self.model, prompt, reply_tokens=room, longest=LONGEST_FOR_LISTS if has_lists else None)
         if any(len(window.prompt.examples) < len(prompt.examples) for window in windows):
@@ -120,7 +120,7 @@ class FieldPrompter:
         for name, own in ask.question.fields.items():
             written = reply.value[ask.question.key(name)]
             answer = checker.check(own, written)
-            is_full = own.type in forms.LISTS and (len(written) == most_items or reply.cut)
+            is_full = own.kind in forms.LISTS and (len(written) == most_items or reply.cut)
             is_short = is_full and 2 * len(answer.value) > len(written)
             ask.runs[-1][name] = replace(answer, is_whole=not (is_short or (reply.cut and len(ask.question.names) > 1)))
             wants_more |= is_short

@@ -10,9 +10,12 @@ import numpy as np
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Prompting, Strategy
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.rows import DETAILS, PHRASE
+from dragon_baseline.fields.schema import REASONING, Schema
 from dragon_baseline.llm.base import LanguageModel
 from dragon_baseline.llm.prompts import Demonstration, Prompt, as_reply
-from dragon_baseline.tables.schema import DETAILS, NOT_STATED, PHRASE, REASONING, Field, FieldType, Schema
 
 ANSWER = "answer"  # the key of a lone field, so that like fields share a form and are asked in one batch
 # This option counts as no. Without it, a small model leans to yes for whatever a report does not deny.
@@ -43,7 +46,7 @@ class Question:
     @cached_property
     def options(self) -> list[str]:
         """The labels, and for a yes/no field a way to say that the report is silent."""
-        return self.labels + [SILENT] * bool(self.labels and self.fields[self.names[0]].type is FieldType.YES_NO)
+        return self.labels + [SILENT] * bool(self.labels and self.fields[self.names[0]].kind is Kind.YES_NO)
 
     def key(self, name: str) -> str:
         return name if self.method.strategy is Strategy.UNIFIED else ANSWER
@@ -89,7 +92,7 @@ class Question:
     def _format(self) -> str:
         if self.labels:
             return ""
-        quotes = any(field.type not in forms.LISTS for field in self.fields.values())
+        quotes = any(field.kind not in forms.LISTS for field in self.fields.values())
         return " ".join(
             ["Reply in JSON."]
             + [f'First think it through in "{REASONING}".'] * self._reasons
@@ -103,15 +106,15 @@ class Question:
     def _ask(self, name: str) -> str:
         field = self.fields[name]
         about, is_question = field.description.rstrip("."), field.description.endswith("?")
-        if field.type is FieldType.YES_NO:
+        if field.kind is Kind.YES_NO:
             question = about if is_question else f"Does the report say that the patient has {about}?"
             *others, last = [*reversed(self.method.presence), *[SILENT] * bool(self.labels)]
             return f"{question} Answer {', '.join(others)} or {last}."
-        if field.type in forms.LISTS:
+        if field.kind in forms.LISTS:
             request = about if is_question else f"List {about}."
             return _lines(f"{request} Copy each phrase from the report. If there is none, list nothing.", _row(field))
         question = about if is_question else f"What is {about}?"
-        if field.type is FieldType.CHOICE:
+        if field.kind is Kind.CLASSES:
             return f"{question} Answer {', '.join(field.choices)} or {NOT_STATED}."
         return f"{question} Give a number{field.unit and f' in {field.unit}'}, or null if it is not stated."
 
@@ -137,7 +140,7 @@ def weigh(model: LanguageModel, questions: Sequence[Question], prompts: Sequence
 
 
 def _row(field: Field) -> str:
-    if field.type is not FieldType.ROWS:
+    if field.kind is not Kind.LIST:
         return ""
     details = forms.detail_columns(field)
     described = {

@@ -1,40 +1,48 @@
 """What a user asks of `dragon extract`, and the models that go with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
+from typing import Protocol
 
 from dragon_baseline.errors import InputError, needs_extra
-from dragon_baseline.extraction.checked_rows import CheckedRow, as_examples, read_checked_rows
-from dragon_baseline.extraction.extractor import FieldExtractor, FieldReader, Row
+from dragon_baseline.extraction.answers import FieldAnswer
+from dragon_baseline.extraction.checked_rows import CheckedRow, as_examples
 from dragon_baseline.extraction.guideline import NONE, Guideline, load_guideline
 from dragon_baseline.extraction.method import Method, Prompting
 from dragon_baseline.extraction.prompter import FieldPrompter
 from dragon_baseline.extraction.questions import make_questions
-from dragon_baseline.extraction.reports import POSITION, ReportColumns, id_column, read_reports
+from dragon_baseline.extraction.reports import ClinicalReport
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import Schema, built_in_name
 from dragon_baseline.llm import open_language_model
-from dragon_baseline.log import log_progress, logger
+from dragon_baseline.log import logger
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.schema import LUNGUAGE, FieldType, Schema, built_in_name, load_schema
-from dragon_baseline.tables.table import Table
 
 # These are for a way of prompting that is asked for without a model. Only the second can write JSON.
 DEFAULT_CHOOSER, DEFAULT_WRITER = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+class FieldReader(Protocol):
+    """Either a language model that reads whole reports, or the small models that read passages."""
+
+    batch_size: int
+
+    def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]: ...
 
 
 @dataclass(frozen=True)
 class ExtractionRequest:
     schema_name: str
     schema: Schema
-    columns: ReportColumns
+    columns: Sequence[str]  # that the user named: of the text, and any of the id, the patient and the date
     method: Method
     settings: Settings
     checked: Sequence[CheckedRow] = ()
-    probabilities: bool = False
 
     def __post_init__(self) -> None:
-        if self.method.certainty and not self.schema.named(FieldType.YES_NO):
+        if self.method.certainty and not self.schema.named(Kind.YES_NO):
             raise InputError(f"--certainty is for yes/no fields, and {self.schema_name} has none")
         if self.method.prompting is Prompting.CHAIN_OF_THOUGHT and self.checked:
             raise InputError("--examples makes the prompts few-shot, so it cannot go with --prompt chain-of-thought")
@@ -54,8 +62,8 @@ class ExtractionRequest:
     def guideline(self) -> Guideline:
         return load_guideline(self.settings.guideline, self.schema, built_in_name(self.schema_name))
 
-    def open_extractor(self, id_column: str) -> tuple[FieldExtractor, object]:
-        """An extractor for the schema's own fields, and all that its answers depend on besides the reports."""
+    def open_reader(self) -> tuple[FieldReader, list[object]]:
+        """A reader for the schema's own fields, and all that its answers depend on besides the reports."""
         usual = Method(certainty=self.method.certainty, seed=self.method.seed)
         reader: FieldReader
         if self.settings.has_language_model or self.method != usual:
@@ -66,8 +74,7 @@ class ExtractionRequest:
             reader = self._open_cascade()
             models = [self.settings.retrieval_model, self.settings.inference_model, self.settings.reading_model]
             basis = [*self.basis(None), models, [(report.parts, values) for report, values in self.checked]]
-        extractor = FieldExtractor(reader, id_column, probabilities=self.probabilities)
-        return extractor, basis + ["probabilities"] * self.probabilities
+        return reader, basis
 
     def _with_examples(self) -> "ExtractionRequest":
         if not self.checked:
@@ -111,26 +118,5 @@ class ExtractionRequest:
     def basis(self, prompter: FieldPrompter | None, terms: Sequence[object] = ()) -> list[object]:
         """All that the answers depend on besides the reports. `terms` are those of a user's vocabulary."""
         model = prompter and [prompter.model.name, prompter.model.context, self.settings.llm_4bit]
-        choices = [self.schema.model_dump(), asdict(self.guideline), asdict(self.method)]
-        return [*choices, model, repr(list(terms)), self.columns.names]
-
-
-def extract_rows(
-    table: Table, schema: str, settings: Settings, *, text: Sequence[str], examples: Table | None = None
-) -> tuple[list[str], Iterator[Row]]:
-    """The columns and rows that `dragon extract --probabilities` gives, in the table's order. No file is written."""
-    if built_in_name(schema) == LUNGUAGE:
-        raise InputError(f"The schema {LUNGUAGE} gives several rows for a report, so use the command dragon extract")
-    loaded, columns = load_schema(schema), ReportColumns(text)
-    checked = read_checked_rows(examples, loaded, text) if examples else []
-    request = ExtractionRequest(schema, loaded, columns, Method(seed=settings.seed or 0), settings, checked, True)
-    reports = read_reports(table, columns)
-    extractor, _ = request.open_extractor(id_column(table, None) or POSITION)
-
-    def rows() -> Iterator[Row]:
-        for start in range(0, len(reports), extractor.batch_size):
-            log_progress("extracting", start / len(reports))
-            batch = extractor.units(reports[start : start + extractor.batch_size])
-            yield from (row for ((row,),) in extractor.extract(batch))
-
-    return extractor.columns, rows()
+        choices = [self.schema.model_dump(exclude_none=True), asdict(self.guideline), asdict(self.method)]
+        return [*choices, model, repr(list(terms)), list(self.columns)]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dragon_baseline.tables.schema import Schema, plain
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.tables.table import plain
 
 _TITLE = r"[^\W\d_][\w ,/&'()-]{1,50}?"
 # At the start of a line, `Title:` or `# Title`; within a line, `TITLE:` after the end of a sentence.

@@ -3,16 +3,17 @@
 import zlib
 from typing import NamedTuple
 
-from dragon_baseline.labelling.scores import ReaderAgreement, measure_agreement
-from dragon_baseline.labelling.study import Answer, Step, Study
-from dragon_baseline.labelling.values import same
-from dragon_baseline.tables.schema import Field
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.fields.field import Field
+from dragon_baseline.labelling.study import Reading, Step, Study
+from dragon_baseline.scoring.figures import Agreement, agreement
+from dragon_baseline.scoring.pairs import Pair, by_patient
 from dragon_baseline.tables.table import fold
 
 
 class Difference(NamedTuple):
-    first: Answer
-    second: Answer
+    first: Reading
+    second: Reading
     fields: list[str]
 
 
@@ -28,16 +29,24 @@ def next_for_second_reader(study: Study, reader: str) -> int | None:
     return next(is_new, None)
 
 
-def agreement(study: Study, fields: dict[str, Field]) -> dict[str, ReaderAgreement]:
+def agreements(study: Study, fields: dict[str, Field]) -> dict[str, Agreement]:
     """Between the answers as they were at the second reading, so that settling differences does not raise it."""
     pairs = [
-        (next(first for first in study.history(report) if first.id == second.previous).values, second.values)
+        (
+            next(first for first in study.history(report) if first.id == second.previous).values,
+            second.values,
+            study.patient(report),
+        )
         for report, second in study.second_answers.items()
     ]
     found = {}
     for name, field in fields.items():
-        if both := [(first[name], second[name]) for first, second in pairs if name in first and name in second]:
-            found[name] = measure_agreement(field.type, *zip(*both, strict=True))
+        if both := [
+            Pair(one[name], Answer(other[name]), patient)
+            for one, other, patient in pairs
+            if name in one and name in other
+        ]:
+            found[name] = agreement(field, *by_patient(both))
     return found
 
 
@@ -47,7 +56,7 @@ def differences(study: Study, fields: dict[str, Field]) -> list[Difference]:
     for report, second in study.second_answers.items():
         first = study.answers[report]
         shared = [name for name in fields if name in first.values and name in second.values]
-        differing = [name for name in shared if not same(first.values[name], second.values[name])]
+        differing = [name for name in shared if not fields[name].agree(first.values[name], second.values[name])]
         if differing and not any(one.step is Step.SETTLE and one.id > second.id for one in study.history(report)):
             found.append(Difference(first, second, differing))
     return found

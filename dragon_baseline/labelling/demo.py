@@ -1,8 +1,8 @@
 """Invented reports to try `dragon label --demo` on, with a field of each type."""
 
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.synthetic.general import largest_lesion, mention
 from dragon_baseline.synthetic.writer import Language, Writer
-from dragon_baseline.tables.schema import Schema
 from dragon_baseline.tables.table import Row, Table
 
 TEXT = ["chest", "abdomen"]

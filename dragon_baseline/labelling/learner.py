@@ -11,22 +11,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
-from dragon_baseline.labelling.values import Value, Values, is_empty
+from dragon_baseline.fields.field import Kind, Value, is_empty
+from dragon_baseline.labelling.values import Values
 from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords, find_features, to_matrix
 from dragon_baseline.learners.features import association
+from dragon_baseline.learners.sparse.linear import fit_scaled
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
-from dragon_baseline.models.passages import find_number, find_passages
-from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.schema import FieldType
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import LabelType, Metric, Scoring
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.spans import Span, find_spans
 from dragon_baseline.task.tags import Tags
+from dragon_baseline.text.entities import Words
 from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.places import find_number, find_passages
 
 STRENGTH = 30.0
 TOPIC_ADVANTAGE = 0.2  # of a word in a clause about the field; the field's own words have up to 1
@@ -66,11 +66,7 @@ class Classifier:
         for index in range(len(classes) if len(classes) > 2 else len(classes) - 1) if columns.size else ():
             members = np.array([label == classes[index] for label in labels])
             telling = np.abs(association(present, members))
-            # A feature that is scaled up is cheaper under the penalty, so it wins from those that fit by chance.
-            scale = telling / max(telling.max(), 1e-9) + advantage
-            fit = LogisticRegression(C=STRENGTH, solver="liblinear", intercept_scaling=3, tol=1e-3, random_state=0)
-            fit.fit(present.multiply(scale).tocsr(), members)
-            weights[:, index], biases[index] = fit.coef_[0] * scale, fit.intercept_[0]
+            weights[:, index], biases[index] = fit_scaled(present, members, telling, [STRENGTH], advantage=advantage)[0]
         if len(classes) == 2:
             weights[:, 1], biases[1] = -weights[:, 0], -biases[0]
         return cls(classes, topic, columns, weights, biases)
@@ -119,32 +115,32 @@ class PhraseReader:
 
 @dataclass(frozen=True)
 class QuickModel:
-    type: FieldType
+    kind: Kind
     keywords: Keywords
     classifier: Classifier | None = None  # None while the labels are too few to learn from
     reader: NumberReader | PhraseReader | None = None
 
     @classmethod
-    def fit(cls, type: FieldType, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
+    def fit(cls, kind: Kind, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
         """Give the labels that matter most first, as a reader may not get to the last."""
         filled = [index for index, value in enumerate(values) if not is_empty(value)]
-        if type in (FieldType.YES_NO, FieldType.CHOICE):
+        if kind in (Kind.YES_NO, Kind.CLASSES):
             is_ready = len(filled) >= FEWEST_EXAMPLES and len(set(values)) > 1
-            return cls(type, keywords, Classifier.fit(batch, values, keywords) if is_ready else None)
+            return cls(kind, keywords, Classifier.fit(batch, values, keywords) if is_ready else None)
         if len(filled) < FEWEST_EXAMPLES:
-            return cls(type, keywords)
+            return cls(kind, keywords)
         classifier = Classifier.fit(batch, [not is_empty(value) for value in values], keywords)
-        useful = filled if type is FieldType.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
+        useful = filled if kind is Kind.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
         room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
         useful = useful[: max(int(room), 20)]
-        reader = NumberReader if type is FieldType.NUMBER else PhraseReader
-        return cls(type, keywords, classifier, reader([batch.texts[i] for i in useful], [values[i] for i in useful]))
+        reader = NumberReader if kind is Kind.NUMBER else PhraseReader
+        return cls(kind, keywords, classifier, reader([batch.texts[i] for i in useful], [values[i] for i in useful]))
 
     def guess(self, batch: Batch) -> list[Guess]:
         """Without a classifier, the guess is that the report holds nothing."""
         if self.classifier is None or not batch.texts:
-            nothing: dict[FieldType, Value] = {FieldType.YES_NO: False, FieldType.PHRASES: []}
-            return [Guess(nothing.get(self.type), 0.0)] * len(batch.texts)
+            nothing: dict[Kind, Value] = {Kind.YES_NO: False, Kind.ENTITIES: []}
+            return [Guess(nothing.get(self.kind), 0.0)] * len(batch.texts)
         if isinstance(self.reader, PhraseReader):
             return self.reader.read(batch.texts)
         classes = self.classifier.classes
@@ -161,10 +157,10 @@ class QuickModel:
     def passage(self, text: str, value: Value) -> tuple[int, int] | None:
         """Where a reader should look. For a report that holds nothing, that is where it denies the thing."""
         passages = list(find_passages([text]))
-        if not passages or self.type is FieldType.PHRASES:
+        if not passages or self.kind is Kind.ENTITIES:
             return None
         scores = self._relevance([text[passage.start : passage.end] for passage in passages], value)
-        if self.type is FieldType.NUMBER and value is not None:
+        if self.kind is Kind.NUMBER and value is not None:
             starts = [place.start for place in find_number([text], value)]
             scores += [100 * any(passage.start <= start < passage.end for start in starts) for passage in passages]
         best = int(scores.argmax())
@@ -178,7 +174,7 @@ class QuickModel:
             # By now it is known which words of the guideline name the field, and the others would mislead.
             is_topic = np.isin(self.keywords.columns, classifier.topic)
             weights[self.keywords.columns] = np.where(is_topic, 0.25, 0) + 0.2 * self.keywords.weights
-            wanted = value if self.type is FieldType.CHOICE else True
+            wanted = value if self.kind is Kind.CLASSES else True
             if not is_empty(wanted) and wanted in classifier.classes:
                 learned = classifier.weights[:, classifier.classes.index(wanted)].clip(min=0)
                 # Many weak words in a long sentence must not add up to a passage that says nothing.

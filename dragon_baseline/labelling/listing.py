@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
 
-from dragon_baseline.labelling.study import Answer, Study, StudyReport
-from dragon_baseline.labelling.values import spell
+from dragon_baseline.labelling.study import Reading, Study, StudyReport
+from dragon_baseline.labelling.values import show
+from dragon_baseline.tables.writing import Cell
 
 PAGE, SNIPPET = 50, 160
 
@@ -20,7 +21,7 @@ class Filter(StrEnum):
     ALL = "all"
 
 
-FILTERS: dict[Filter, Callable[[Answer], bool]] = {
+FILTERS: dict[Filter, Callable[[Reading], bool]] = {
     Filter.DONE: lambda answer: not answer.skipped,
     Filter.UNSURE: lambda answer: answer.unsure,
     Filter.SKIPPED: lambda answer: answer.skipped,
@@ -33,15 +34,20 @@ class Entry:
     id: int
     name: str
     snippet: tuple[str, str, str]  # before the match, the match, and after it
-    answer: Answer | None
-    spelled: dict[str, str | float]
+    answer: Reading | None
+    spelled: dict[str, Cell]
 
 
 def make_entry(study: Study, report: StudyReport, span: tuple[int, int] = (0, 0)) -> Entry:
     text, (start, end), answer = report.text, span, study.answers.get(report.id)
     first = max(start - SNIPPET // 3, 0)
     snippet = "…" * bool(first) + text[first:start], text[start:end], text[end : end + SNIPPET]
-    spelled = {name: spell(value, text) for name, value in answer.values.items()} if answer else {}
+    fields = study.schema.fields if study.schema else {}
+    spelled = (
+        {name: show(fields[name], value, text) for name, value in answer.values.items() if name in fields}
+        if answer
+        else {}
+    )
     return Entry(report.id, report.name, snippet, answer, spelled)
 
 

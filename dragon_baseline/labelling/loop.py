@@ -6,14 +6,15 @@ from enum import StrEnum
 from itertools import chain
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.columns import LabelOptions
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.checking import next_for_second_reader
 from dragon_baseline.labelling.columns import take_over
 from dragon_baseline.labelling.learner import offer_help
-from dragon_baseline.labelling.study import Answer, Step, Study
+from dragon_baseline.labelling.study import Reading, Step, Study
 from dragon_baseline.labelling.trainer import Advice, Assessment, advise_from_words
 from dragon_baseline.labelling.values import Values, check_types, fits
-from dragon_baseline.tables.labels import LabelOptions
-from dragon_baseline.tables.schema import Schema, plain
+from dragon_baseline.tables.table import plain
 
 TEST_EVERY = 5  # reports
 
@@ -29,7 +30,7 @@ class Stream(StrEnum):
 class Conflict(Exception):
     """The report was answered elsewhere since this reader saw it."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: Reading) -> None:
         super().__init__()
         self.answer = answer
 
@@ -44,8 +45,8 @@ class View:
     columns: list[tuple[str, int]]  # each text column with its length
     copies: int
     is_test: bool
-    answer: Answer | None
-    history: list[Answer]
+    answer: Reading | None
+    history: list[Reading]
     suggestions: Values
     guesses: list[str]
     passages: dict[str, tuple[int, int]]
@@ -115,7 +116,7 @@ class Loop:
         answer = (study.second_answers if blind else study.answers).get(report)
         return View(report, name, text, columns, study.copies(report), is_test, answer, history, *offered)
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: Reading) -> None:
         """It is on disk when this returns. `answer.previous` names the answer that the reader saw, or is 0."""
         study, fields = self.study, self.schema.fields
         characters = len(study.report(answer.report).text)

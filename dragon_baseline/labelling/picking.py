@@ -5,20 +5,22 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, starmap
 from pathlib import Path
 
+from dragon_baseline.answers.reading import find_model_labelled
 from dragon_baseline.errors import InputError, errors_at
-from dragon_baseline.labelling.columns import cells_by_people, infer_field, read_column
+from dragon_baseline.fields.columns import LabelOptions, is_missing
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.labelled.patients import choose_group
+from dragon_baseline.labelled.picked import PICKED_AS, RANDOM, RANDOM_EVERY, TARGETED, is_for_random_picks
+from dragon_baseline.labelled.texts import digest
+from dragon_baseline.labelling.columns import infer_field, read_column
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
 from dragon_baseline.labelling.values import check_types
 from dragon_baseline.labelling.words import Batch
 from dragon_baseline.log import logger
-from dragon_baseline.tables.cells import class_key, is_missing
-from dragon_baseline.tables.labels import Kind, LabelOptions
-from dragon_baseline.tables.patients import choose_group
-from dragon_baseline.tables.picked import PICKED_AS, RANDOM, RANDOM_EVERY, TARGETED, is_for_random_picks
-from dragon_baseline.tables.schema import Schema, plain
-from dragon_baseline.tables.table import Table
-from dragon_baseline.tables.texts import digest
+from dragon_baseline.tables.cells import class_key
+from dragon_baseline.tables.table import Table, plain
 from dragon_baseline.tables.writing import write_rows
 
 POOL_CHARACTERS = 20_000_000  # a larger table is picked from a random part
@@ -58,14 +60,19 @@ def pick_rows(
     fields, examples, answered = {}, {}, []
     for name in names:
         at = label_at.get(name)
-        cells = {} if at is None else cells_by_people(table, at, rows)
+        by_model = set() if at is None else find_model_labelled(table, name)
+        cells = {row: own[at] for row, own in rows.items() if at is not None and (own[at].strip() or options.empty_as)}
         with errors_at(f"{table.source}: column {name!r}"):
-            given = {row: cell for row, cell in cells.items() if not is_missing(cell, options.missing)}
+            given = {
+                row: cell
+                for row, cell in cells.items()
+                if row not in by_model and not is_missing(cell, options.missing)
+            }
             fields[name] = described.get(plain(name)) or infer_field(name, given, kind)
-            values = read_column(name, fields[name], given, texts.__getitem__, options)
+            values = read_column(table, name, fields[name], cells, texts, options) if cells else {}
         distinct = {keys[row]: row for row in values}.values()
         examples[name] = Batch.of([texts[row] for row in distinct]), [values[row] for row in distinct]
-        answered.append({keys[row] for row in cells})  # whoever typed `?` has read the report
+        answered.append({keys[row] for row in cells.keys() - by_model})  # whoever typed `?` has read the report
 
     done = set.intersection(*answered)
     candidates = list({keys[row]: row for row in reversed(rows) if keys[row] not in done}.values())

@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Any
 
-from dragon_baseline.labelling.checking import agreement, differences
+from dragon_baseline.fields.field import is_empty
+from dragon_baseline.labelling.checking import agreements, differences
 from dragon_baseline.labelling.columns import suggest_fields
 from dragon_baseline.labelling.listing import PAGE, make_entry
 from dragon_baseline.labelling.study import Step
 from dragon_baseline.labelling.trainer import training_labels
-from dragon_baseline.labelling.values import is_empty, same, spell
+from dragon_baseline.labelling.values import show
 from dragon_baseline.labelling.workspace import Workspace
 
 
@@ -24,6 +25,7 @@ def summary(workspace: Workspace) -> dict[str, Any]:
         "schema": study.schema and study.schema.model_dump(mode="json"),
         # A browser would put fields that are named by a number first.
         "order": list(study.schema.fields) if study.schema else [],
+        "kinds": [field.kind for field in study.schema.fields.values()] if study.schema else [],
         "is_learning": workspace.is_learning,
         "trainer_error": workspace.trainer_error,
         "usual_reader": workspace.reader,
@@ -60,10 +62,12 @@ def check(workspace: Workspace) -> dict[str, Any]:
     doubts: dict[int, list] = {}
     for report, name, label, guess in review.doubts if review.schema == study.last_schema else []:
         answer = study.answers[report]
-        is_open = answer.step not in (Step.CHECK, Step.SETTLE) and same(answer.values.get(name), label)
+        is_open = answer.step not in (Step.CHECK, Step.SETTLE) and answer.values.get(name) == label
         if is_open and (report in doubts or len(doubts) < PAGE):
             text = study.report(report).text
-            doubts.setdefault(report, []).append((name, spell(label, text), spell(guess.value, text), guess.value))
+            doubts.setdefault(report, []).append(
+                (name, *(show(own_fields[name], own, text) for own in (label, guess.value)), guess.value)
+            )
     unsure = [report for report, answer in study.answers.items() if answer.unsure]
     differing = differences(study, own_fields)
     return {
@@ -71,13 +75,13 @@ def check(workspace: Workspace) -> dict[str, Any]:
         "unsure": [make_entry(study, study.report(report)) for report in unsure[:PAGE]],
         "unsure_count": len(unsure),
         "second_readings": sum(bool(answer.values) for answer in study.second_answers.values()),
-        "agreement": list(agreement(study, own_fields).items()),
+        "agreement": [(name, own._asdict()) for name, own in agreements(study, own_fields).items()],
         "differences": [
             {
                 "entry": make_entry(study, report),
                 "second": second,
                 "fields": [
-                    (n, spell(first.values[n], report.text), spell(second.values[n], report.text)) for n in names
+                    (n, *(show(own_fields[n], own.values[n], report.text) for own in (first, second))) for n in names
                 ],
             }
             for first, second, names in differing[:PAGE]
@@ -95,5 +99,5 @@ def finish(workspace: Workspace) -> dict[str, Any]:
             result and (result.last_answer, result.last_schema) != (study.last_answer, study.last_schema)
         ),
         "folder": str(study.folder.resolve()),
-        "time_limit": workspace.settings.time_limit,
+        "time_limit": workspace.finish_options.settings.time_limit,
     }

@@ -5,10 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from dragon_baseline.fields.field import Field, Value, is_empty
 from dragon_baseline.labelling.learner import FEWEST_EXAMPLES, QuickModel
-from dragon_baseline.labelling.values import Value, is_empty
 from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords
-from dragon_baseline.tables.schema import Field
 
 # These were chosen on simulated readers; see `benchmarks/labelling/simulate.py --findings validation`.
 KEYWORD_BONUS = 0.5  # for a report that has a field's words, though the model sees nothing in it
@@ -91,7 +90,7 @@ def fit_and_choose(
     turn: int = 0,
 ) -> tuple[dict[str, QuickModel], list[int]]:
     """Train a model for each field on its examples, and choose positions in the pool with them."""
-    models = {name: QuickModel.fit(f.type, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
+    models = {name: QuickModel.fit(f.kind, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
     worth = [pool.worth(model, *examples[name], seed=turn) for name, model in models.items()]
     chosen = pool.choose(worth, count, without=without, turn=turn)
     if not any(model.classifier for model in models.values()):

@@ -17,14 +17,14 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from dragon_baseline.drafts import scratch_folder
 from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling import screens
 from dragon_baseline.labelling.listing import Filter, list_reports
 from dragon_baseline.labelling.loop import Conflict, Stream
-from dragon_baseline.labelling.sheet import write_sheet
-from dragon_baseline.labelling.study import Answer, Step, Study
+from dragon_baseline.labelling.sheet import write_own_labels
+from dragon_baseline.labelling.study import Reading, Step, Study
 from dragon_baseline.labelling.workspace import Workspace
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
-from dragon_baseline.tables.schema import Schema
 
 HOST, USUAL_PORT = "127.0.0.1", 8642
 STATIC = Path(__file__).parent / "static"
@@ -151,7 +151,7 @@ def _make_api(workspace: Workspace) -> APIRouter:
     @api.post("/answers")
     def answer(asked: Answering) -> Any:
         with lock:
-            loop.answer(Answer(**asked.model_dump(exclude={"step"}), step=Step(asked.step)))
+            loop.answer(Reading(**asked.model_dump(exclude={"step"}), step=Step(asked.step)))
             workspace.train()
         return {}
 
@@ -167,7 +167,7 @@ def _make_api(workspace: Workspace) -> APIRouter:
     def own_labels() -> Response:
         _ = loop.schema
         with closing(Study(study.folder)) as own, scratch_folder(own.folder) as scratch:
-            return _download(write_sheet(own, Path(scratch, "labels-so-far")))
+            return _download(write_own_labels(own, Path(scratch, "labels-so-far")))
 
     @api.get("/sheet/finished")
     def finished_sheet() -> Response:

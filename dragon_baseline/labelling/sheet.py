@@ -1,55 +1,95 @@
-"""The sheet: the table's own columns, and for each field its answer and who gave it."""
+"""The sheet: the table's own columns, and for each field the answer of a person or else of a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from dragon_baseline.answers.answer import PERSON, Answer, Answered, Output, Source
+from dragon_baseline.answers.applying import write_result
+from dragon_baseline.answers.archive import Archive, ReportRow, ResultOptions
+from dragon_baseline.answers.table import USUAL_DETAILS, ResultTable, unique_names
 from dragon_baseline.drafts import claim_free_name
-from dragon_baseline.labelling.columns import MODEL, PERSON, SOURCE, find_column
-from dragon_baseline.labelling.learner import Guess
+from dragon_baseline.labelling.columns import find_column
 from dragon_baseline.labelling.study import Study
-from dragon_baseline.labelling.values import spell
-from dragon_baseline.tables.writing import EXCEL_CELL, Value, write_rows
+from dragon_baseline.labelling.values import quote
+from dragon_baseline.tables.table import Table
+from dragon_baseline.tables.writing import EXCEL_CELL, Cell
+from dragon_baseline.text.places import find_quote
+
+SHEET_NAME, IN_TABLE = "labels", "_in_table"
+CHUNK = 500  # reports
+
+Guesser = Callable[[Sequence[int]], list[dict[str, Answer]]]  # for each report, its answers by field
 
 
-def write_sheet(study: Study, stem: Path, guesses: Mapping[int, Mapping[str, Guess]] | None = None) -> Path:
-    """Write a workbook, or CSV if a cell is too long for Excel. Without guesses it has only the answered rows."""
-    assert study.schema
-    fields = study.schema.fields
-    taken_over = {find_column(study, name, field) for name, field in fields.items()}
-    added = [f"{name}{ending}" for name in fields for ending in ("", SOURCE, "_confidence")]
-    added += ["reader", "unsure", "note"]
-    own = [
-        f"{name}_in_table" if at in taken_over or name in added else name for at, name in enumerate(study.about.columns)
-    ]
+class StudySource(Source):
+    notes = ("reader", "unsure", "note")
+    chunk_size = CHUNK
 
-    def rows() -> Iterator[list[Value]]:
-        for (_, cells), report in study.rows():
-            answer = study.answers.get(report or 0)
-            if guesses is None and answer is None:
-                continue
-            row: list[Value] = [*cells]
-            text, guessed = study.report(report).text if report else "", (guesses or {}).get(report or 0, {})
-            for name in fields:
-                if answer and name in answer.values:
-                    row += [spell(answer.values[name], text), PERSON, None]
-                elif name in guessed:
-                    row += [spell(guessed[name].value, text), MODEL, round(guessed[name].confidence, 3)]
-                else:
-                    row += [None] * 3
-            yield row + (
-                [answer.reader, "yes" if answer.unsure else None, answer.note or None] if answer else [None] * 3
-            )
+    def __init__(self, study: Study, guess: Guesser | None = None, basis: object = None) -> None:
+        assert study.schema
+        self.study, self._guess, self._basis = study, guess, basis
+        self.outputs = [Output(name, field, USUAL_DETAILS) for name, field in study.schema.fields.items()]
+        self._reports = {row.number: report for row, report in study.rows() if report}
 
+    def open(self) -> list[object]:
+        return [self._basis]
+
+    def work(self, units: Sequence[ReportRow]) -> list[Any]:
+        reports = [self._reports.get(unit.row.number, 0) for unit in units]
+        wanted = [report for report in dict.fromkeys(reports) if report and self._lacks_a_field(report)]
+        guesses = dict(zip(wanted, self._guess(wanted), strict=True)) if self._guess else {}
+        return [{name: answer[:5] for name, answer in guesses.get(report, {}).items()} for report in reports]
+
+    def _lacks_a_field(self, report: int) -> bool:
+        return report not in self.study.answers or any(
+            own.name not in self.study.answers[report].values for own in self.outputs
+        )
+
+    def restore(self, report: ReportRow, record: Any) -> Answered:
+        answers = {name: Answer(*own) for name, own in record.items()}
+        if reading := self.study.answers.get(number := self._reports.get(report.row.number, 0)):
+            answers |= {name: Answer(value, source=PERSON) for name, value in reading.values.items()}
+        text = self.study.report(number).text if any(isinstance(own.value, list) for own in answers.values()) else ""
+        shown = [
+            (own := answers.get(name))
+            and own._replace(value=quote(own.value, text), place=find_quote(report.cells, own.evidence))
+            for name, *_ in self.outputs
+        ]
+        notes = [reading.reader, "yes" if reading.unsure else None, reading.note or None] if reading else []
+        return Answered(report, shown, dict(zip(self.notes, notes, strict=False)))
+
+
+class SheetTable(ResultTable):
+    """Here an answer is the label, so it takes its field's name, and the table's own column gives way."""
+
+    def __init__(self, source: StudySource, archive: Archive) -> None:
+        super().__init__(source, archive)
+        self.own = []
+        added = self.columns
+        taken_over = {find_column(source.study, name, field) for name, field, *_ in self.outputs}
+        own = [name + IN_TABLE * (at in taken_over or name in added) for at, name in enumerate(archive.table.columns)]
+        self.own = [name and unique for name, unique in zip(own, unique_names(own), strict=True)]
+
+    def own_cells(self, report: ReportRow) -> Sequence[Cell]:
+        return report.row.cells
+
+
+def open_archive(study: Study, options: ResultOptions, table: Table | None = None) -> Archive:
+    id_column = None if study.about.id_at is None else study.about.columns[study.about.id_at]
+    return Archive(table or study.table, study.text_columns, id_column, options)
+
+
+def sheet_path(study: Study, stem: Path) -> Path:
+    """A workbook, or CSV if a cell is too long for Excel. A sheet that someone has changed is left as it is."""
     fits_excel = all(len(cell) <= EXCEL_CELL for row, _ in study.rows() for cell in row.cells)
-    path = claim_free_name(stem.with_name(stem.name + (".xlsx" if fits_excel else ".csv")))
-    write_rows(path, _distinct([*own, *added]), rows())
+    return claim_free_name(stem.with_name(stem.name + (".xlsx" if fits_excel else ".csv")))
+
+
+def write_own_labels(study: Study, stem: Path) -> Path:
+    """Only the rows that people have answered."""
+    labelled = replace(study.table, read=lambda: (row for row, report in study.rows() if report in study.answers))
+    table = SheetTable(StudySource(study), open_archive(study, ResultOptions(), labelled))
+    write_result(path := sheet_path(study, stem), table)
     return path
-
-
-def _distinct(names: list[str]) -> list[str]:
-    distinct: list[str] = []
-    for name in names:
-        while name and name in distinct:
-            name += "_"
-        distinct.append(name)
-    return distinct

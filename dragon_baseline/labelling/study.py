@@ -19,11 +19,11 @@ from pydantic import BaseModel
 
 from dragon_baseline.drafts import replacing
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.files import make_private, prepare_output
+from dragon_baseline.labelled.patients import choose_group
+from dragon_baseline.labelled.splits import link_reports
 from dragon_baseline.labelling.values import Values
-from dragon_baseline.tables.patients import choose_group
-from dragon_baseline.tables.schema import Schema
-from dragon_baseline.tables.splits import link_reports
 from dragon_baseline.tables.table import ExactNumber, Row, Table, fold
 
 STUDY_FILE = "study.sqlite"
@@ -64,7 +64,9 @@ class Step(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Reading:
+    """One reader's answers to the fields of one report."""
+
     report: int
     reader: str
     step: Step
@@ -200,8 +202,8 @@ class Study:
         self.folder, path = folder, folder / STUDY_FILE
         if not path.is_file():
             raise InputError(f"{folder}: not a study. To start one, run: dragon label REPORTS STUDY --text COL")
-        self.answers: dict[int, Answer] = {}  # each report's own, with the latest last
-        self.second_answers: dict[int, Answer] = {}
+        self.answers: dict[int, Reading] = {}  # each report's own, with the latest last
+        self.second_answers: dict[int, Reading] = {}
         self.schema: Schema | None = None
         self.last_answer = self.last_schema = 0
         try:
@@ -230,7 +232,7 @@ class Study:
             if found := self._one("SELECT id, content FROM schemas WHERE id > ? ORDER BY id DESC", self.last_schema):
                 self.last_schema, self.schema = found[0], Schema.model_validate_json(found[1])
 
-    def save(self, answers: Iterable[Answer], schema: Schema | None = None, reader: str = "") -> None:
+    def save(self, answers: Iterable[Reading], schema: Schema | None = None, reader: str = "") -> None:
         """All of it is on disk when this returns, or none of it is."""
         time = datetime.now(UTC).isoformat(timespec="seconds")
         entries = (
@@ -283,6 +285,13 @@ class Study:
         number, stored = self._one(query, report)
         return Row(number, _restore(stored))
 
+    def patient(self, report: int) -> str:
+        return "" if self.about.group_at is None else self.first_row(report).cells[self.about.group_at]
+
+    @property
+    def table(self) -> Table:
+        return Table("The study", self.about.columns, lambda: (row for row, _ in self.rows()))
+
     def text_cells(self, report: int) -> list[str]:
         cells = self.first_row(report).cells
         return [cells[at] for at in self.about.text_at]
@@ -295,13 +304,13 @@ class Study:
         for number, report, cells in self._in_pages("number, report, cells", "rows", self.about.rows):
             yield Row(number, _restore(cells)), report
 
-    def history(self, report: int) -> list[Answer]:
+    def history(self, report: int) -> list[Reading]:
         return list(self._answers("report = ?", report))
 
-    def _answers(self, condition: str, value: int) -> Iterator[Answer]:
+    def _answers(self, condition: str, value: int) -> Iterator[Reading]:
         query = f"SELECT {ANSWER_COLUMNS}, id FROM answers WHERE {condition} ORDER BY id"
         for report, reader, step, values, unsure, skipped, *rest in self._database.execute(query, [value]):
-            yield Answer(report, reader, Step(step), json.loads(values), bool(unsure), bool(skipped), *rest)
+            yield Reading(report, reader, Step(step), json.loads(values), bool(unsure), bool(skipped), *rest)
 
     def _in_pages(self, columns: str, table: str, count: int) -> Iterator[tuple]:
         """An answer cannot be saved while anyone reads, so a long reading pauses after every few rows."""

@@ -1,19 +1,25 @@
 """Learn from a study's answers: what to ask next, how good the models are, and which labels look wrong."""
 
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.fields.field import Field, Value
 from dragon_baseline.labelling.learner import SURE, Guess, Help, QuickModel, offer_help
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import Step, Study
-from dragon_baseline.labelling.values import Value, same
 from dragon_baseline.labelling.words import Batch
-from dragon_baseline.tables.schema import Field
+from dragon_baseline.scoring.pairs import Pair
+from dragon_baseline.tables.cells import class_key
+from dragon_baseline.task.folds import cross_fit
 
 QUEUE = 30  # reports that are chosen ahead, so that a reader never waits for the next round
 PREPARED = 12  # of those
@@ -67,6 +73,12 @@ def scored_labels(study: Study, name: str) -> dict[int, Value]:
         elif not study.is_done(report):
             break
     return labels
+
+
+def score_guesses(study: Study, name: str, truth: Mapping[int, Value], guesses: Iterable[Value]) -> FieldScore:
+    assert study.schema
+    pairs = list(map(Pair, truth.values(), map(Answer, guesses), map(study.patient, truth)))
+    return score_field(study.schema.fields[name], pairs)
 
 
 def training_labels(study: Study, name: str) -> dict[int, Value]:
@@ -177,7 +189,7 @@ class Trainer:
 
     def _fit(self, like: QuickModel, examples: Sequence[tuple[int, Value]]) -> QuickModel:
         batch = self._batch(report for report, _ in examples)
-        return QuickModel.fit(like.type, like.keywords, batch, [value for _, value in examples])
+        return QuickModel.fit(like.kind, like.keywords, batch, [value for _, value in examples])
 
     def _curve(self, name: str, model: QuickModel) -> list[ScoreAtSize]:
         """Models of the first so many labels, all scored on today's test reports, so that the points compare."""
@@ -188,9 +200,9 @@ class Trainer:
             if self._earlier.get((name, size), [None])[0] != first:
                 self._earlier[name, size] = first, self._fit(model, first)
             models[size] = self._earlier[name, size][1]
-        tested, wanted = self._batch(truth), list(truth.values())
+        tested = self._batch(truth)
         return [
-            ScoreAtSize(size, score_field(model.type, wanted, [guess.value for guess in own.guess(tested)]))
+            ScoreAtSize(size, score_guesses(self.study, name, truth, (guess.value for guess in own.guess(tested))))
             for size, own in (models | {len(examples): model}).items()
         ]
 
@@ -199,12 +211,22 @@ class Trainer:
 
         Test reports are never doubted: mending only the labels that the model dislikes would flatter its score.
         """
-        examples, doubts = list(self._examples(name).items()), []
-        for fold in range(FOLDS if len(examples) >= FEWEST_TO_DOUBT else 0):
-            others = self._fit(model, [example for example in examples if example[0] % FOLDS != fold])
-            own = [example for example in examples if example[0] % FOLDS == fold]
-            for (report, label), guess in zip(own, others.guess(self._batch(r for r, _ in own)), strict=True):
-                is_checked = self.study.answers[report].step in (Step.CHECK, Step.SETTLE)
-                if guess.confidence >= SURE and not same(label, guess.value) and not is_checked:
-                    doubts.append(Doubt(report, name, label, guess))
-        return doubts
+        examples = self._examples(name)
+        return [
+            Doubt(report, name, examples[report], guess)
+            for report, guess in (self.cross_fit(name, model) if len(examples) >= FEWEST_TO_DOUBT else {}).items()
+            if guess.confidence >= SURE and not self._fields[name].agree(examples[report], guess.value)
+            if self.study.answers[report].step not in (Step.CHECK, Step.SETTLE)
+        ]
+
+    def cross_fit(self, name: str, model: QuickModel) -> dict[int, Guess]:
+        """For each labelled report, the guess of such a model that has not seen its patient."""
+        examples = list(self._examples(name).items())
+        folds = [
+            zlib.crc32(class_key(self.study.patient(r) or str(r)).encode(errors="replace")) % FOLDS for r, _ in examples
+        ]
+
+        def guess(others: np.ndarray, own: np.ndarray) -> list[Guess]:
+            return self._fit(model, [examples[at] for at in others]).guess(self._batch(examples[at][0] for at in own))
+
+        return dict(zip(dict(examples), cross_fit(np.array(folds), guess), strict=True))

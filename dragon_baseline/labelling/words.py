@@ -11,31 +11,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 
-from dragon_baseline.tables.schema import Field
+from dragon_baseline.fields.field import Field
+from dragon_baseline.text.negation import assertion
 
 COLUMNS = 2**18
 CLAUSE_END = re.compile(r"[;!?\n]|\.(?!\d)|\b(?:but|maar|aber|mais|pero)\b")
 WORD = re.compile(r"[^\W\d_]+|\d+")
-# English, Dutch, German, French and Spanish. In another language the models learn without them, and more slowly.
-DENIES_BACKWARDS = {
-    *("not", "absent", "resolved", "gone", "ruled", "niet", "afwezig", "verdwenen", "uitgesloten"),
-    *("nicht", "ausgeschlossen", "absente", "ausente"),
-}
-DENIES = DENIES_BACKWARDS | {
-    *("no", "none", "without", "negative", "neither", "nor", "geen", "nee", "zonder", "negatief", "nein"),
-    *("kein", "keine", "keinen", "keiner", "ohne", "pas", "sans", "aucun", "aucune", "absence", "sin", "ausencia"),
-}
-CHANGES = {
-    "change",
-    "improvement",
-    "increase",
-    "decrease",
-    "verandering",
-    "verbetering",
-    "toename",
-    "afname",
-    "änderung",
-}
 DENIED = "-"
 
 
@@ -45,30 +26,23 @@ def find_clauses(text: str, *, denials: bool = True) -> list[list[str]]:
     >>> find_clauses("No edema. Grade 2")
     [['no*', 'no', '-edema*', '-edema'], ['grade*', 'grade', 'grade 2']]
     """
-    clauses = []
-    for words in filter(None, map(WORD.findall, CLAUSE_END.split(text.lower()))):
-        denied_from = _denied_from(words) if denials and not DENIES.isdisjoint(words) else len(words)
-        features: list[str] = []
-        for at, word in enumerate(words):
-            mark = DENIED if at >= denied_from else ""
-            if word.isdecimal():  # alone it says little, unlike the 2 of `grade 2`
-                features.append(f"{mark}{words[at - 1][:5] if at else ''} {word[:3]}")
-            else:
-                features += _forms(word, mark)
-        clauses.append(features)
-    return clauses
+    return [own for clause in CLAUSE_END.split(text.lower()) if (own := _features(clause.strip(), denials))]
+
+
+@lru_cache(maxsize=20_000)  # reports repeat their sentences
+def _features(clause: str, denials: bool) -> list[str]:
+    features: list[str] = []
+    before = ""
+    for found in WORD.finditer(clause):
+        word, mark = found[0], DENIED if denials and assertion(clause, *found.span()).negated else ""
+        # Alone a number says little, unlike the 2 of `grade 2`.
+        features += [f"{mark}{before[:5]} {word[:3]}"] if word.isdecimal() else _forms(word, mark)
+        before = word
+    return features
 
 
 def find_features(text: str, *, denials: bool = True) -> list[str]:
     return [feature for clause in find_clauses(text, denials=denials) for feature in clause]
-
-
-def _denied_from(words: Sequence[str]) -> int:
-    at = next(at for at, word in enumerate(words) if word in DENIES)
-    if not CHANGES.isdisjoint(words[at + 1 : at + 3]):  # `No change in the effusion` says that it is there.
-        return len(words)
-    # `Effusion: none` and `effusion is not seen` deny what came before.
-    return 0 if len(words) - at <= (2 if words[at] in DENIES_BACKWARDS else 1) else at + 1
 
 
 @lru_cache(maxsize=200_000)

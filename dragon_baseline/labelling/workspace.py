@@ -10,15 +10,14 @@ from filelock import FileLock, Timeout
 
 from dragon_baseline.drafts import remove_abandoned_drafts
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.columns import LabelOptions
 from dragon_baseline.files import make_private
 from dragon_baseline.labelling.background import BackgroundProcess, Failure, Message, keep_training
-from dragon_baseline.labelling.finishing import Finished, finish_and_send, read_finished
+from dragon_baseline.labelling.finishing import Finished, FinishOptions, finish_and_send, read_finished
 from dragon_baseline.labelling.loop import Loop
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.trainer import Advice, Assessment
 from dragon_baseline.log import logger
-from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labels import LabelOptions
 
 
 @dataclass
@@ -35,8 +34,10 @@ class Finishing:
 class Workspace:
     """Hold `lock` while using the loop or its study."""
 
-    def __init__(self, folder: Path, settings: Settings, options: LabelOptions | None = None, reader: str = "") -> None:
-        self.study, self.settings, self.reader = Study(folder), settings, reader
+    def __init__(
+        self, folder: Path, finish: FinishOptions, options: LabelOptions | None = None, reader: str = ""
+    ) -> None:
+        self.study, self.finish_options, self.reader = Study(folder), finish, reader
         self._only_one = FileLock(folder / ".lock", timeout=0, thread_local=False)
         try:
             self._only_one.acquire()
@@ -72,7 +73,7 @@ class Workspace:
             _ = self.loop.schema
             self.finishing = Finishing(self.finishing.result, is_running=True, step="Starting")
             self._finisher = BackgroundProcess(
-                finish_and_send, self.study.folder, self.settings, deliver=self._from_finisher
+                finish_and_send, self.study.folder, self.finish_options, deliver=self._from_finisher
             )
 
     def stop_finishing(self) -> None:

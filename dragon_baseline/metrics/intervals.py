@@ -1,4 +1,4 @@
-"""95% intervals: Wilson's for a proportion, and a percentile bootstrap over cases for any other score.
+"""95% intervals: Clopper and Pearson's for a proportion, and a percentile bootstrap over cases for any other score.
 
 The ends of a percentile interval are scores of resamples, so they cannot leave the range of the metric.
 """
@@ -27,14 +27,15 @@ class Estimate:
     high: float
 
 
-def wilson(successes: float, trials: float) -> Estimate | None:
-    """A proportion with its interval, or None without trials. Unlike SciPy's, it takes weighted counts too."""
-    if not trials:
-        return None
-    share, z = successes / trials, float(stats.norm.ppf((1 + LEVEL) / 2))
-    centre = (successes + z**2 / 2) / (trials + z**2)
-    margin = z * math.sqrt(max(successes * (1 - share), 0) + z**2 / 4) / (trials + z**2)
-    return Estimate(share, centre - margin if share > 0 else 0.0, centre + margin if share < 1 else 1.0)
+def clopper_pearson(successes: float, trials: float) -> Estimate:
+    """A proportion with its exact interval. Unlike SciPy's, it takes weighted counts too.
+
+    Wilson's interval is narrower, and holds too seldom when there are few trials or hardly any failures.
+    """
+    share, failures, tail = successes / trials, trials - successes, (1 - LEVEL) / 2
+    low = float(stats.beta.ppf(tail, successes, failures + 1)) if share > 0 else 0.0
+    high = float(stats.beta.isf(tail, successes + 1, failures)) if share < 1 else 1.0
+    return Estimate(share, low, high)
 
 
 def bootstrap(

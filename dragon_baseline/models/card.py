@@ -9,7 +9,8 @@ from pathlib import Path
 from dragon_baseline.errors import printable
 from dragon_baseline.learners.features import FEWEST_PATIENTS
 from dragon_baseline.models.description import Description
-from dragon_baseline.models.summary import Topic, fit_topics
+from dragon_baseline.models.summary import fit_topics
+from dragon_baseline.scoring.summary import Topic
 
 CARD_FILE = "README.md"
 CARD = """\

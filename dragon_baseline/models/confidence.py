@@ -18,7 +18,7 @@ from dragon_baseline.task.spans import Span, find_spans
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Probabilities, Target
 
-CLOSE = 0.025  # in RSMAPE's error: a number within about 5% of its label counts as right
+CLOSE = 0.025  # in RSMAPE's error: candidates within about 5% of a number add to its confidence
 # How hard a calibration is drawn towards no change, and that of one label towards that of all labels together.
 RESTRAINT, RESTRAINT_OF_ONE = 0.5, 2.0
 

@@ -6,13 +6,16 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError, computed_field
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.labelled.labels import Labels
+from dragon_baseline.labelled.texts import Texts
 from dragon_baseline.models.confidence import Calibration
-from dragon_baseline.models.figures import LabelFigures, WholeReports
-from dragon_baseline.models.scores import Score
 from dragon_baseline.models.stated import StatedModel
-from dragon_baseline.tables.labels import Kind, Labels
-from dragon_baseline.tables.texts import Texts
+from dragon_baseline.scoring.figures import LabelFigures
+from dragon_baseline.scoring.scores import Score
+from dragon_baseline.scoring.subgroups import WholeReports
 from dragon_baseline.task.files import read_json
+from dragon_baseline.task.labels import Scoring
 
 DESCRIPTION_FILE = "model.json"
 FORMAT_VERSION = 2
@@ -53,6 +56,11 @@ class Part(BaseModel):
     figures: list[LabelFigures] = []  # for each slot
     whole_reports: WholeReports | None = None
     curve: list[CurvePoint] = []
+    chosen_scoring: Scoring | None = None  # if the user set a metric or an epsilon
+
+    def threshold(self, slot: int) -> float | None:
+        review = self.figures[slot].review if self.figures else None
+        return review.threshold if review else None
 
 
 class Description(BaseModel):
@@ -86,7 +94,7 @@ class Description(BaseModel):
             labels = self.parts[place[0]].labels
             return self.columns.index(labels.columns[place[1] if len(labels.columns) == len(labels.slots) else 0])
 
-        places = [(at, slot) for at, part in enumerate(self.parts) for slot in range(len(part.labels.slots) or 1)]
+        places = [(at, slot) for at, part in enumerate(self.parts) for slot in range(len(part.labels.fields))]
         return sorted(places, key=position)
 
     @property

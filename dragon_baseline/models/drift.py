@@ -11,10 +11,10 @@ import numpy as np
 
 from dragon_baseline.errors import InputError, describe_crash
 from dragon_baseline.files import load_fields, save_fields
+from dragon_baseline.labelled.texts import digest
 from dragon_baseline.learners.features import FEWEST_PATIENTS
-from dragon_baseline.metrics.intervals import wilson
-from dragon_baseline.models.passages import Cells
-from dragon_baseline.tables.texts import digest
+from dragon_baseline.metrics.intervals import clopper_pearson
+from dragon_baseline.text.places import Cells
 
 PROFILE_STEM = "reports"
 WORD = re.compile(r"[^\W\d_]+")
@@ -87,8 +87,9 @@ class Drift:
         }
         total, warnings = self.counts["all"], []
         for sign, meaning in signs.items():
-            share = wilson(self.counts[sign], total)
-            if share and share.low > (ALARMING_FOREIGN_SHARE if sign == "foreign" else ALARMING_SHARE):
+            if total and clopper_pearson(self.counts[sign], total).low > (
+                ALARMING_FOREIGN_SHARE if sign == "foreign" else ALARMING_SHARE
+            ):
                 warnings.append(
                     f"{self.counts[sign]:,} of {total:,} reports {meaning}. The model card may not hold for them."
                 )

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dragon_baseline.labelled.texts import Texts
 from dragon_baseline.models.confidence import Prediction, support
 from dragon_baseline.models.ensemble import Ensemble
-from dragon_baseline.models.passages import (
+from dragon_baseline.task.numbers import Numbers
+from dragon_baseline.task.target import Target
+from dragon_baseline.text.places import (
     Cells,
     Place,
     find_halves,
@@ -21,9 +24,6 @@ from dragon_baseline.models.passages import (
     keep_only,
     remove,
 )
-from dragon_baseline.tables.texts import Texts
-from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.target import Target
 
 TRIED, TRIED_FOR_EACH_SLOT = 3, 2  # passages
 SMALLEST_EFFECT, CLEAR_EFFECT = 0.02, 0.5  # on the log odds of the answer

@@ -11,8 +11,13 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from dragon_baseline.answers.reading import find_model_labelled, with_not_stated
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.files import prepare_output, write_json
+from dragon_baseline.labelled.picked import find_targeted
+from dragon_baseline.labelled.records import Columns
+from dragon_baseline.labelled.splits import find_groups
 from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.plan import Plan, parse
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
@@ -20,28 +25,34 @@ from dragon_baseline.models.card import CARD_FILE, write_card
 from dragon_baseline.models.description import DESCRIPTION_FILE, CurvePoint, Description, Part
 from dragon_baseline.models.drift import PROFILE_STEM, Profile
 from dragon_baseline.models.ensemble import MANIFEST_FILE
-from dragon_baseline.models.figures import LabelFigures, measure, measure_whole_reports, rate
 from dragon_baseline.models.folds import Folds
 from dragon_baseline.models.saved_model import SavedModel
-from dragon_baseline.models.scores import score_slots
-from dragon_baseline.models.sheet import is_model_labelled, read_label_sets, with_not_stated
+from dragon_baseline.models.sheet import read_label_sets
 from dragon_baseline.models.stated import StatedModel, learn_stated
 from dragon_baseline.models.suspects import Suspect, find_suspects, write_suspects
-from dragon_baseline.models.tested import Tested, cross_calibrate, fit_calibrations
+from dragon_baseline.models.tested import (
+    Tested,
+    cross_calibrate,
+    cross_fit_thresholds,
+    fit_calibrations,
+    fit_thresholds,
+)
 from dragon_baseline.models.training import PartPlan, PartTrainer
-from dragon_baseline.models.validating import answer_table
+from dragon_baseline.models.validating import compare_model
 from dragon_baseline.models.workspace import model_draft
 from dragon_baseline.pipeline.outcome import RUN_FILE
 from dragon_baseline.pipeline.preparation import check_learners
 from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.scoring.figures import measure
+from dragon_baseline.scoring.pairs import Compared, by_patient
+from dragon_baseline.scoring.rates import rate_findings
+from dragon_baseline.scoring.scores import score_pairs, score_together, slot_scoring, usual_scoring
+from dragon_baseline.scoring.subgroups import measure_whole_reports
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labelled import Columns
-from dragon_baseline.tables.picked import find_targeted
-from dragon_baseline.tables.schema import Schema
-from dragon_baseline.tables.splits import find_groups
 from dragon_baseline.tables.table import Table
 from dragon_baseline.task.cases import count_characters
 from dragon_baseline.task.files import read_json
+from dragon_baseline.task.labels import Scoring
 
 # Seconds to set aside: for writing the card and leaving, and for the figures of each slot and of each of its labels.
 CLOSING_SECONDS, SLOT_SECONDS, LABEL_SECONDS = 1.5, 0.2, 8e-4
@@ -63,6 +74,7 @@ class FitPlan(BaseModel):
 class FittedPart(NamedTuple):
     part: Part
     tested: Tested
+    cross_fitted: list[Compared]
     suspects: list[Suspect]
     trainer: PartTrainer
 
@@ -71,6 +83,7 @@ class FittedPart(NamedTuple):
 class Fitted:
     description: Description
     tested: list[Tested]  # for each part
+    cross_fitted: list[Compared]  # for each label, also with the reports that count in no figure
     suspects: list[Suspect]
     suspects_file: Path
     warnings: list[str]
@@ -100,25 +113,6 @@ def _is_ours(path: Path) -> bool:
     return path.name in (*OWN_FILES, f"{PROFILE_STEM}.json", f"{PROFILE_STEM}.npz")
 
 
-def fit_schema(
-    table: Table,
-    folder: Path,
-    settings: Settings,
-    *,
-    text: Sequence[str],
-    schema: Schema,
-    id_column: str | None = None,
-    group: str | None = None,
-    overwrite: bool = False,
-    test: Table | None = None,
-) -> Fitted:
-    """Train one model for the schema's fields, each of which has a column in the table."""
-    started = time.monotonic()
-    check_model_folder(folder, overwrite=overwrite)
-    columns = Columns(text, [], id_column, group)
-    return fit_table(table, columns, folder, settings, started=started, schema=schema, test=test)
-
-
 @collect_warnings()
 def fit_table(
     table: Table,
@@ -144,8 +138,8 @@ def fit_table(
     named = [
         table.columns[table.find(name)] for name in columns.label or filter(table.has, schema.fields if schema else [])
     ]
-    model_labelled = [name for name in named if is_model_labelled(table, name)]
-    all_folds, plan = _cut(with_not_stated(table, model_labelled), columns, schema, settings, recorded)
+    model_labelled = [name for name in named if find_model_labelled(table, name)]
+    all_folds, plan = _cut(with_not_stated(table, named), columns, schema, settings, recorded)
     # A run that is repeated must not be cut short where the first one just made it.
     is_unhurried = recorded and "time_limit" not in settings.model_fields_set
     clock = Clock(math.inf if is_unhurried else started + settings.time_limit - CLOSING_SECONDS)
@@ -174,12 +168,13 @@ def fit_table(
         suspects = sorted((one for fitted in parts for one in fitted.suspects), key=lambda one: -one.confidence)
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
         if test:
-            description = _test_saved_model(SavedModel(draft, settings), test, columns.group)
+            description = _test_saved_model(SavedModel(draft, settings), test, columns.group, all_folds)
             write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
         write_json(draft / RUN_FILE, _record(plan, parts, time.monotonic() - started), indent=1)
         write_card(draft, description, len(suspects), collected_warnings())
     tested = [fitted.tested for fitted in parts]
-    return Fitted(description, tested, suspects, write_suspects(folder, suspects), collected_warnings())
+    cross_fitted = [own for fitted in parts for own in fitted.cross_fitted]
+    return Fitted(description, tested, cross_fitted, suspects, write_suspects(folder, suspects), collected_warnings())
 
 
 def _cut(
@@ -207,7 +202,7 @@ def _cut(
 def _fit_part(
     folds: Folds, settings: Settings, clock: Clock, folder: Path, recorded: PartPlan | None, targeted: set[int]
 ) -> FittedPart:
-    slots = range(len(folds.labels.slots) or 1)
+    slots = range(len(folds.labels.fields))
     figure_seconds = len(slots) * (SLOT_SECONDS + LABEL_SECONDS * len(folds.label_set.labelled.records))
     reserved = min(figure_seconds + min(EVIDENCE_SHARE * clock.left, LONGEST_EVIDENCE), 0.5 * clock.left)
     trainer = PartTrainer(folds, settings, clock.minus(reserved), folder, recorded)
@@ -220,8 +215,7 @@ def _fit_part(
             f"With {len(usual.records)} tested reports the figures of {folds.name} are rough. Go by their intervals."
         )
     curve = {size: folds.tested(own) for size, own in (sparse.curve if sparse else {}).items()}
-    # The hard reports have a say in the thresholds, which a few random ones would set too low.
-    for_thresholds = [measure(tested, slot) for slot in slots] if targeted else []
+    chosen = folds.scoring if settings.epsilon or settings.metric == folds.scoring.metric else None
     part = Part(
         folder=folder.name,
         labels=folds.labels,
@@ -229,48 +223,60 @@ def _fit_part(
         stated=stated,
         making=making.model_copy(update={"targeted": sum(int(case.uid) in targeted for case in folds.cases)}),
         curve=[_curve_point(size, own, targeted) for size, own in curve.items()],
-        **_figures(usual, for_thresholds),
+        chosen_scoring=chosen,
+        # The hard reports have a say in the thresholds, which a few random ones would set too low.
+        **_figures(list(map(usual.compared, slots)), fit_thresholds(tested), folds.scoring, chosen),
     )
     # The sparse learner may have been tested on more folds than the blend, and then has an opinion on more labels.
     models = sparse.tested if sparse else []
     widest = _finish(folds.tested([one.predictions for one in models]))[1] if len(models) > len(predictions) else tested
-    return FittedPart(part, usual, find_suspects(widest, folds, models, clock), trainer)
+    return FittedPart(
+        part, usual, list(map(tested.compared, slots)), find_suspects(widest, folds, models, clock), trainer
+    )
 
 
-def _figures(tested: Tested, earlier: Sequence[LabelFigures]) -> dict[str, Any]:
-    """The fields of a `Part` that are measured. The thresholds for review are those of `earlier` figures, if any."""
-    figures = []
-    for slot in range(tested.known.shape[1]):
-        review = earlier[slot].review if earlier else None
-        own = measure(tested, slot, review.threshold if review else None)
-        figures.append(own.model_copy(update={"review": own.review or review}))
-    return {"score": score_slots(tested), "figures": figures, "whole_reports": measure_whole_reports(tested)}
+def _figures(
+    compared: Sequence[Compared], thresholds: Sequence[float | None], together: Scoring, chosen: Scoring | None
+) -> dict[str, Any]:
+    """The fields of a `Part` that are measured."""
+    figures = [
+        measure(own._replace(scoring=slot_scoring(chosen), threshold=threshold))
+        for own, threshold in zip(compared, thresholds, strict=True)
+    ]
+    score = figures[0].score if len(figures) == 1 else score_together(compared, together)
+    return {"score": score, "figures": figures, "whole_reports": measure_whole_reports(compared)}
 
 
-def _test_saved_model(model: SavedModel, test: Table, group: str | None) -> Description:
-    parts = []
-    tested = answer_table(model, test, Columns([], [], group=group)).tested
-    for part, own in zip(model.description.parts, tested, strict=True):
+def _test_saved_model(model: SavedModel, test: Table, group: str | None, all_folds: Sequence[Folds]) -> Description:
+    parts, compared = [], compare_model(model, test, Columns([], [], group=group))
+    for at, (part, folds) in enumerate(zip(model.description.parts, all_folds, strict=True)):
+        own = [compared[at, slot] for slot in range(len(part.labels.fields))]
+        figures = _figures(own, [one.threshold for one in own], folds.scoring, part.chosen_scoring)
         making = part.making and part.making.model_copy(update={"has_test_reports": True})
-        parts.append(part.model_copy(update={"making": making, **_figures(own, part.figures)}))
+        parts.append(part.model_copy(update={"making": making, **figures}))
     return model.description.model_copy(update={"parts": parts})
 
 
 def _finish(raw: Tested) -> tuple[list[StatedModel | None], Tested]:
     """The predictions as a user would get them."""
     calibrated = cross_calibrate(raw)
-    return learn_stated(raw, calibrated) if raw.labels.label_type.is_number else ([], calibrated)
+    stated, gated = learn_stated(raw, calibrated) if raw.labels.label_type.is_number else ([], calibrated)
+    return stated, cross_fit_thresholds(gated)
 
 
 def _curve_point(reports: int, raw: Tested, targeted: set[int]) -> CurvePoint:
     """F1 stands in for AUC, which is near its top long before the answers are."""
-    slots = range(raw.known.shape[1])
-    if not raw.labels.label_type.is_binary:
-        return CurvePoint(reports=reports, scores=[score_slots(raw.without(targeted), slot).value for slot in slots])
-    tested = cross_calibrate(raw).without(targeted)
-    return CurvePoint(
-        reports=reports, scores=[f1.value if (f1 := rate(tested, slot)[0].f1) else None for slot in slots]
-    )
+    is_binary, scores = raw.labels.label_type.is_binary, []
+    tested = (cross_calibrate(raw) if is_binary else raw).without(targeted)
+    for _, field, pairs, *_ in map(tested.compared, range(raw.known.shape[1])):
+        own, patients = by_patient(pairs.values())
+        score = (
+            rate_findings(field, own, patients).f1
+            if is_binary
+            else score_pairs(field, own, patients, usual_scoring(field, own))
+        )
+        scores.append(score.value if score else None)
+    return CurvePoint(reports=reports, scores=scores)
 
 
 def _record(plan: FitPlan, parts: Sequence[FittedPart], seconds: float) -> dict[str, object]:

@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dragon_baseline.labelled.labels import Labels
+from dragon_baseline.labelled.records import Record
+from dragon_baseline.labelled.splits import cross_folds, find_groups
 from dragon_baseline.learners.base import TrainingSetup
 from dragon_baseline.models.confidence import Prediction
 from dragon_baseline.models.sheet import LabelSet
 from dragon_baseline.models.tested import Tested
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labelled import Record
-from dragon_baseline.tables.labels import Labels
-from dragon_baseline.tables.splits import cross_folds, find_groups
 from dragon_baseline.task.cases import Case, Job, Task, labels_of
 from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.labels import Scoring

@@ -1,16 +1,17 @@
 """How common each label is among new reports, corrected for the model's errors."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from dragon_baseline.answers.applying import Applied
+from dragon_baseline.answers.patients import PatientTable
+from dragon_baseline.fields.field import Rule
 from dragon_baseline.metrics.intervals import Estimate, percentile_interval
 from dragon_baseline.models.description import Description
-from dragon_baseline.models.figures import LabelFigures, Rates
-from dragon_baseline.models.saved_model import Finding
-from dragon_baseline.tables.labels import Kind
+from dragon_baseline.scoring.figures import LabelFigures
+from dragon_baseline.scoring.rates import Rates
 
 DRAWS = 4_000
 LEAST_SKILL = 0.1  # sensitivity + specificity - 1; the correction divides by it
@@ -25,40 +26,27 @@ class Prevalence(NamedTuple):
     corrected: Estimate | None  # None where the model is too weak, or too little tested, to correct for
 
 
-def estimate_prevalence(description: Description, answered: Iterable[Sequence[Finding]]) -> list[Prevalence]:
-    """For yes and for each class. `answered` has the findings of each report."""
-    if description.is_first_format:
-        return []
-    counts: Counter[tuple[int, int, object]] = Counter()
-    counted = {at for at, part in enumerate(description.parts) if part.labels.kind not in (Kind.NUMBER, Kind.ENTITIES)}
-    total = 0
-    for findings in answered:
-        total += 1
-        for part in counted:
-            own = (finding for finding in findings if finding.part == part)
-            counts.update((part, slot, finding.answer) for slot, finding in enumerate(own))
-    return [
-        Prevalence(figures.name, rates.name, count, count / total, correct(count, total, rates))
-        for (part, slot), figures in zip(description.slots, description.figures, strict=True)
-        if part in counted and total
-        for rates in figures.classes
-        for count in [counts[part, slot, rates.name]]
-    ]
-
-
-def patient_prevalence(
-    figures: LabelFigures, answers: Sequence[object], reports: int, *, is_any: bool
-) -> list[Prevalence]:
-    """`answers` has one label's answer for each patient. Errors depend on the number of reports, and on the rule."""
-    counts = Counter(answer for answer in answers if answer is not None)
-    if not (total := counts.total()) or figures.kind in (Kind.NUMBER, Kind.ENTITIES):
-        return []
-    alike = _rates_of_like_patients(figures, reports / len(answers)) if is_any else None
-    return [
-        Prevalence(figures.name, rates.name, count, count / total, correct(count, total, alike) if alike else None)
-        for rates in figures.classes
-        for count in [counts[rates.name]]
-    ]
+def estimate_prevalence(description: Description, applied: Applied) -> list[Prevalence]:
+    """For yes and for each class. A patient's errors depend on their number of reports, and on the rule."""
+    table, estimates = applied.table, []
+    by_name = {own.name: own for own in description.figures}
+    for at, (output, counts) in enumerate(zip(table.outputs, applied.counts, strict=True)):
+        spelled = Counter({output.field.spell(value): count for value, count in counts.items()})
+        if not (total := counts.total()) or not (figures := by_name.get(output.name)):
+            continue
+        for rates in figures.classes:
+            errors: Rates | None = rates
+            if isinstance(table, PatientTable):
+                errors = (
+                    _rates_of_like_patients(figures, applied.reports / total) if table.rules[at] is Rule.ANY else None
+                )
+            count = spelled[rates.name]
+            estimates.append(
+                Prevalence(
+                    output.name, rates.name, count, count / total, correct(count, total, errors) if errors else None
+                )
+            )
+    return estimates
 
 
 def _rates_of_like_patients(figures: LabelFigures, reports_each: float) -> Rates | None:

@@ -4,20 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from dragon_baseline.models.saved_model import Finding
-
 FEWEST_LETTERS, FEWEST_DIGITS = 2, 4  # a shorter number is as likely to be a size
 # These stand in many names, and identify nobody by themselves.
 TITLES = {"dr", "drs", "dra", "prof", "mr", "mrs", "ms", "dhr", "mw", "mevr", "herr", "frau", "mme", "sr", "sra", "st"}
 PARTICLES = {"van", "de", "den", "der", "het", "ten", "ter", "te", "von", "zu", "la", "le", "du", "del", "of", "the"}
 
 
-def replace_entities(text: str, findings: Sequence[Finding]) -> str:
+def replace_entities(text: str, entities: Sequence[tuple[int, int, str]]) -> str:
     """Each entity becomes its type in square brackets. Of those that overlap, the first stands for all."""
-    found = [(*one.evidence[1:], str(one.answer)) for one in findings if one.evidence]
     plain = _without_accents(text)
-    spans = [*found]
-    for phrase, name in dict.fromkeys((plain[start:end], name) for start, end, name in found):
+    spans = [*entities]
+    for phrase, name in dict.fromkeys((plain[start:end], name) for start, end, name in entities):
         spans += [(*span, name) for span in _mentions(phrase, plain)]
     pieces, done = [], 0
     for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):

@@ -1,31 +1,22 @@
 """A model that `fit` saved, and its answers for new reports."""
 
-import json
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.labelled.texts import Texts
 from dragon_baseline.models.confidence import Prediction, decide
 from dragon_baseline.models.description import Part, read_description
 from dragon_baseline.models.drift import Profile
 from dragon_baseline.models.ensemble import Ensemble
 from dragon_baseline.models.evidence import CLEAR_EFFECT, EvidenceFinder, Question, find_evidence, with_support
-from dragon_baseline.models.passages import Cells, Place
+from dragon_baseline.models.findings import Finding, to_findings
 from dragon_baseline.models.stated import FirstFormatStated, find_signs
 from dragon_baseline.models.tested import calibrate
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.texts import Texts
-
-
-class Finding(NamedTuple):
-    """One answer as a user sees it: for a slot, or one entity."""
-
-    answer: str | float | None
-    confidence: float
-    evidence: Place | None
-    part: int = 0  # of the model
+from dragon_baseline.text.places import Cells, Place
 
 
 class PartAnswers(NamedTuple):
@@ -75,9 +66,15 @@ class PartModel:
 
 class SavedModel:
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.description = description = read_description(folder)
-        self.parts = [PartModel(folder, part, description.texts, settings) for part in description.parts]
-        self.profile = None if description.is_first_format else Profile.load(folder)
+        self.description, self._folder, self._settings = read_description(folder), folder, settings
+        self.profile = None if self.description.is_first_format else Profile.load(folder)
+
+    @cached_property
+    def parts(self) -> list[PartModel]:
+        """The weights are read when they are first needed."""
+        return [
+            PartModel(self._folder, part, self.description.texts, self._settings) for part in self.description.parts
+        ]
 
     def findings(self, reports: Sequence[Cells], *, evidence: bool = True) -> list[list[Finding] | None]:
         """For each report, those of all parts in turn. None for one that a language model gave no reply for."""
@@ -87,30 +84,9 @@ class SavedModel:
             answers, labels = model.answer(reports, evidence=evidence), model.part.labels
             unanswered |= answers.unanswered
             for report, predictions in enumerate(answers.predictions):
-                if labels.kind is Kind.ENTITIES:
-                    found[report] += _entities(reports[report][0], predictions, at)
-                    continue
                 found[report] += [
-                    Finding(
-                        labels.slots[slot].spell(one.value), one.confidence, answers.evidence.get((report, slot)), at
-                    )
-                    for slot, one in enumerate(predictions)
+                    one._replace(evidence=one.evidence or answers.evidence.get((report, slot)), part=at)
+                    for slot in range(len(labels.fields))
+                    for one in to_findings(labels, reports[report], predictions, slot)
                 ]
         return [None if report in unanswered else own for report, own in enumerate(found)]
-
-
-def _entities(text: str, predictions: Sequence[Prediction], part: int) -> list[Finding]:
-    words = Words.of(text)
-    spans = [(words.to_characters(one.value), one.confidence) for one in predictions]
-    return [Finding(span.type, confidence, Place(0, span.start, span.stop), part) for span, confidence in spans]
-
-
-def by_slot(findings: Sequence[Finding], part: int, kind: Kind) -> list[Finding]:
-    """A finding for each slot of a part. Its entities become one, as a JSON list that is as sure as the least sure."""
-    own = [finding for finding in findings if finding.part == part]
-    if kind is not Kind.ENTITIES:
-        return own
-    spans = [[one.evidence.start, one.evidence.end, one.answer] for one in own if one.evidence]
-    return [
-        Finding(json.dumps(spans, ensure_ascii=False), min((one.confidence for one in own), default=1.0), None, part)
-    ]

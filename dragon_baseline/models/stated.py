@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -19,12 +20,13 @@ from sklearn.linear_model import LogisticRegression
 from dragon_baseline.learners.features import find_shared
 from dragon_baseline.learners.sparse.classes import ClassModel
 from dragon_baseline.models.confidence import Prediction, log_odds
-from dragon_baseline.models.passages import Cells, find_number
 from dragon_baseline.models.tested import Tested
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.files import read_json
+from dragon_baseline.task.folds import fit_apart
 from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.places import Cells, find_number
 
 TOKEN = re.compile(r"[^\W\d_]+|\d+|\S")
 NEAR_WORDS, NEAR_CHARACTERS, MOST_PLACES = 4, 60, 3
@@ -91,23 +93,38 @@ def learn_stated(raw: Tested, calibrated: Tested) -> tuple[list[StatedModel | No
     for slot in slots:
         shared = find_shared(zip(raw.groups.tolist(), (row[slot] for row in signs), strict=True))
         own = np.array([{name: value for name, value in row[slot].items() if name in shared} for row in signs])
-        stated, chances = is_stated[:, slot], np.zeros(len(signs))
-        for is_held_out in raw.folds:
-            others = StatedModel.fit(own[~is_held_out].tolist(), stated[~is_held_out])
-            chances[is_held_out] = list(map(others.chance, own[is_held_out]))
-        model = StatedModel.fit(own.tolist(), stated)
-        if not raw.known[:, slot].all():
-            # Learning from positive and unlabelled examples, as Elkan and Noto (2008) describe it.
-            # A number that was picked wrongly is no loss, so only the right ones set the threshold.
-            found = chances[[check.report for check in raw.checks[slot] if check.is_right] or stated]
-            model.ceiling = float(np.quantile(found, DOUBTED_SHARE))
-            model.threshold = min(float(np.quantile(found, LOST_SHARE, method="lower")) / model.ceiling, 0.5)
-            if (chances[~stated] / model.ceiling < model.threshold).mean() < EMPTIED_SHARE:
-                model.threshold = 0.0
-        models[slot] = model
-        for row, chance in zip(predictions, chances.tolist(), strict=True):
-            row[slot] = model.gate(row[slot], chance)
+        stated = is_stated[:, slot]
+        # A number that was picked wrongly is no loss, so only the right ones set the threshold.
+        is_right = np.isin(np.arange(len(stated)), [check.report for check in raw.checks[slot] if check.is_right])
+        fit = partial(_fit_gate, own, stated, is_right, raw.folds, has_unsure_gaps=not raw.known[:, slot].all())
+        models[slot] = fit(np.arange(len(stated)))
+        for row, its_signs, model in zip(predictions, own, fit_apart(raw.folds, fit), strict=True):
+            row[slot] = model.gate(row[slot], model.chance(its_signs))
     return models, replace(calibrated, predictions=predictions)
+
+
+def _fit_gate(
+    signs: np.ndarray,
+    stated: np.ndarray,
+    is_right: np.ndarray,
+    folds: np.ndarray,
+    used: np.ndarray,
+    *,
+    has_unsure_gaps: bool,
+) -> StatedModel:
+    """A model and its threshold, from the `used` reports alone."""
+    signs, stated, is_right = signs[used], stated[used], is_right[used]
+    model = StatedModel.fit(signs.tolist(), stated)
+    if has_unsure_gaps and 0 < stated.sum() < len(stated):
+        # Learning from positive and unlabelled examples, as Elkan and Noto (2008) describe it.
+        apart = fit_apart(folds[used], lambda others: StatedModel.fit(signs[others].tolist(), stated[others]))
+        chances = np.array(list(map(StatedModel.chance, apart, signs)))
+        found = chances[is_right if is_right.any() else stated]
+        model.ceiling = float(np.quantile(found, DOUBTED_SHARE))
+        model.threshold = min(float(np.quantile(found, LOST_SHARE, method="lower")) / model.ceiling, 0.5)
+        if (chances[~stated] / model.ceiling < model.threshold).mean() < EMPTIED_SHARE:
+            model.threshold = 0.0
+    return model
 
 
 @dataclass(frozen=True)

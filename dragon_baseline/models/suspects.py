@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragon_baseline.drafts import claim_free_name
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.labelled.records import Record
 from dragon_baseline.models.confidence import Prediction, decide
 from dragon_baseline.models.evidence import find_evidence, with_support
 from dragon_baseline.models.folds import Folds
-from dragon_baseline.models.passages import Place
 from dragon_baseline.models.sparse_folds import FoldModel
 from dragon_baseline.models.tested import Tested
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.labelled import Record
-from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.schema import NOT_STATED
-from dragon_baseline.tables.writing import Value, write_rows
+from dragon_baseline.tables.writing import Cell, write_rows
+from dragon_baseline.text.entities import Words
+from dragon_baseline.text.places import Place
 
 SUSPECTS_ENDING = ".suspects.csv"
 MOST_WITH_EVIDENCE = 200
@@ -25,14 +25,14 @@ MOST_WITH_EVIDENCE = 200
 class Suspect(NamedTuple):
     record: Record
     column: str
-    label: Value
-    answer: Value
+    label: Cell
+    answer: Cell
     confidence: float
     evidence: Place | None = None
 
     @property
     def quote(self) -> str | None:
-        return self.evidence and self.record.cells[self.evidence.column][self.evidence.start : self.evidence.end]
+        return self.evidence and self.evidence.quote(self.record.cells)
 
 
 def find_suspects(tested: Tested, folds: Folds, sparse: Sequence[FoldModel], clock: Clock) -> list[Suspect]:

@@ -1,17 +1,21 @@
 """Predictions beside the labels that they are tested against."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from dragon_baseline.models.confidence import CLOSE, Calibration, Prediction
-from dragon_baseline.tables.labelled import Record
-from dragon_baseline.tables.labels import Kind, Labels
+from dragon_baseline.fields.field import Kind, Value
+from dragon_baseline.labelled.labels import Labels
+from dragon_baseline.labelled.records import Record
+from dragon_baseline.models.confidence import Calibration, Prediction
+from dragon_baseline.models.findings import entity_places, to_answer, to_findings
+from dragon_baseline.scoring.figures import needed_threshold
+from dragon_baseline.scoring.pairs import Compared, Pair
+from dragon_baseline.task.folds import deal_folds, fit_apart
 from dragon_baseline.task.labels import Label, Scoring
-from dragon_baseline.task.numbers import relative_error
 from dragon_baseline.task.spans import find_spans
 
 CALIBRATION_FOLDS = 5
@@ -29,13 +33,14 @@ class Tested:
     __test__ = False  # pytest would take the class for a group of tests
 
     labels: Labels
-    scoring: Scoring
+    scoring: Scoring  # of all slots together
     records: Sequence[Record]
     predictions: Sequence[Sequence[Prediction]]
     known: np.ndarray  # shaped [reports, slots]: whether there is a label to test against. Entities are one slot.
     groups: np.ndarray  # a number for each report, which a patient's reports share
     # An AUC ranks by these. Folds that were calibrated apart would be shuffled together, and rank worse than they are.
     uncalibrated: Sequence[Sequence[Prediction]] = ()
+    thresholds: Sequence[Sequence[float]] = ()  # for review: of each report and slot, as other patients' reports set it
 
     def take(self, reports: Sequence[int] | np.ndarray) -> Self:
         return replace(
@@ -45,6 +50,7 @@ class Tested:
             known=self.known[reports],
             groups=self.groups[reports],
             uncalibrated=[self.uncalibrated[at] for at in reports] if self.uncalibrated else (),
+            thresholds=[self.thresholds[at] for at in reports] if self.thresholds else (),
         )
 
     def without(self, rows: Collection[int]) -> Self:
@@ -62,30 +68,46 @@ class Tested:
                 continue
             truths = self.labels.label_type.to_slots(record.case.label)
             for slot in np.flatnonzero(self.known[report]).tolist():
-                truth, one = truths[slot], predictions[slot]
-                checks[slot].append(Check(report, truth, one, self._agree(truth, one.value)))
+                truth, one, field = truths[slot], predictions[slot], self.labels.fields[slot][1]
+                checks[slot].append(
+                    Check(report, truth, one, field.agree(self._truth(slot, truth), self._value(slot, one.value)))
+                )
         return checks
 
-    def _agree(self, truth: Label, value: Label) -> bool:
-        if self.scoring.epsilon and truth is not None and value is not None:
-            return bool(relative_error(value, truth, self.scoring.epsilon) <= CLOSE)
-        return bool(value == truth)
+    def _value(self, slot: int, label: Label) -> Value:
+        return self.labels.to_value(slot, self.labels.slots[slot].spell(label))
 
-    @property
-    def folds(self) -> list[np.ndarray]:
-        """Masks that cut the reports into parts, with each patient in one of them and the labels spread evenly."""
-        by_label = sorted(range(len(self.records)), key=lambda at: str(self.records[at].case.label))
-        places = {group: place for place, group in enumerate(dict.fromkeys(self.groups[by_label].tolist()))}
-        parts = np.array([places[group] % CALIBRATION_FOLDS for group in self.groups.tolist()])
-        return [parts == part for part in np.unique(parts)]
+    def _truth(self, slot: int, label: Label) -> Value:
+        """A labelled number is not rounded, as an answer is."""
+        return label if self.labels.kind is Kind.NUMBER else self._value(slot, label)
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return deal_folds(self.groups.tolist(), [record.case.label for record in self.records], CALIBRATION_FOLDS)
+
+    def compared(self, slot: int) -> Compared:
+        """With the answers as `predict` would give them."""
+        labels, pairs = self.labels, {}
+        for at in np.flatnonzero(self.known[:, slot]).tolist():
+            record, threshold = self.records[at], self.thresholds[at][slot] if self.thresholds else 0.0
+            findings = to_findings(labels, record.cells, self.predictions[at], slot)
+            if labels.kind is Kind.ENTITIES:
+                truth = entity_places(record.cells[0], record.case.label)
+            else:
+                truth = self._truth(slot, labels.label_type.to_slots(record.case.label)[slot])
+            is_ranked = labels.label_type.is_binary and self.uncalibrated
+            rank = self.uncalibrated[at][slot].chance_of(True) if is_ranked else None
+            answer = to_answer(labels, slot, findings, record.cells, threshold)
+            pairs[int(record.case.uid)] = Pair(truth, answer, record.group, rank)
+        return Compared(*labels.fields[slot], pairs)
 
 
-def fit_calibrations(tested: Tested, is_used: Callable[[int], bool] = lambda _: True) -> list[Calibration]:
+def fit_calibrations(tested: Tested) -> list[Calibration]:
     """One for each slot. A slot with few labels, or few yeses, stays near the calibration of all slots together."""
 
     def fit(checks: Sequence[Check], near: Calibration | None = None) -> Calibration:
         # Whether a number is stated at all is for `stated.py` to say.
-        used = [c for c in checks if is_used(c.report) and (c.truth is not None or tested.labels.kind is Kind.ENTITIES)]
+        used = [c for c in checks if c.truth is not None or tested.labels.kind is Kind.ENTITIES]
         among = len(tested.checks) if near else 1
         return Calibration.fit([check.prediction for check in used], [check.is_right for check in used], near, among)
 
@@ -100,14 +122,19 @@ def calibrate(calibrations: Sequence[Calibration], predictions: Sequence[Predict
 
 def cross_calibrate(tested: Tested) -> Tested:
     """Calibrate each report on other patients' reports, so that the figures that follow are not flattered."""
-    predictions = list(tested.predictions)
-    for is_held_out in tested.folds:
-        calibrations = fit_calibrations(tested, (~is_held_out).__getitem__)
-        for report in np.flatnonzero(is_held_out):
-            predictions[report] = calibrate(calibrations, predictions[report])
-    return replace(tested, predictions=predictions, uncalibrated=tested.predictions)
+    calibrations = fit_apart(tested.folds, lambda others: fit_calibrations(tested.take(others)))
+    return replace(
+        tested, predictions=list(map(calibrate, calibrations, tested.predictions)), uncalibrated=tested.predictions
+    )
 
 
-def slot_name(labels: Labels, slot: int) -> str:
-    """A column of entities counts as one slot."""
-    return labels.slots[slot].name if labels.slots else labels.columns[0]
+def fit_thresholds(tested: Tested) -> list[float]:
+    """For each slot, the confidence under which a person should check an answer."""
+    return [
+        needed_threshold(np.array([c.prediction.confidence for c in own]), np.array([c.is_right for c in own], bool))
+        for own in tested.checks
+    ]
+
+
+def cross_fit_thresholds(tested: Tested) -> Tested:
+    return replace(tested, thresholds=fit_apart(tested.folds, lambda others: fit_thresholds(tested.take(others))))

@@ -91,17 +91,18 @@ class PartTrainer:
         self.folder.mkdir()
         runs = self._run_folds() if (recorded.jobs if recorded else slow) else []
         weights = self._weigh(runs) if runs else []
+        predictions = [self._blend(at, run, weights[at]) for at, run in enumerate(runs)]
         if weights and self._others_help(runs, weights[-1]):
-            predictions = [self._blend(at, run, weights[at]) for at, run in enumerate(runs)]
             return predictions, self._save(runs[0].outcome, weights[-1], len(runs))
         if not self.sparse:
             raise InputError("No model was finished, so none is saved. See the warnings, or raise --time-limit.")
         if runs:
             more = " A longer --time-limit tests it better." * (len(runs) < len(self.folds.each))
             logger.warning(f"{self.folds.name}: {' and '.join(slow)} showed no clear gain, and is left out.{more}")
-        return [fold.predictions for fold in self.sparse.tested], self._save(
-            None, {SPARSE: 1.0}, self.sparse.steps.folds
-        )
+        # Where several folds made this choice, each keeps the answers of what the other folds would have chosen.
+        predictions = predictions if len(runs) > 1 and weights[-1].keys() <= {SPARSE} else []
+        predictions += [fold.predictions for fold in self.sparse.tested[len(predictions) :]]
+        return predictions, self._save(None, {SPARSE: 1.0}, len(predictions))
 
     @property
     def plan(self) -> PartPlan:
@@ -217,10 +218,15 @@ class PartTrainer:
                 for run, fold in zip(runs, self.folds.each, strict=False)
             ]
         )
-        mean = best.mean(axis=0)
-        kept = [at for at, name in enumerate(names) if name == SPARSE or mean[at] >= SMALLEST_SHARE * mean.max()]
-        rows = [*(np.delete(best, fold, axis=0).mean(axis=0) for fold in range(len(runs))), mean]
-        return [{names[at]: float(row[at]) for at in kept} for row in rows]
+        rows = [*(np.delete(best, fold, axis=0).mean(axis=0) for fold in range(len(runs))), best.mean(axis=0)]
+        return [
+            {
+                name: own
+                for name, own in zip(names, row.tolist(), strict=True)
+                if name == SPARSE or own >= SMALLEST_SHARE * row.max()
+            }
+            for row in rows
+        ]
 
     def _others_help(self, runs: Sequence[FoldRun], weights: Weights) -> bool:
         """A blend that was tested on a few reports only must be clearly better, to replace a well tested model."""

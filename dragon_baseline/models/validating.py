@@ -1,41 +1,39 @@
 """Score a saved model on a labelled table that it has not seen, as a whole and by subgroup."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Literal, NamedTuple
+from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel
 
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.answers.applying import answer_all
+from dragon_baseline.answers.archive import Archive, ResultOptions
+from dragon_baseline.answers.reading import find_model_labelled, with_not_stated
 from dragon_baseline.errors import InputError, errors_at
-from dragon_baseline.log import collect_warnings, collected_warnings, log_progress, logger
-from dragon_baseline.models.description import Part
-from dragon_baseline.models.drift import Drift
-from dragon_baseline.models.figures import LabelFigures, WholeReports, measure, measure_whole_reports
-from dragon_baseline.models.predicting import text_columns
-from dragon_baseline.models.saved_model import PartModel, SavedModel
-from dragon_baseline.models.sheet import is_model_labelled, with_not_stated, with_spans
-from dragon_baseline.models.tested import Tested
-from dragon_baseline.models.truth import TrueLabels, read_truth
+from dragon_baseline.fields.columns import NOT_STATED, Column
+from dragon_baseline.fields.field import Field, Kind, Value
+from dragon_baseline.labelled.labels import Labels
+from dragon_baseline.labelled.picked import find_targeted
+from dragon_baseline.labelled.records import Columns
+from dragon_baseline.labelled.texts import digest
+from dragon_baseline.log import collect_warnings, collected_warnings, logger
+from dragon_baseline.models.findings import entity_places
+from dragon_baseline.models.predicting import ModelSource, text_columns
+from dragon_baseline.models.saved_model import SavedModel
+from dragon_baseline.scoring.pairs import Compared, Pair
+from dragon_baseline.scoring.scores import slot_scoring
+from dragon_baseline.scoring.subgroups import (
+    Subgroup,
+    find_subgroups,
+    measure_table,
+)
 from dragon_baseline.tables.cells import class_key
-from dragon_baseline.tables.labelled import Columns, Labelled, Record
-from dragon_baseline.tables.labels import Kind
-from dragon_baseline.tables.picked import find_targeted
-from dragon_baseline.tables.splits import find_groups
-from dragon_baseline.tables.table import Table, warn_of_rows
-from dragon_baseline.tables.texts import digest
-from dragon_baseline.task.cases import Case
-
-MOST_SUBGROUPS, CHUNK = 50, 256
-
-
-class Subgroup(BaseModel):
-    column: str | None = None  # None for the whole table
-    value: str | None = None
-    reports: int
-    labels: list[LabelFigures]
-    whole_reports: list[WholeReports]
+from dragon_baseline.tables.table import Row, Table, warn_of_rows
+from dragon_baseline.task.spans import Span
+from dragon_baseline.task.target import list_names
+from dragon_baseline.text.entities import Words
 
 
 class Validation(BaseModel):
@@ -50,75 +48,60 @@ class Validation(BaseModel):
     warnings: list[str]
 
 
-class AnsweredTable(NamedTuple):
-    tested: list[Tested]  # for each part of the model
-    rows: set[int]  # that count
-    model_labelled: list[str]
-
-
 @collect_warnings()
 def validate_table(model: SavedModel, table: Table, columns: Columns, by: Sequence[str] = ()) -> Validation:
     """`columns.text` and `columns.label` are only needed where their names differ from those in training."""
-    description, subgroups = model.description, _subgroups(table, by)
-    tested, labelled, model_labelled = answer_table(model, table, columns)
-
-    def figures(members: set[int], column: str | None = None, value: str | None = None) -> Subgroup:
-        own = [
-            one.take([at for at, record in enumerate(one.records) if int(record.case.uid) in members]) for one in tested
-        ]
-        return Subgroup(
-            column=column,
-            value=value,
-            reports=len(members & labelled),
-            labels=[
-                measure(own[part], slot, _threshold(description.parts[part], slot))
-                for part, slot in description.slots
-                if own[part].known[:, slot].any()
-            ],
-            whole_reports=[whole for one in own if (whole := measure_whole_reports(one)) and whole.all_right],
-        )
-
+    find_subgroups(table, by)  # which may be refused, and then before the work
+    overall, subgroups = measure_table(list(compare_model(model, table, columns).values()), table, by)
+    names = _label_columns(table, model.description.columns, columns.label).values()
     return Validation(
         kit_version=version("dragon-kit"),
-        model=description.name,
-        model_labelled=model_labelled,
-        overall=figures(labelled),
-        subgroups=[figures(members, *key) for key, members in subgroups.items() if members & labelled],
+        model=model.description.name,
+        model_labelled=[name for name in names if find_model_labelled(table, name)],
+        overall=overall,
+        subgroups=subgroups,
         warnings=collected_warnings(),
     )
 
 
-def answer_table(model: SavedModel, table: Table, columns: Columns) -> AnsweredTable:
+def compare_model(model: SavedModel, table: Table, columns: Columns) -> dict[tuple[int, int], Compared]:
+    """The model's answers beside the table's labels, by part and slot."""
     description, text = model.description, text_columns(model.description, columns.text)
-    names = _label_columns(table, description.columns, columns.label)
-    columns = columns.with_patients(table)
-    model_labelled = [name for name in names.values() if is_model_labelled(table, name)]
-    tagged = [part.labels.columns[0] for part in description.parts if part.labels.kind is Kind.ENTITIES]
-    table = with_spans(with_not_stated(table, model_labelled), text[0], [names[own] for own in tagged if own in names])
-    text_at, group_at = list(map(table.find, text)), table.find(columns.group) if columns.group else None
-    rows = list(table.rows())
-    warn_of_rows([row.number for row in rows if not any(row.cells[at].strip() for at in text_at)], "have no text")
-    records = {
-        number: Record(Case(str(number), []), "", "" if group_at is None else cells[group_at], own)
-        for number, cells in rows
-        if any(map(str.strip, own := [cells[at] for at in text_at]))
-    }
+    names, group = _label_columns(table, description.columns, columns.label), columns.with_patients(table).group
+    table, text_at = with_not_stated(table, names.values()), list(map(table.find, text))
+    rows = dict(table.rows())
+    warn_of_rows(
+        blank := [n for n, cells in rows.items() if not any(cells[at].strip() for at in text_at)], "have no text"
+    )
+    rows = {number: rows[number] for number in sorted(rows.keys() - set(blank))}
+    texts = {number: cells[text_at[0]] for number, cells in rows.items()}
     cells = {
-        own: {number: cells[at] for number, cells in rows if number in records}
-        for own, name in names.items()
-        for at in [table.find(name)]
+        own: Column.of(own, {number: cells[at] for number, cells in rows.items()}, columns.options, texts)
+        for own, at in zip(names, map(table.find, names.values()), strict=True)
     }
     with errors_at(table.source):
-        truths = [read_truth(part.labels, cells, records, columns.options) for part in description.parts]
-    if not (labelled := {number for truth in truths for number in truth.labels}):
+        truths = [list(_read_truth(part.labels, cells)) for part in description.parts]
+    if not (labelled := {number for part in truths for _, values in part for number in values}):
         raise InputError(f"{table.source}: no row has both a text and a label")
-    warn_of_rows(sorted(records.keys() - labelled), "lack a label and are left out")
-    _compare_with_training(model, {number: records[number] for number in sorted(labelled)})
-    targeted = find_targeted(table, text, labelled)
-    tested = [_test(part, truth, records).without(targeted) for part, truth in zip(model.parts, truths, strict=True)]
-    if targeted == labelled:
+    warn_of_rows(sorted(rows.keys() - labelled), "lack a label and are left out")
+    if not (tested := labelled - find_targeted(table, text, labelled)):
         raise InputError(f"{table.source}: every labelled row was picked for being hard; label the random ones too")
-    return AnsweredTable(tested, labelled - targeted, model_labelled)
+    source = ModelSource(model, text, evidence=False)
+    answered = _answer(source, replace(table, read=lambda: (Row(n, rows[n]) for n in sorted(tested))), text)
+    patients = {number: own[table.find(group)] for number, own in rows.items()} if group else {}
+    compared = {}
+    for at, (part, slot) in enumerate(source.slots):
+        if slot is not None:
+            (field, values), own = truths[part][slot], description.parts[part]
+            pairs = {
+                n: Pair(value, answer, patients.get(n, ""))
+                for n, value in values.items()
+                if n in answered and (answer := answered[n][at])
+            }
+            compared[part, slot] = Compared(
+                source.outputs[at].name, field, pairs, slot_scoring(own.chosen_scoring), own.threshold(slot)
+            )
+    return compared
 
 
 def _label_columns(table: Table, own: Sequence[str], given: Sequence[str]) -> dict[str, str]:
@@ -137,50 +120,28 @@ def _label_columns(table: Table, own: Sequence[str], given: Sequence[str]) -> di
     return {name: table.columns[table.find(column)] for name, column in pairs if given or table.has(column)}
 
 
-def _subgroups(table: Table, by: Sequence[str]) -> dict[tuple[str, str], set[int]]:
-    subgroups: dict[tuple[str, str], set[int]] = {}
-    rows = list(table.rows()) if by else []
-    for at in map(table.find, by):
-        spellings = {class_key(cells[at]): cells[at].strip() for _, cells in reversed(rows)}
-        if len(spellings) > MOST_SUBGROUPS:
-            raise InputError(
-                f"--by {table.columns[at]!r}: {len(spellings):,} values are over the limit of {MOST_SUBGROUPS}"
-            )
-        subgroups |= {(table.columns[at], spellings[key]): set() for key in sorted(spellings)}
-        for number, cells in rows:
-            subgroups[table.columns[at], spellings[class_key(cells[at])]].add(number)
-    return subgroups
+def _read_truth(labels: Labels, columns: Mapping[str, Column]) -> Iterator[tuple[Field, dict[int, Value]]]:
+    """For each slot, in the model's terms: its classes, its yes and no, and its units."""
+    for (name, field), column in zip(labels.fields, labels.split(columns), strict=True):
+        with errors_at(f"column {name!r}"):
+            fitted = field if field.kind is Kind.YES_NO else field.fitted_to(column)
+            values = fitted.read_labels(column)
+        if unseen := [own for own in fitted.choices[len(field.choices) :] if class_key(own) != NOT_STATED]:
+            logger.warning(f"{name!r} has classes that the model never saw, and so gets wrong: {list_names(unseen)}.")
+        if field.kind is Kind.ENTITIES and (texts := column.texts):  # one that ends within a word takes all of it
+            tags = {
+                row: Words.of(texts[row]).tags([Span(kind, *at) for *at, kind in own]) for row, own in values.items()
+            }
+            values = {row: entity_places(texts[row], own) for row, own in tags.items()}
+        yield fitted, values
 
 
-def _compare_with_training(model: SavedModel, records: Mapping[int, Record]) -> None:
-    drift = Drift(model.profile)
-    for record in records.values():
-        drift.see(record.cells)
-    for warning in drift.warnings():
-        logger.warning(warning)
-    trained_on = set(model.profile.digests.tolist() if model.profile else [])
-    seen = [number for number, record in records.items() if digest(record.cells) in trained_on]
+def _answer(source: ModelSource, table: Table, text: Sequence[str]) -> dict[int, Sequence[Answer | None]]:
+    answered = list(answer_all(source, Archive(table, text, None, ResultOptions())))
+    profile = source.model.profile
+    trained_on = set(profile.digests.tolist() if profile else [])
+    seen = [one.report.row.number for one in answered if digest(one.report.cells) in trained_on]
     warn_of_rows(seen, "have the text of a training report, which flatters the figures")
-
-
-def _test(model: PartModel, truth: TrueLabels, records: Mapping[int, Record]) -> Tested:
-    own = [
-        records[number]._replace(case=replace(records[number].case, label=label))
-        for number, label in truth.labels.items()
-    ]
-    predictions, answered = [], []
-    for start in range(0, len(own), CHUNK):
-        log_progress("answering", start / len(own))
-        answers = model.answer([record.cells for record in own[start : start + CHUNK]])
-        predictions += answers.predictions
-        answered += [start + at for at in range(len(answers.predictions)) if at not in answers.unanswered]
-    silent = sorted(set(range(len(own))) - set(answered))
-    warn_of_rows([int(own[at].case.uid) for at in silent], "got no reply from the language model, and are left out")
-    labels, scoring = model.part.labels, model.ensemble.target.scoring
-    groups = find_groups(Labelled(model.texts, labels, own)) if own else np.zeros(0, dtype=int)
-    return Tested(labels, scoring, own, predictions, truth.known, groups).take(answered)
-
-
-def _threshold(part: Part, slot: int) -> float | None:
-    review = part.figures[slot].review if part.figures else None
-    return review.threshold if review else None
+    silent = [one.report.row.number for one in answered if one.notes]
+    warn_of_rows(silent, "got no reply from the language model, and are left out")
+    return {one.report.row.number: one.answers for one in answered}

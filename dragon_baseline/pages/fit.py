@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.labelled.labels import Slot
 from dragon_baseline.models.fitting import Fitted
 from dragon_baseline.models.summary import fit_topics
 from dragon_baseline.models.suspects import Suspect
 from dragon_baseline.models.tested import Check, Tested
 from dragon_baseline.pages.marking import Mark, mark_up
 from dragon_baseline.pages.page import write_page
-from dragon_baseline.tables.entities import Words
-from dragon_baseline.tables.labels import Kind, Slot
 from dragon_baseline.task.spans import find_spans
+from dragon_baseline.text.entities import Words
 
 MOST_CARDS, MOST_PLOTS, MOST_CLASSES = 30, 24, 25
 

@@ -5,10 +5,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dragon_baseline.drafts import replacing
+from dragon_baseline.errors import printable
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
+TEMPLATES.filters["printable"] = printable
 
 
 def write_page(path: Path, template_name: str, *, private: bool = True, **context: object) -> None:

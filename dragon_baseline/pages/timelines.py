@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dragon_baseline.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row, rows_by
 from dragon_baseline.pages.page import write_page
+from dragon_baseline.studies.lunguage.rows import CHANGES, POSITIVE, TENTATIVE, Row, rows_by
 
 MOST_PATIENTS = 1000  # a browser is slow with more
 

@@ -1,5 +1,6 @@
 """A table of text cells that is read row by row, whatever file it came from."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,11 @@ def fold(text: str) -> str:
 def name_key(column: str) -> str:
     """The same for `tumour_size` and `Tumour Size`."""
     return fold(column.replace("_", " ")) or column
+
+
+def plain(name: str) -> str:
+    """A name without the differences that typing brings: `Past_Hx` and `past hx` are the same."""
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
 def list_rows(rows: Sequence[int], most: int = 20) -> str:

@@ -11,13 +11,13 @@ from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.files import prepare_output
 from dragon_baseline.tables.table import warn_of_rows
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
+SUFFIXES, PAGE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl"), (".html", ".htm")
 EXCEL_ROWS, EXCEL_CELL = 1_048_575, 32_767
 CUT_MARK = " [cut to fit in Excel]"
 # What a spreadsheet would compute. A plain number, or a sign alone such as `+`, is no formula.
 FORMULA = re.compile(r"\s*(?![-+]?[\d.,]*$|[-+/]+$)[=+@-]")
 
-Value = str | int | float | bool | None
+Cell = str | int | float | bool | list | None  # a list is written as JSON
 
 
 def check_destination(
@@ -37,7 +37,7 @@ def check_destination(
     claim(path, overwrite=overwrite)
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     with replacing(path, private=True) as draft:
         match path.suffix.lower():
             case ".xlsx":
@@ -52,14 +52,23 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value
                 with draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
                     writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
                     writer.writerow(map(_as_text, columns))
-                    writer.writerows(map(_as_text, row) for row in rows)
+                    writer.writerows(map(_as_text, map(_flat, row)) for row in rows)
 
 
-def _as_text(value: Value) -> Value:
+def unescaped(cell: str) -> str:
+    """Take off the apostrophe that keeps a spreadsheet from computing the cell."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
+
+
+def _flat(value: Cell) -> Cell:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+
+
+def _as_text(value: Cell) -> Cell:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Value]]) -> None:
+def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     with needs_extra("tables"):
         import xlsxwriter
     cut = []
@@ -76,7 +85,7 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[
         for number, row in enumerate(rows, start=1):
             if number > EXCEL_ROWS:
                 raise InputError(f"Excel holds {EXCEL_ROWS:,} rows; write a .csv file")
-            for position, value in enumerate(row):
+            for position, value in enumerate(map(_flat, row)):
                 if isinstance(value, str):
                     units = value.encode("utf-16-le", "replace")  # Excel counts an emoji as two
                     if len(units) > 2 * EXCEL_CELL:

@@ -87,9 +87,9 @@ def test_a_wrong_file_gets_one_line(desk, result, message):
 def test_reports_that_a_result_lacks_are_named_in_a_warning(desk):
     desk.write("first.csv", "id,mass,cyst\n7,no,yes\n")
     scores = desk.scores("truth.csv first.csv --schema findings.toml")
-    assert (scores["reports"], scores["warnings"]) == (
+    assert (scores["reports"], scores["warnings"][0]) == (
         1,
-        ["Not scored: 3 reports that first.csv lacks, and 0 that only it has."],
+        "Not scored: 3 reports that first.csv lacks, and 0 that only it has.",
     )
 
 
@@ -118,7 +118,9 @@ def test_choices_numbers_and_rows(desk):
         "first.csv",
         [{"id": 1, "side": "left", "size": 4.5, "lesions": json.dumps(answer)}, {"id": 2, "side": "right", "size": 9}],
     )
-    side, size, lesions = desk.scores("truth.csv first.csv --schema values.toml")["results"][0]["values"].values()
+    assert "say which with --empty-as" in desk.scores("truth.csv first.csv --schema values.toml")["warnings"][0]
+    scores = desk.scores("truth.csv first.csv --schema values.toml --empty-as 'not stated'")
+    side, size, lesions = scores["results"][0]["values"].values()
     assert (side["precision"]["value"], side["recall"]["value"]) == (0.5, 1)
     assert (size["same_cell"]["value"], size["mean_absolute_error"]) == (0.5, 1)
     assert (lesions["precision"]["value"], lesions["recall"]["value"]) == (1, 0.5)
@@ -138,8 +140,11 @@ def test_an_undefined_figure_says_so_and_why(desk):
     desk.write("truth.csv", "id,mass,cyst\na,no,yes\nb,no,no\n")
     desk.write("first.csv", "id,mass,cyst\na,no,no\nb,not stated,no\n")
     output = desk.run("evaluate truth.csv first.csv --schema findings.toml")
-    assert [line.split().count("undefined") for line in output.splitlines() if line[:4] in ("mass", "cyst")] == [3, 1]
-    assert "Recall is undefined where the truth has nothing to find." in output
+    assert [line.split().count("undefined") for line in output.splitlines() if line[:4] in ("mass", "cyst")][2:] == [
+        3,
+        1,
+    ]
+    assert "undefined where it has nothing to count" in output
 
 
 def test_labels_as_databases_export_them(desk):
@@ -171,7 +176,8 @@ def test_a_result_that_kept_its_labels_is_scored_on_its_answers(desk):
     assert (found["micro"]["fn"], found["micro"]["tn"]) == (1, 1)
     assert (values["grade"]["same_cell"]["value"], values["size"]["mean_absolute_error"]) == (1, 1)
     assert values["signs"]["precision"]["value"] == pytest.approx(2 / 3)
-    assert scores["warnings"] == ["Not scored for grade: 1 reports that have no label in kept.csv."]
+    (warning,) = scores["warnings"]
+    assert warning.startswith("Not scored for grade: 1 reports that have no label in kept.csv.")
     assert "Secret" not in json.dumps(scores)
     assert desk.scores("kept.csv kept.csv --schema findings.toml")["results"][0]["findings"] == found
 
@@ -182,7 +188,9 @@ def test_what_cannot_be_matched_is_refused(desk):
     assert "Name the column of ids with --id" in desk.refusal("evaluate other.csv kept.csv")
     assert "name a RESULT" in desk.refusal("evaluate other.csv")
     desk.write("entities.csv", "id,type,confidence,evidence,note\n7,size,0.9,3 mm,\n")
-    assert "Entities are not scored" in desk.refusal("evaluate truth.csv entities.csv")
+    assert "For a model of entities alone, predict with --keep-columns" in desk.refusal(
+        "evaluate truth.csv entities.csv"
+    )
     assert "pass --schema" in desk.refusal("evaluate truth.csv first.csv")
 
 

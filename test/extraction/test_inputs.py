@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.guideline import load_guideline, parse_guideline
 from dragon_baseline.extraction.sections import fields_for, join_sections, split_sections
+from dragon_baseline.fields.field import TYPES
+from dragon_baseline.fields.schema import BUILT_IN, load_schema
 from dragon_baseline.tables.dates import DateOrder, read_dates
-from dragon_baseline.tables.schema import BUILT_IN, FieldType, load_schema
 from dragon_baseline.text.splitting import split_sentences
 
 FIELD = '[fields.mass]\ntype = "yes/no"\ndescription = "a mass"\n'
@@ -25,14 +26,14 @@ FIELD = '[fields.mass]\ntype = "yes/no"\ndescription = "a mass"\n'
         ('[fields]\nmass = "a mass"', "fields.mass: must be a table"),
         ('[fields.mass]\ntype = "yes/no"', "fields.mass.description: is missing"),
         (FIELD.replace("description", "descripton"), "fields.mass.descripton: unknown key; there are type, desc"),
-        (FIELD.replace("yes/no", "boolean"), "fields.mass.type: must be 'yes/no', 'choice', 'number', 'phrases'"),
+        (FIELD.replace("yes/no", "boolean"), "fields.mass.type: must be 'choice' or 'number' or"),
         (FIELD.replace("yes/no", "choice"), "fields.mass: a choice needs 'choices'"),
         (FIELD.replace("yes/no", "choice") + 'choices = ["a", "A"]', "fields.mass: the choice 'a' is repeated"),
         (FIELD + 'unit = "mm"', "fields.mass: only the type 'number' has 'unit'"),
         (FIELD + FIELD.replace("mass]", "Mass]"), "the field name 'mass' is repeated"),
         (FIELD.replace("mass]", "status]"), "the field name 'status' is repeated or reserved"),
         ("format_version = 2\n" + FIELD, "format_version: is 2, but this release reads version 1"),
-        (FIELD + '[[examples]]\ntext = "Mass."\nanswers = {mass = 3}', "example 1: 'mass': must be true or false"),
+        (FIELD + '[[examples]]\ntext = "Mass."\nanswers = {mass = 3}', "example 1: 'mass': must be of the type yes/no"),
         (FIELD + '[[examples]]\ntext = "Mass."\nanswers = {cyst = true}', "example 1: 'cyst' is not one of mass"),
         ("x = " + "[" * 5000, "nested too deeply"),
     ],
@@ -71,10 +72,10 @@ def test_only_a_heading_that_names_a_field_limits_a_rule_to_it():
         ("--schema lunguage --text text --patient who --date day", "in.csv: row 3, column 'day': not a whole date"),
         ("--schema lunguage --text text --patient who", "Timelines need both --patient and --date"),
         ("--schema lunguage --text text --repeats 3", "--repeats needs a language model"),
-        ("--schema stroke-ct --text text --html x.html", "--html is only for --schema lunguage"),
+        ("--schema lunguage --text text --review", "--review is not for --schema lunguage"),
         ("--schema stroke-ct --text text --guideline fr", "--guideline fr: no such file, and not one of de, en, none"),
         ("--schema lunguage --text text --per who", "--per is not for --schema lunguage"),
-        ("--schema stroke-ct --text text --date day", "--date and --rule need --per"),
+        ("--schema stroke-ct --text text --date day", "--date, --date-order and --rule go with --per"),
         ("--schema stroke-ct --text text --per who --rule aneurysm=latest", "'aneurysm' is taken from the latest"),
         ("--schema stroke-ct --text text --examples in.csv", "in.csv: --examples needs reports with values under"),
         ("--schema case-report --text text --certainty", "--certainty is for yes/no fields"),
@@ -159,6 +160,6 @@ def test_headings_route_by_whole_words(heading, count):
 
 
 def test_the_schema_in_the_docs_is_valid(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/extraction.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/fields.md").read_text(encoding="utf-8")
     (tmp_path / "mine.toml").write_text(page.partition("```toml")[2].partition("```")[0], encoding="utf-8")
-    assert {field.type for field in load_schema(str(tmp_path / "mine.toml")).fields.values()} == set(FieldType)
+    assert {field.type for field in load_schema(str(tmp_path / "mine.toml")).fields.values()} == set(TYPES)

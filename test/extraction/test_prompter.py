@@ -83,7 +83,7 @@ def test_a_number_must_be_in_the_report_in_some_unit(desk, model, value, kept):
     model.script = lambda *_: {"answer": {"value": value, "quote": ""}}
     (row,) = extract(desk, "size", ["Seen in 2019. The cyst is 1,2 cm."])
     assert (row["size"], row["dropped_phrases"]) == (kept, int(not kept))
-    assert row["size_evidence"] == ("The cyst is 1,2 cm." if kept else "")
+    assert row["size_evidence"] == ("The cyst is 1,2 cm." if kept else None)
 
 
 @pytest.mark.parametrize("position", [0, 150, 300])
@@ -127,7 +127,7 @@ def test_repeats_give_the_mode_and_the_consistency(desk, model):
     model.script = script
     (row,) = extract(desk, "mass side drugs", ["a b c"], "--strategy unified --repeats 3")
     assert (row["mass"], row["mass_consistency"], row["mass_evidence"]) == ("yes", 0.667, "b c")
-    assert (row["side"], row["side_consistency"], row["side_evidence"]) == ("left", 1, "")
+    assert (row["side"], row["side_consistency"], row["side_evidence"]) == ("left", 1, None)
     assert (row["drugs"], row["drugs_consistency"]) == (["a"], 0.333)
     assert "all runs agree on 1 of 3 answers" in desk.output
 
@@ -178,7 +178,7 @@ def test_an_interrupted_run_resumes_unless_its_options_changed(desk, model):
         return sees_a_mass(prompt)
 
     texts = [f"Report {number}" for number in range(20)]
-    for flags, asked, note in (("", 4, "Resuming after 16 of 20"), ("--temperature 0.1", 20, "Starting anew")):
+    for flags, asked, note in (("", 4, "Going on after 16 of 20"), ("--temperature 0.1", 20, "starts anew")):
         model.script = interrupted
         assert extract(desk, "mass", texts, exit_code=130) is None
         model.script, model.prompts = sees_a_mass, []
@@ -203,10 +203,10 @@ def test_a_run_stops_when_the_model_keeps_failing(desk, model):
     assert len(model.prompts) == 24 and "the server cannot be reached" in desk.output
 
 
-def test_probabilities_are_the_models_own_and_empty_where_it_gives_none(desk, model):
+def test_confidences_are_the_models_own_and_empty_where_it_gives_none(desk, model):
     model.script = lambda prompt, _, form: {"answer": ["mass"]} if form else sees_a_mass(prompt)
-    (row,) = extract(desk, "mass drugs", ["A big mass"], "--probabilities")
-    assert (row["mass_probability"], row["mass_reader"], row["drugs_probability"]) == (0.9, "llm", None)
+    (row,) = extract(desk, "mass drugs", ["A big mass"])
+    assert (row["mass_confidence"], row["mass_source"], row["drugs_confidence"]) == (0.9, "llm", None)
 
 
 def test_checked_rows_become_examples_in_the_prompt(desk, model):

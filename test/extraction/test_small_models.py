@@ -1,5 +1,7 @@
 """`dragon extract` with no --llm, with smaller real models of the same three kinds as the default ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from language_models import T5_MODEL
@@ -54,24 +56,31 @@ def test_each_kind_of_field_with_its_reader_and_evidence(desk):
     ]
     desk.write("mine.toml", SCHEMA)
     desk.write("in.csv", [{"id": f"r{number}", "text": text} for number, text in enumerate(texts)])
-    assert MODELS["reading_model"] in desk.run(f"{EXTRACT} --probabilities")
+    assert MODELS["reading_model"] in desk.run(EXTRACT)
     plain, reworded, denied, empty = desk.read("out.jsonl")
-    assert (plain["fracture"], plain["fracture_reader"]) == ("yes", "rules")
-    assert (plain["bone"], plain["bone_reader"], plain["bone_evidence"]) == ("leg", "rules", texts[0][:30])
+    assert (plain["fracture"], plain["fracture_source"]) == ("yes", "rules")
+    assert (plain["bone"], plain["bone_source"], plain["bone_evidence"]) == ("leg", "rules", texts[0][:30])
     assert (plain["gap"], plain["gap_evidence"]) == (4, "Displacement: 0.4 cm.")
     assert plain["drugs"] == ["She takes aspirin tablets"]
     assert (reworded["fracture"], reworded["fracture_evidence"]) == ("yes", "The bone is broken in two.")
-    assert (reworded["gap"], reworded["gap_reader"]) == (7, "question")
-    assert (
-        reworded["fracture_reader"] == "inference" and reworded["fracture_probability"] < plain["fracture_probability"]
-    )
+    assert (reworded["gap"], reworded["gap_source"]) == (7, "question")
+    assert reworded["fracture_source"] == "inference" and reworded["fracture_confidence"] < plain["fracture_confidence"]
     assert (denied["fracture"], denied["gap"], denied["drugs"]) == ("no", None, [])
     assert (empty["fracture"], empty["status"]) == (None, "empty")
 
     desk.run(f"{EXTRACT} --certainty")
     rows = desk.read("out.jsonl")
     assert [rows[at]["fracture_certainty"] for at in (0, 2)] == ["certainly present", "certainly absent"]
-    assert not any(column.endswith(("_probability", "_reader")) for column in rows[0])
+
+    desk.run(f"{EXTRACT} --keep-columns --review --html page.html")
+    rows = desk.read("out.jsonl")
+    assert [(row["text"], row["fracture_predicted"]) for row in rows] == list(
+        zip(texts, ["yes", "yes", "no", None], strict=True)
+    )
+    assert [("fracture" in (row["review"] or "")) for row in rows[:3]] == [
+        row["fracture_confidence"] < 0.8 for row in rows[:3]
+    ]
+    assert "<mark>The bone is broken in two.</mark>" in Path("page.html").read_text()
 
 
 def test_a_row_has_its_columns_read_from_its_own_sentence(desk):
@@ -93,10 +102,10 @@ def test_checked_rows_teach_codes_that_no_report_spells_out(desk):
     desk.write("checked.csv", [*checked, checked[0], {"text": "Not checked yet.", "depth": ""}])
     desk.write("in.csv", [{"text": f"The wound {words}."} for words in depths.values()])
     desk.run(EXTRACT)
-    assert [row["depth"] for row in desk.read("out.jsonl")] == [None, None]
-    output = desk.run(f"{EXTRACT} --examples checked.csv --probabilities")
-    assert [(row["depth"], row["depth_reader"]) for row in desk.read("out.jsonl")] == [(d, "examples") for d in depths]
-    assert "depth: right in 8 of 8 checked rows, so in 68% to 100%" in output
+    assert [row["depth"] for row in desk.read("out.jsonl")] == ["not stated"] * 2
+    output = desk.run(f"{EXTRACT} --examples checked.csv")
+    assert [(row["depth"], row["depth_source"]) for row in desk.read("out.jsonl")] == [(d, "examples") for d in depths]
+    assert "depth: right in 8 of 8 checked rows, so in 63% to 100%" in output
 
     # With labels that nothing in the text explains, a row that served as its own example would still be right.
     desk.write("checked.csv", [row | {"depth": f"D{1 + (at + at // 4) % 2}"} for at, row in enumerate(checked)])

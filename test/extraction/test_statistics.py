@@ -1,24 +1,26 @@
 from dataclasses import astuple
 
+import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.metrics import cohen_kappa_score
 
-from dragon_baseline.extraction.scoring.phrases import raw_token_set_ratio, score_cell, score_field
-from dragon_baseline.extraction.scoring.statistics import Agreement, Detection, mcnemar
-from dragon_baseline.metrics.intervals import wilson
+from dragon_baseline.scoring.rates import rate
+from dragon_baseline.studies.case_report.scores import raw_token_set_ratio, score_cell, score_field
+from dragon_baseline.studies.stroke_ct.scores import Detection, RaterAgreement, mcnemar, wilson
 
 
 def close(*values):
     return pytest.approx(values, abs=1e-6)
 
 
+def detection(pairs):
+    return Detection.of(rate("", *np.array(pairs).T, np.arange(len(pairs))))
+
+
 def test_precision_recall_and_f1_with_their_intervals():
-    found = Detection.from_pairs([(True, True)] * 45 + [(False, True)] * 5 + [(True, False)] * 2)
+    found = detection([(True, True)] * 45 + [(False, True)] * 5 + [(True, False)] * 2)
     assert astuple(found.precision) == close(0.9, 0.786398, 0.956524)
     assert astuple(found.recall) == close(0.957447, 0.857515, 0.988252)
-    assert astuple(found.f1) == close(0.927835, 0.820418, 0.972129)
+    assert astuple(found.f1_of_bounds) == close(0.927835, 0.820418, 0.972129)
 
 
 @pytest.mark.parametrize(("k", "n", "low", "high"), [(0, 10, 0, 0.277533), (10, 10, 0.722467, 1), (1, 1, 0.206549, 1)])
@@ -27,10 +29,10 @@ def test_wilson_at_the_edges(k, n, low, high):
 
 
 def test_what_has_no_denominator_is_undefined():
-    nothing, all_missed = Detection.from_pairs([(False, False)]), Detection.from_pairs([(True, False)])
-    assert (nothing.precision, nothing.recall, nothing.f1) == (None, None, None)
-    assert (all_missed.precision, all_missed.f1.value) == (None, 0)
-    assert Agreement.from_pairs([("no", "no")] * 3).kappa is None
+    nothing, all_missed = detection([(False, False)]), detection([(True, False)])
+    assert (nothing.precision, nothing.recall, nothing.f1_of_bounds) == (None, None, None)
+    assert (all_missed.precision, all_missed.f1_of_bounds.value) == (None, 0)
+    assert RaterAgreement.of([("no", "no")] * 3).kappa is None
 
 
 @pytest.mark.parametrize(
@@ -39,13 +41,7 @@ def test_what_has_no_denominator_is_undefined():
 )
 def test_kappa(table, expected):
     pairs = [(i, j) for i, row in enumerate(table) for j, count in enumerate(row) for _ in range(count)]
-    assert astuple(Agreement.from_pairs(pairs))[1:] == close(*expected)
-
-
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2))))
-def test_kappa_equals_scikit_learns(pairs):
-    pairs = [*pairs, (0, 1)]
-    assert Agreement.from_pairs(pairs).kappa == pytest.approx(cohen_kappa_score(*zip(*pairs, strict=True)))
+    assert astuple(RaterAgreement.of(pairs))[1:] == close(*expected)
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.study import Answer, Step, Study, create_study
-from dragon_baseline.tables.schema import Schema
+from dragon_baseline.labelling.study import Reading, Step, Study, create_study
 from dragon_baseline.tables.table import Row, Table
 
 FIELDS = {
@@ -54,7 +54,7 @@ class Pile:
     def answer(self, report, reader="Anna", step=Step.LABEL, **changes):
         earlier = (self.study.second_answers if step is Step.SECOND else self.study.answers).get(report)
         self.loop.answer(
-            Answer(report, reader, step, self.values(report) | changes, previous=earlier.id if earlier else 0)
+            Reading(report, reader, step, self.values(report) | changes, previous=earlier.id if earlier else 0)
         )
 
     def label(self, count, *stream):

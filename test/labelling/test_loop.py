@@ -4,15 +4,19 @@ from dataclasses import replace
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.labelling.checking import agreement, differences
+from dragon_baseline.fields.choice import Choice
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.number import Number
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.fields.yes_no import YesNo
+from dragon_baseline.labelling.checking import agreements, differences
 from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.listing import Filter, list_reports
 from dragon_baseline.labelling.loop import Conflict, Stream
 from dragon_baseline.labelling.selection import Pool
-from dragon_baseline.labelling.study import STUDY_FILE, Answer, Step, Study
+from dragon_baseline.labelling.study import STUDY_FILE, Reading, Step, Study
 from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
 from dragon_baseline.labelling.words import Batch
-from dragon_baseline.tables.schema import Field, FieldType, Schema
 
 
 def with_fields(study, **fields):
@@ -62,8 +66,8 @@ def test_it_learns_to_suggest_each_type_of_field_and_scores_it(make_pile):
 def test_it_tells_a_finding_from_a_question_about_it_where_the_same_words_are_used_for_another():
     things = ["effusion", "pneumonia"], ["pneumonia", "effusion"]
     texts = [f"Question: {asked}. There is {found}." for asked, found in things] * 3
-    keywords = Pool(texts).keywords("effusion", Field(type="yes/no", description="effusion"))
-    model = QuickModel.fit(FieldType.YES_NO, keywords, Batch.of(texts), [False, True] * 3)
+    keywords = Pool(texts).keywords("effusion", YesNo(type="yes/no", description="effusion"))
+    model = QuickModel.fit(Kind.YES_NO, keywords, Batch.of(texts), [False, True] * 3)
     assert [guess.value for guess in model.guess(Batch.of(texts[:2]))] == [False, True]
 
 
@@ -124,15 +128,15 @@ def test_a_second_reader_is_blind_and_settling_leaves_the_agreement_as_it_was(ma
     assert (difference.first.report, difference.first.reader, difference.second.reader) == (seen[0], "Anna", "Ben")
     pile.answer(seen[0], step=Step.SETTLE, **difference.second.values)
     assert differences(pile.study, fields) == []
-    assert agreement(pile.study, fields)["effusion"].share.value == 0.9
+    assert agreements(pile.study, fields)["effusion"].share.value == 0.9
 
 
 def test_two_tabs_cannot_overwrite_each_other_unawares_and_a_repeated_request_is_saved_once(make_pile):
     pile = make_pile(fields=["effusion"])
-    first = Answer(1, "Anna", Step.LABEL, {"effusion": True})
+    first = Reading(1, "Anna", Step.LABEL, {"effusion": True})
     pile.loop.answer(first)
     pile.loop.answer(first)
-    other = Answer(1, "Ben", Step.LABEL, {"effusion": False})
+    other = Reading(1, "Ben", Step.LABEL, {"effusion": False})
     with pytest.raises(Conflict) as conflict:
         pile.loop.answer(other)
     pile.loop.answer(replace(other, previous=conflict.value.answer.id))
@@ -166,9 +170,9 @@ def test_fields_can_change_but_never_lose_an_answer(make_pile):
     pile.label(10)
     assert loop.next_report("Anna") is None
     with pytest.raises(InputError, match="'wear' has answers"):
-        loop.set_fields(with_fields(study, wear=Field(type="choice", choices=["a", "b"], description="x")), "Anna")
+        loop.set_fields(with_fields(study, wear=Choice(type="choice", choices=["a", "b"], description="x")), "Anna")
     before = study.answers[1].values["wear"]
-    loop.set_fields(with_fields(study, wear=None, size=Field(type="number", description="size")), "Anna")
+    loop.set_fields(with_fields(study, wear=None, size=Number(type="number", description="size")), "Anna")
     assert loop.next_report("Anna").answer.values.keys() == {"effusion", "wear"}
     pile.answer(1)
     loop.set_fields(with_fields(study, wear=wear), "Anna")
@@ -177,8 +181,8 @@ def test_fields_can_change_but_never_lose_an_answer(make_pile):
 
 def test_skipped_and_unsure_reports_are_listed_but_not_asked_again_or_learned_from(make_pile):
     pile = make_pile(4, ["effusion"])
-    pile.loop.answer(Answer(1, "Anna", Step.LABEL, skipped=True))
-    pile.loop.answer(Answer(2, "Anna", Step.LABEL, {"effusion": True}, unsure=True, note="Ask Zoë"))
+    pile.loop.answer(Reading(1, "Anna", Step.LABEL, skipped=True))
+    pile.loop.answer(Reading(2, "Anna", Step.LABEL, {"effusion": True}, unsure=True, note="Ask Zoë"))
     assert {view.id for view in pile.label(2)} == training_labels(pile.study, "effusion").keys() == {3, 4}
 
     def ids(*search):

@@ -1,6 +1,7 @@
 """The real command, with its page in Chromium. The server only ever listens on 127.0.0.1."""
 
 import http.client
+import json
 import re
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.labelling.finishing import FinishOptions
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.workspace import Workspace
 from dragon_baseline.models.description import read_description
@@ -167,8 +169,8 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
         wanted = {
             "effusion": "yes" if values["effusion"] else "no",
             "wear": values["wear"] or "not stated",
-            "size": str(values["size"] or "not stated"),
-            "devices": "".join(text[start:end] for start, end in values["devices"]) or "none",
+            "size": str(values["size"] or ""),
+            "devices": json.dumps([text[start:end] for start, end in values["devices"]]),
         }
         for name, cell in wanted.items():
             assert row[f"{name}_source"] == ("person" if text in labelled else "model")
@@ -190,7 +192,7 @@ def test_a_killed_server_two_tabs_and_requests_from_elsewhere(serve, tabs, make_
     process, link = serve(pile.folder)
     port = urlsplit(link).port
     with pytest.raises(InputError, match="open in another"):
-        Workspace(pile.folder, load_settings())
+        Workspace(pile.folder, FinishOptions(load_settings()))
 
     def get(path, **headers):
         with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:

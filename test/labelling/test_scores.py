@@ -2,33 +2,45 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, f1_score
 
-from dragon_baseline.labelling.scores import measure_agreement, score_field
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.fields.choice import Choice
+from dragon_baseline.fields.number import Number
+from dragon_baseline.fields.phrases import Phrases
+from dragon_baseline.fields.yes_no import YesNo
+from dragon_baseline.labelling.scores import score_field
 from dragon_baseline.labelling.words import find_features
-from dragon_baseline.tables.schema import FieldType
+from dragon_baseline.scoring.figures import agreement
+from dragon_baseline.scoring.pairs import Pair, by_patient
+
+
+def score(field, truth, guesses):
+    return score_field(field, list(map(Pair, truth, map(Answer, guesses)))).estimate
 
 
 def test_f1_is_the_usual_one_and_its_interval_holds_for_a_rare_finding():
     random = np.random.default_rng(0)
-    truth = random.random(20_000) < 0.08
+    truth = random.random(10_000) < 0.08
     guesses = truth ^ (random.random(len(truth)) < np.where(truth, 0.15, 0.01))
-    whole = score_field(FieldType.YES_NO, truth.tolist(), guesses.tolist()).estimate.value
+    whole = score(YesNo.of("x"), truth.tolist(), guesses.tolist()).value
     assert whole == pytest.approx(f1_score(truth, guesses))
     samples = zip(truth.reshape(-1, 50).tolist(), guesses.reshape(-1, 50).tolist(), strict=True)
-    estimates = [score_field(FieldType.YES_NO, *sample).estimate for sample in samples]
-    assert np.mean([one.low <= whole <= one.high for one in estimates if one]) > 0.92
+    estimates = [score(YesNo.of("x"), *sample) for sample in samples]
+    assert np.mean([one.low <= whole <= one.high for one in estimates if one]) > 0.95
 
 
 def test_finding_nothing_earns_nothing():
-    assert score_field(FieldType.YES_NO, [False] * 9, [False] * 9).estimate is None
-    assert score_field(FieldType.NUMBER, [None] * 8 + [0, 5.0], [None] * 9 + [5]).estimate.value == 0.5
-    assert score_field(FieldType.PHRASES, [[], [[0, 2], [4, 6]]], [[], [[0, 2]]]).estimate.value == pytest.approx(2 / 3)
+    assert score(YesNo.of("x"), [False] * 9, [False] * 9) is None
+    assert score(Number.of("x"), [None] * 8 + [3, 5.0], [None] * 8 + [4, 5]).value == pytest.approx(0.5)
+    assert score(Phrases.of("x"), [[], [[0, 2], [4, 6]]], [[], [[0, 2]]]).value == pytest.approx(2 / 3)
 
 
 def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():
+    def kappa(first, second):
+        return agreement(Choice.of("x", choices=list("abc")), *by_patient(map(Pair, first, map(Answer, second)))).kappa
+
     first, second = list("aabbccabca"), list("aabcccabba")
-    kappa = measure_agreement(FieldType.CHOICE, first, second).kappa
-    assert kappa.value == pytest.approx(cohen_kappa_score(first, second))
-    assert measure_agreement(FieldType.CHOICE, first, first).kappa.low < 0.7
+    assert kappa(first, second).value == pytest.approx(cohen_kappa_score(first, second))
+    assert kappa(first, first).low < 0.7
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from dragon_baseline.cli import app
 from dragon_baseline.labelling import study as studies
 from dragon_baseline.labelling.server import Server
-from dragon_baseline.labelling.sheet import write_sheet
+from dragon_baseline.labelling.sheet import write_own_labels
 from dragon_baseline.labelling.study import STUDY_FILE, Study
 from dragon_baseline.labelling.workspace import Workspace
 
@@ -28,11 +28,11 @@ def journal_mode(folder, wanted=""):
 def test_a_sheet_that_someone_corrected_is_not_replaced(make_pile):
     pile = make_pile(30)
     pile.label(2)
-    first = write_sheet(pile.study, pile.folder / "labels")
-    assert write_sheet(pile.study, pile.folder / "labels") == first
+    first = write_own_labels(pile.study, pile.folder / "labels")
+    assert write_own_labels(pile.study, pile.folder / "labels") == first
     assert (pile.folder.stat().st_mode & 0o777, first.stat().st_mode & 0o777) == (0o700, 0o600)
     first.write_text("corrected")
-    assert [write_sheet(pile.study, pile.folder / "labels").name for _ in range(2)] == ["labels-2.xlsx"] * 2
+    assert [write_own_labels(pile.study, pile.folder / "labels").name for _ in range(2)] == ["labels-2.xlsx"] * 2
     assert first.read_text() == "corrected"
 
 

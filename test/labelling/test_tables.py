@@ -6,15 +6,17 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.answers.applying import write_result
+from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.cli import app
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.columns import suggest_fields
-from dragon_baseline.labelling.learner import Guess
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.sheet import write_sheet
+from dragon_baseline.labelling.sheet import SheetTable, StudySource, open_archive, write_own_labels
 from dragon_baseline.labelling.study import Study, create_study
 from dragon_baseline.tables.reading import open_table
-from dragon_baseline.tables.schema import Schema
 from dragon_baseline.tables.writing import write_rows
 
 COLUMNS = ["id", "report", "Effusion", "wear", "size", "devices"]
@@ -46,6 +48,13 @@ def dragon(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
 
 
+def write_sheet(study, path):
+    """With a model that answers no to the effusion."""
+    source = StudySource(study, lambda reports: [{"effusion": Answer(False, 0.9)} for _ in reports])
+    write_result(path, SheetTable(source, open_archive(study, ResultOptions())))
+    return path
+
+
 @pytest.fixture
 def study(tmp_path):
     write_rows(tmp_path / "reports.xlsx", COLUMNS, ROWS)
@@ -66,18 +75,18 @@ def test_labels_in_the_table_are_taken_over_and_copies_are_one_report(study, log
 
 def test_the_sheet_keeps_every_row_and_says_who_gave_each_cell(study, tmp_path):
     Loop(study).set_fields(SCHEMA, "Anna")
-    rows = read(write_sheet(study, tmp_path / "sheet", {3: {"effusion": Guess(False, 0.9)}}))
+    rows = read(write_sheet(study, tmp_path / "sheet.xlsx"))
     assert [[row["id"], row["report"], row["Effusion_in_table"]] for row in rows] == [row[:3] for row in ROWS]
     assert [(row["effusion"], row["effusion_source"]) for row in rows] == [
         *[("yes", "person"), ("no", "person"), ("no", "person"), ("no", "model"), ("", "")]
     ]
-    assert (rows[0]["devices"], rows[0]["size"], rows[1]["size"]) == ("drain; Pacemaker", "12", "not stated")
-    assert len(read(write_sheet(study, tmp_path / "own"))) == 3
+    assert (rows[0]["devices"], rows[0]["size"], rows[1]["size"]) == ('["drain", "Pacemaker"]', "12", "")
+    assert len(read(write_own_labels(study, tmp_path / "own"))) == 3
 
 
 def test_a_models_answers_in_a_finished_sheet_never_pass_for_labels(study, tmp_path, logged_warnings):
     Loop(study).set_fields(SCHEMA, "Anna")
-    sheet = write_sheet(study, tmp_path / "sheet", {3: {"effusion": Guess(False, 0.9)}})
+    sheet = write_sheet(study, tmp_path / "sheet.xlsx")
     create_study(tmp_path / "again", open_table(sheet), ["report"])
     again = Study(tmp_path / "again")
     Loop(again).set_fields(SCHEMA, "Anna")

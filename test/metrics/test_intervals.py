@@ -8,7 +8,13 @@ from scipy.stats import binomtest
 
 from dragon_baseline import metrics
 from dragon_baseline.benchmark.scoring.leaderboard import gaps_to_first
-from dragon_baseline.metrics.intervals import bootstrap, percentile_interval, resample_scores, score_interval, wilson
+from dragon_baseline.metrics.intervals import (
+    bootstrap,
+    clopper_pearson,
+    percentile_interval,
+    resample_scores,
+    score_interval,
+)
 from dragon_baseline.metrics.resampled import resampled_scorer
 from dragon_baseline.task.labels import Metric, Scoring
 
@@ -87,9 +93,9 @@ def test_copies_of_a_patients_report_do_not_narrow_the_interval():
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 10), (10, 10), (1, 1), (45, 50), (1, 3000)])
-def test_wilsons_interval_is_scipys(successes, trials):
-    ours = wilson(successes, trials)
-    assert (ours.low, ours.high) == pytest.approx(binomtest(successes, trials).proportion_ci(method="wilson"))
+def test_the_exact_interval_is_scipys(successes, trials):
+    ours = clopper_pearson(successes, trials)
+    assert (ours.low, ours.high) == pytest.approx(binomtest(successes, trials).proportion_ci(method="exact"))
 
 
 def trial(random, advantages, cases=200):

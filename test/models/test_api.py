@@ -97,3 +97,8 @@ def test_the_tutorial_runs(tmp_path, monkeypatch, capsys):
     patients = pd.read_excel("patients.xlsx", engine="calamine")
     assert sorted(patients.patient) == sorted(set(pd.read_csv("example/archive.csv").patient))
     assert "effusion_confidence" in capsys.readouterr().out
+
+
+def test_rows_for_patients(study_model):
+    result = study_model.predict(study(66)[60:], per="patient", date="date", rules={"size": "earliest"})
+    assert result[["patient", "reports", "cyst", "cyst_report", "size"]].iloc[0].tolist() == ["p30", 2, "Ja", "60", 22]

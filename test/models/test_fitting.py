@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,14 @@ from sheets import SCHEMA, command, read, reports, study
 
 import dragon_baseline
 from dragon_baseline import InputError
-from dragon_baseline.models import fitting, sparse_folds
+from dragon_baseline.answers.reading import join_labels
+from dragon_baseline.labelled.records import Columns
+from dragon_baseline.models import fitting, sparse_folds, training
 from dragon_baseline.models.description import read_description
 from dragon_baseline.models.folds import Folds
-from dragon_baseline.models.predicting import answer_rows
-from dragon_baseline.models.sheet import join_labels, read_label_sets
+from dragon_baseline.models.sheet import read_label_sets
 from dragon_baseline.models.workspace import model_draft
 from dragon_baseline.settings import Settings
-from dragon_baseline.tables.labelled import Columns
 from dragon_baseline.tables.reading import open_table
 
 RELEASED = Path(__file__).parents[3] / "shared/released"
@@ -38,15 +39,15 @@ def card(folder):
 
 def test_one_model_learns_every_kind_of_field(study_model):
     texts = study(64).text[60:]
-    found = list(answer_rows(study_model.folder, Settings(), [*([text] for text in texts), [" "]]))
-    assert [[own[name].answer for name in ("cyst", "side", "size", "weight")] for own in found[:4]] == [
-        ["Ja", "left", 15, None],
+    found = study_model.predict([*texts, " "])
+    assert found[["cyst", "side", "size", "weight"]][:4].fillna("").to_numpy().tolist() == [
+        ["Ja", "left", 15, ""],
         ["Nee", "left", 22, 121],
-        ["Nee", "right", 29, None],
+        ["Nee", "right", 29, ""],
         ["Ja", "right", 36, 123],
     ]
-    ((start, end, name),) = json.loads(found[0]["measured"].answer)
-    assert (texts[60][start:end], name, found[4]) == ("15 mm", "measured", {})
+    ((start, end, name),) = json.loads(found.measured[0])
+    assert (texts[60][start:end], name, found.note[4]) == ("15 mm", "measured", "no text")
 
 
 def test_each_label_is_tested_once_and_the_saved_model_has_them_all(study_model):
@@ -115,7 +116,7 @@ def test_short_of_time_one_fold_is_tested_and_the_plan_repeats_that(tmp_path, mo
 
 @pytest.mark.slow
 @pytest.mark.skipif(not RELEASED.is_dir(), reason="needs ../shared/released")
-def test_the_plan_of_a_released_model_gives_its_answers(tmp_path):
+def test_the_plan_of_a_released_model_is_followed(tmp_path):
     model = RELEASED / "models/grade-sparse"
     flags = "--text", "text", "--label", "grade", "--id", "id", "--plan", model / "run.json"
     assert command("fit", RELEASED / "labelled.csv", tmp_path, *flags) == 0
@@ -142,7 +143,11 @@ def test_the_result_of_extract_is_joined_to_its_reports_and_the_card_says_so(tmp
 
 @pytest.mark.parametrize(
     ("report_ids", "label_ids", "message"),
-    [("ab", "aa", "row 3 repeats the id of row 2"), ("aa", "a", "fits two reports"), ("a", "b", "none of its ids")],
+    [
+        ("ab", "aa", "row 3: column 'id' repeats the id of row 2"),
+        ("aa", "a", "fits two reports"),
+        ("a", "b", "none of its ids"),
+    ],
 )
 def test_labels_that_cannot_be_joined_are_refused(tmp_path, report_ids, label_ids, message):
     pd.DataFrame({"id": list(report_ids), "text": "A cyst."}).to_csv(tmp_path / "reports.csv", index=False)
@@ -247,3 +252,12 @@ def test_a_full_disk_is_named_and_the_old_model_stays(cyst_model, tmp_path, monk
         dragon_baseline.fit(reports(), folder, text="text", label="cyst", learners="sparse", overwrite=True)
     assert list(tmp_path.iterdir()) == [folder]
     assert card(folder) == card(cyst_model.folder)
+
+
+def test_a_fold_has_no_say_in_which_candidates_answer_it(monkeypatch):
+    """The encoder only helps in the first fold. So it takes no part in that fold's answers, which would flatter them."""
+    best = iter([np.array([0.0, 1.0]), *[np.array([1.0, 0.0])] * 4])
+    monkeypatch.setattr(training, "Validator", lambda *_: SimpleNamespace(weigh=lambda _: next(best)))
+    run = training.FoldRun(SimpleNamespace(setup=SimpleNamespace(target=None)), {"sparse": None, "encoder-1": None})
+    trainer = training.PartTrainer(SimpleNamespace(each=[SimpleNamespace(test_cases=[])] * 5), None, None, None)
+    assert ["encoder-1" in weights for weights in trainer._weigh([run] * 5)] == [False, True, True, True, True, True]

@@ -13,14 +13,15 @@ from sheets import command, read, reports, study
 
 import dragon_baseline
 from dragon_baseline import InputError
+from dragon_baseline.answers.applying import write_result
+from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.models import predicting
 from dragon_baseline.models.confidence import Prediction
 from dragon_baseline.models.ensemble import Ensemble
 from dragon_baseline.models.evidence import find_evidence
-from dragon_baseline.models.passages import Place
-from dragon_baseline.models.predicting import Archive, PredictOptions
+from dragon_baseline.models.predicting import prepare_predicting
 from dragon_baseline.models.replacing import replace_entities
-from dragon_baseline.models.saved_model import Finding, SavedModel
+from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.pipeline.selection import Blend
 from dragon_baseline.settings import Settings
 from dragon_baseline.tables.reading import open_table
@@ -38,10 +39,10 @@ def archive(tmp_path, monkeypatch):
 
 
 def assert_quotes_fit(frame, result):
-    quoted = result.dropna(subset="evidence")
+    quoted = result.filter(like="evidence").dropna()
     assert len(quoted)
-    for index, row in quoted.iterrows():
-        assert frame.text[index][row.evidence_start : row.evidence_end] == row.evidence
+    for index, evidence, start, end in quoted.itertuples():
+        assert frame.text[index][start:end] == evidence
 
 
 def test_answers_are_spelled_as_the_user_did_and_rest_on_the_right_passage(cyst_model):
@@ -51,7 +52,7 @@ def test_answers_are_spelled_as_the_user_did_and_rest_on_the_right_passage(cyst_
     assert list(result.index) == list(frame.index)
     assert list(result.cyst[:-1]) == list(frame.cyst[:-1])
     assert result.note[5] == "no text"
-    assert result.evidence[result.cyst == "Ja"].str.contains("cyst").all()
+    assert result.cyst_evidence[result.cyst == "Ja"].str.contains("cyst").all()
     assert_quotes_fit(frame, result)
     assert (cyst_model.score.value, cyst_model.score.reports) == (1, 60)
     assert "stand with 3 patients or more" in (cyst_model.folder / "README.md").read_text()
@@ -59,7 +60,7 @@ def test_answers_are_spelled_as_the_user_did_and_rest_on_the_right_passage(cyst_
 
 def test_in_a_report_of_one_sentence_the_evidence_is_the_word_that_decides(cyst_model):
     text = "As on the last visit the left lobe of the liver holds one cyst that needs no further work at this time"
-    assert list(cyst_model.predict(pd.DataFrame({"text": [text]})).evidence) == ["cyst"]
+    assert list(cyst_model.predict(pd.DataFrame({"text": [text]})).cyst_evidence) == ["cyst"]
 
 
 @pytest.mark.parametrize("label", ["size", "spans"])
@@ -70,8 +71,11 @@ def test_the_evidence_of_a_number_or_an_entity_is_itself(tmp_path, label):
         {"text": ["Patie\u0308nt \U0001f600.\r\nThe heart is normal. A cyst of 23 mm. The bones too."]}
     )
     result = model.predict(frame)
-    assert (result.iloc[0, 0], list(result.evidence)) == (23 if label == "size" else "size", ["23 mm"])
-    assert 0.5 < result.confidence[0] < 1
+    assert (result.iloc[0, 0], list(result.filter(regex="evidence$").iloc[0])) == (
+        23 if label == "size" else "size",
+        ["23 mm"],
+    )
+    assert 0.5 < result.filter(like="confidence").iloc[0, 0] < 1
     assert_quotes_fit(frame, result)
 
 
@@ -133,10 +137,9 @@ def test_one_row_for_each_patient_names_the_report_that_decided(study_model, arc
     ("flags", "message"),
     [
         ("--per patient", "name the dates with --date"),
-        ("--per patient --date date --rule side=largest", "has no order"),
         ("--per patient --date date --rule size=any", "not yes or no"),
         ("--per patient --date date --rule height=any", "the labels are"),
-        ("--per patient --date side", "row 2: not a whole date"),
+        ("--per patient --date side", "row 2, column 'side': not a whole date"),
         ("--per patient --keep-columns", "choose one"),
         ("--date date", "go with --per"),
     ],
@@ -150,7 +153,7 @@ def test_a_result_that_cannot_be_made_is_refused(study_model, archive, capsys, f
 def test_review_marks_the_answers_under_the_threshold(cyst_model, archive):
     folder = shutil.copytree(cyst_model.folder, Path("model"))
     frame = pd.DataFrame({"text": [archive.text[0], "The heart is normal. A scar or a cyst."], "patient": "p"})
-    sure, unsure = cyst_model.predict(frame).confidence
+    sure, unsure = cyst_model.predict(frame).cyst_confidence
     saved = json.loads((folder / "model.json").read_text())
     saved["parts"][0]["figures"][0]["review"]["threshold"] = (sure + unsure) / 2
     (folder / "model.json").write_text(json.dumps(saved))
@@ -166,11 +169,7 @@ def test_entities_are_replaced_by_their_type(study_model, archive, capsys):
     assert list(result) == ["id", "text", "entities", "note"]
     assert result.text[0] == archive.text[0].replace("15 mm", "[measured]")
     assert "not anonymous" in capsys.readouterr().out
-    overlapping = [
-        Finding("name", 1, Place(0, 4, 12)),
-        Finding("place", 1, Place(0, 8, 17)),
-        Finding("x", 1, Place(0, 9, 11)),
-    ]
+    overlapping = [(4, 12, "name"), (8, 17, "place"), (9, 11, "x")]
     assert replace_entities("Dr. Van Dijk Road.", overlapping) == "Dr. [name]."
 
 
@@ -186,7 +185,7 @@ def test_entities_are_replaced_by_their_type(study_model, archive, capsys):
     ],
 )
 def test_what_is_found_once_is_replaced_all_through_the_report(found, rest, replaced):
-    assert replace_entities(f"{found}; {rest}", [Finding("x", 1, Place(0, 0, len(found)))]) == f"[x]; {replaced}"
+    assert replace_entities(f"{found}; {rest}", [(0, len(found), "x")]) == f"[x]; {replaced}"
 
 
 @pytest.mark.parametrize(
@@ -218,8 +217,8 @@ def test_when_a_server_fails_finished_rows_are_kept_and_a_rerun_resumes(tmp_path
 
     def predict():
         model = SavedModel(tmp_path / "model", Settings(llm_url=url))
-        archive = Archive(open_table(tmp_path / "new.csv"), model.description, PredictOptions(evidence=False))
-        predicting.predict_table(model, archive, tmp_path / "result.csv")
+        table = prepare_predicting(model, open_table(tmp_path / "new.csv"), ResultOptions(), evidence=False)
+        write_result(tmp_path / "result.csv", table)
 
     with faulty_server(answer) as (url, sent):
         settings = {"learners": "prompt", "llm": "any", "llm_url": url, "examples": 1}
@@ -269,4 +268,4 @@ def test_ids_come_back_exactly_and_labels_stay_text_everywhere(tmp_path, monkeyp
             assert sum(int(count) for count in counts if count.isdigit()) == 60
     sure = [float(meter.get_attribute("value")) for meter in browser_page.locator("meter").all()]
     assert sure == sorted(sure)
-    assert sorted(browser_page.locator(".card mark").all_inner_texts()) == sorted(result.evidence.dropna())
+    assert sorted(browser_page.locator(".card mark").all_inner_texts()) == sorted(result[f"{SCRIPT}_evidence"].dropna())

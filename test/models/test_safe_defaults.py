@@ -3,15 +3,14 @@
 import random
 import string
 import zipfile
-from itertools import permutations
 
 import pandas as pd
 import pytest
 from sheets import command, read, reports
 
 import dragon_baseline
+from dragon_baseline.answers.patients import patient_chance
 from dragon_baseline.models.description import read_description
-from dragon_baseline.tables.per_patient import PatientLabel, PatientReport, Rule, patient_chance, per_patient
 from dragon_baseline.tables.writing import write_rows
 
 SPARSE = ["--learners", "sparse"]
@@ -135,17 +134,6 @@ def test_false_alarms_do_not_add_up_over_a_patients_reports(tmp_path, monkeypatc
 def test_a_patients_chance_is_that_of_a_single_report_and_does_not_grow_with_copies():
     assert patient_chance([0.3]) == pytest.approx(0.3) == patient_chance([0.3] * 10)
     assert patient_chance([0.72, *[0.001] * 9]) < 0.5 < patient_chance([0.99, *[0.001] * 9])
-
-
-@pytest.mark.parametrize(
-    ("rule", "answer", "confidence"), [(Rule.ANY, "yes", 0.9), (Rule.LARGEST, "yes", 0.8), (Rule.LATEST, "yes", 0.96)]
-)
-def test_no_order_of_the_rows_changes_a_patients_row(rule, answer, confidence):
-    label = PatientLabel("cyst", rule, ["no", "yes"], extras=["sure"], confidence="sure")
-    said = [("no", 0.8), ("yes", 11 / 15), ("yes", 0.96)]
-    own = [PatientReport("p", at, None, {"cyst": cyst, "sure": sure}) for at, (cyst, sure) in enumerate(said)]
-    rows = {tuple(*per_patient("patient", [label], order)[1]) for order in permutations(own)}
-    assert rows == {("p", 3, answer, rule.value, None, 2, confidence)}
 
 
 def test_a_table_gives_the_same_answers_however_it_was_saved(tmp_path, monkeypatch):

@@ -47,7 +47,7 @@ def test_training_reports_and_missing_columns_are_named(study_model):
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (reports().assign(cyst="perhaps"), {}, "'perhaps', not 'Nee' or 'Ja'"),
+        (reports().assign(cyst="perhaps"), {}, "row 1 is not 'Nee' or 'Ja'"),
         (reports().drop(columns="cyst"), {}, "Give other names with --label"),
         (reports().assign(cyst=""), {}, "no row has both"),
         (reports(), {"by": "text"}, "over the limit of 50"),

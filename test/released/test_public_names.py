@@ -95,9 +95,9 @@ def test_a_model_keeps_its_attributes_and_result_columns():
     assert isinstance(model, dragon_baseline.Model)
     assert (model.folder, model.score.metric, model.score.value, model.score.reports) == (folder, "auc", 1, 8)
     assert model.score.interval[0] < model.score.interval[1]
-    released = pd.read_json(f"{folder}.jsonl", lines=True).drop(columns="id")
+    released = pd.read_json(f"{folder}.jsonl", lines=True)
     for result in (model.predict(frame, text="text", evidence=True), dragon_baseline.predict(folder, frame)):
-        assert list(result) == list(released)
+        assert list(result["fluid_confidence"]) == pytest.approx(list(released["confidence"]), abs=3e-4)
         assert list(result["fluid"]) == list(released["fluid"])
 
 

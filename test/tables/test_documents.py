@@ -8,7 +8,7 @@ import pypdfium2 as pdfium
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.labelled import Columns, read_labelled
+from dragon_baseline.labelled.records import Columns, read_labelled
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import write_rows
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from dragon_baseline.answers.progress import Progress
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.progress import Progress
+from dragon_baseline.labelled.records import Columns, read_labelled
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import write_rows
 
@@ -244,7 +244,7 @@ def test_a_cell_too_long_for_excel_is_cut_and_marked(tmp_path, logged_warnings, 
 
 def test_finished_rows_serve_any_format_of_the_same_run(tmp_path):
     with pytest.raises(OSError), Progress(tmp_path / "result.xlsx", "key") as progress:
-        progress.add([1, 2])
+        progress.add(enumerate([1, 2]))
         with Progress(tmp_path / "result.tsv", "key") as beside:
             assert beside.done == 0
         raise OSError

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.cells import DecimalMark
-from dragon_baseline.tables.labelled import Columns, read_labelled, read_sheet
-from dragon_baseline.tables.labels import Kind, LabelOptions
+from dragon_baseline.fields.columns import DecimalMark, LabelOptions
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.labelled.records import Columns, read_labelled, read_sheet
+from dragon_baseline.labelled.splits import split
+from dragon_baseline.labelled.texts import TextMode
 from dragon_baseline.tables.reading import open_table
-from dragon_baseline.tables.splits import split
 from dragon_baseline.tables.table import Row, Table
-from dragon_baseline.tables.texts import TextMode
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.task.spans import find_spans
 

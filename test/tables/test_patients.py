@@ -8,10 +8,10 @@ import pytest
 
 import dragon_baseline
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.labelled import Columns, read_labelled
-from dragon_baseline.tables.patients import choose_group
+from dragon_baseline.labelled.patients import choose_group
+from dragon_baseline.labelled.records import Columns, read_labelled
+from dragon_baseline.labelled.splits import find_groups
 from dragon_baseline.tables.reading import open_table
-from dragon_baseline.tables.splits import find_groups
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.tables.writing import write_rows
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dragon_baseline.answers.progress import Progress
 from dragon_baseline.errors import InputError
-from dragon_baseline.tables.progress import Progress
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import check_destination, write_rows
 

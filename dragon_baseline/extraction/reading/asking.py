@@ -7,12 +7,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dragon_baseline.extraction.method import NO, YES
 from dragon_baseline.extraction.reading.literal import MOST_HITS, has_last_word, open_hits
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Hit, Opinion, Retrieved, Support, Value
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.yes_no import NO, YES
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.tables.schema import NOT_STATED, FieldType
 
 LONGEST_CONTEXT, LONGEST_RULE = 420, 300  # characters
 MOST_STATEMENTS = 8  # choices that the inference model tries one by one
@@ -47,7 +48,7 @@ def read_by_inference(models: ReadingModels, fields: Sequence[Retrieved]) -> lis
             support = option.support(probability)
             opinion[option.value] = max(opinion.get(option.value, support), support)
         total = sum(support.probability for support in opinion.values())
-        if opinion and query.field.type is FieldType.YES_NO:
+        if opinion and query.field.kind is Kind.YES_NO:
             opinion[NO] = Support(1 - total)
         opinions.append(
             {value: own._replace(probability=own.probability / max(total, 1)) for value, own in opinion.items()}
@@ -59,7 +60,7 @@ def _claims(query: Query, hits: Sequence[Hit]) -> list[tuple[Option, str, str]]:
     """Each is an answer, a passage, and the statement that the passage must bear out."""
     if query.is_question:
         return []
-    if query.field.type is FieldType.YES_NO:
+    if query.field.kind is Kind.YES_NO:
         statement = f"There is {query.subject}."
         return [(_yes(query, hit), hit.passage.text, statement) for hit in open_hits(query, hits)]
     choices = query.field.choices if len(query.field.choices) <= MOST_STATEMENTS and not query.has_only_codes else []
@@ -75,8 +76,8 @@ def _claims(query: Query, hits: Sequence[Hit]) -> list[tuple[Option, str, str]]:
 
 
 def read_by_question(models: ReadingModels, fields: Sequence[Retrieved]) -> list[Opinion]:
-    askers = {FieldType.YES_NO: _ask_finding, FieldType.CHOICE: _ask_choice, FieldType.NUMBER: _ask_number}
-    questions = [askers[query.field.type](query, hits) for query, hits in fields]
+    askers = {Kind.YES_NO: _ask_finding, Kind.CLASSES: _ask_choice, Kind.NUMBER: _ask_number}
+    questions = [askers[query.field.kind](query, hits) for query, hits in fields]
     asked = [question for own in questions for question in own]
     weights = iter(models.weigh([prompt for prompt, _ in asked], [list(options) for _, options in asked]))
     opinions = []
@@ -89,7 +90,7 @@ def read_by_question(models: ReadingModels, fields: Sequence[Retrieved]) -> list
                 opinion[option.value] = earlier._replace(
                     probability=earlier.probability + option.support(share).probability
                 )
-            if opinion and query.field.type is FieldType.YES_NO:
+            if opinion and query.field.kind is Kind.YES_NO:
                 opinion[NO] = Support(1 - opinion[YES].probability)
             each.append(opinion)
         # Only a finding is asked of several passages, and one that affirms it is enough.

@@ -8,7 +8,7 @@ from functools import partial
 from dragon_baseline.extraction.answers import FieldAnswer
 from dragon_baseline.extraction.forms import LISTS
 from dragon_baseline.extraction.guideline import Guideline
-from dragon_baseline.extraction.method import LEVELS, NO, YES, Method
+from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.reading.asking import ReadingModels, read_by_inference, read_by_question
 from dragon_baseline.extraction.reading.lists import find_phrases, find_words
 from dragon_baseline.extraction.reading.literal import read_literally
@@ -16,16 +16,19 @@ from dragon_baseline.extraction.reading.passages import Passage, split_passages
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Opinion, Retrieved, Value, retrieve
 from dragon_baseline.extraction.reports import ClinicalReport
-from dragon_baseline.tables.schema import PHRASE, FieldType, Schema
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.rows import PHRASE
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.fields.yes_no import LEVELS, NO, YES
 
 RULES, INFERENCE, QUESTION, EXAMPLES, SIMILARITY = "rules", "inference", "question", "examples", "similarity"
 Reader = Callable[[Sequence[Retrieved]], list[Opinion]]
 Plan = tuple[str, ...]  # readers, in the order in which they are asked
 
-USUAL_PLANS: dict[FieldType, Plan] = {
-    FieldType.YES_NO: (RULES, INFERENCE, QUESTION),
-    FieldType.CHOICE: (RULES, QUESTION, INFERENCE),
-    FieldType.NUMBER: (RULES, QUESTION),
+USUAL_PLANS: dict[Kind, Plan] = {
+    Kind.YES_NO: (RULES, INFERENCE, QUESTION),
+    Kind.CLASSES: (RULES, QUESTION, INFERENCE),
+    Kind.NUMBER: (RULES, QUESTION),
 }
 SURE = 0.85
 # The small models are wrong more often than their probabilities say.
@@ -41,8 +44,8 @@ class Cascade:
     def __init__(self, models: ReadingModels, schema: Schema, guideline: Guideline, method: Method) -> None:
         self.models, self.schema, self.method = models, schema, method
         queries = [Query(name, field, guideline.by_field.get(name, "")) for name, field in schema.fields.items()]
-        self.queries = [query for query in queries if query.field.type not in LISTS]
-        self._lists = [query for query in queries if query.field.type in LISTS]
+        self.queries = [query for query in queries if query.field.kind not in LISTS]
+        self._lists = [query for query in queries if query.field.kind in LISTS]
         self.readers: dict[str, Reader] = {
             RULES: read_literally,
             INFERENCE: partial(read_by_inference, models),
@@ -70,7 +73,7 @@ class Cascade:
 
     def _read(self, fields: Sequence[Retrieved]) -> list[FieldAnswer]:
         """In each round, every reader gets all the fields that wait for it at once."""
-        plans = [self.plans.get(query, USUAL_PLANS[query.field.type]) for query, _ in fields]
+        plans = [self.plans.get(query, USUAL_PLANS[query.field.kind]) for query, _ in fields]
         heard: list[dict[str, Opinion]] = [{} for _ in fields]
         while any(waiting := [next_reader(f.query, p, h) for f, p, h in zip(fields, plans, heard, strict=True)]):
             for name, reader in self.readers.items():
@@ -80,7 +83,7 @@ class Cascade:
         return [pool(query, own) for (query, _), own in zip(fields, heard, strict=True)]
 
     def _with_level(self, query: Query, answer: FieldAnswer) -> FieldAnswer:
-        if not (self.method.certainty and query.field.type is FieldType.YES_NO):
+        if not (self.method.certainty and query.field.kind is Kind.YES_NO):
             return answer
         weight = answer.weight or 0.5
         of_yes = weight if answer.value == YES else min(1 - weight, 0.5)
@@ -89,9 +92,9 @@ class Cascade:
     def _list(self, query: Query, phrases: Sequence[tuple[Passage, float]]) -> FieldAnswer:
         """A row's columns are fields of their own, whose whole report is the row's phrase."""
         values: list[object] = list(dict.fromkeys(phrase.quote for phrase, _ in phrases))
-        if query.field.type is FieldType.ROWS:
+        if query.field.kind is Kind.LIST:
             columns = [Query(name, column) for name, column in query.field.columns.items()]
-            single = [column for column in columns if column.field.type not in LISTS]
+            single = [column for column in columns if column.field.kind not in LISTS]
             cells = iter(self._read(self.retrieve((column, [phrase]) for phrase, _ in phrases for column in single)))
             values = [
                 {PHRASE: phrase.quote}
@@ -112,7 +115,7 @@ def pool(query: Query, heard: dict[str, Opinion]) -> FieldAnswer:
     """The answer with the most support, with the quote of the reader that supports it most."""
     shares = _shares(query, heard)
     if not any(shares.values()):
-        return FieldAnswer(NO if query.field.type is FieldType.YES_NO else None, weight=0.5, reader=RULES)
+        return FieldAnswer(NO if query.field.kind is Kind.YES_NO else None, weight=0.5, reader=RULES)
     value, share = max(shares.items(), key=lambda item: item[1])
     backers = sorted((name for name in heard if value in heard[name]), key=lambda name: -heard[name][value].probability)
     quote = next((heard[name][value].quote for name in backers if heard[name][value].quote), "")

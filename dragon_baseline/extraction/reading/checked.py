@@ -1,6 +1,5 @@
 """Use a few checked rows: as examples, to choose each field's readers, and to estimate how often those are right."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ from dragon_baseline.extraction.reading.cascade import EXAMPLES, USUAL_PLANS, Ca
 from dragon_baseline.extraction.reading.passages import split_passages
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Opinion, Retrieved, Support, Value
+from dragon_baseline.fields.field import Kind
 from dragon_baseline.log import logger
-from dragon_baseline.metrics.intervals import wilson
-from dragon_baseline.tables.schema import FieldType
+from dragon_baseline.metrics.intervals import clopper_pearson
 
 # Another plan must be right in this many more rows than the usual one, because a lead of one is often chance.
 SMALLEST_LEAD = 2
@@ -58,9 +57,9 @@ def learn_from_rows(cascade: Cascade, rows: Sequence[CheckedRow]) -> None:
             continue
         fields = cascade.retrieve((query, passages[index]) for index in labelled)
         truth = [rows[index].values[query.name] for index in labelled]
-        usual = USUAL_PLANS[query.field.type]
+        usual = USUAL_PLANS[query.field.kind]
         plans = [usual, *((name,) for name in usual), *((usual[0], name) for name in usual[1:])]
-        if query.field.type is not FieldType.NUMBER:
+        if query.field.kind is not Kind.NUMBER:
             nearest.known[query] = list(zip(fields, truth, strict=True))
             plans += [(usual[0], EXAMPLES), (usual[0], EXAMPLES, *usual[1:]), (EXAMPLES,)]
         opinions = {name: cascade.readers[name](fields) for name in {name for plan in plans for name in plan}}
@@ -76,9 +75,7 @@ def _is_right(query: Query, plan: Plan, opinions: Mapping[str, Opinion], truth: 
     heard: dict[str, Opinion] = {}
     while name := next_reader(query, plan, heard):
         heard[name] = opinions[name]
-    value = pool(query, heard).value
-    are_numbers = query.field.type is FieldType.NUMBER and None not in (value, truth)
-    return math.isclose(value, truth, rel_tol=1e-4) if are_numbers else value == truth
+    return query.field.agree(truth, pool(query, heard).value)
 
 
 def _choose(right: np.ndarray) -> int:
@@ -91,8 +88,7 @@ def _log_estimate(query: Query, plan: Plan, right: np.ndarray) -> None:
     """Each row is scored with the plan that the other rows choose, so that choosing does not flatter the estimate."""
     count = right.shape[1]
     successes = int(sum(right[_choose(np.delete(right, row, axis=1)), row] for row in range(count)))
-    estimate = wilson(successes, count)
-    assert estimate
+    estimate = clopper_pearson(successes, count)
     logger.info(
         f"{query.name}: right in {successes} of {count} checked rows, so in {estimate.low:.0%} to {estimate.high:.0%} "
         f"of such reports (95% interval). Read by {', then '.join(plan)}."

@@ -10,9 +10,10 @@ from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.words import content_words
 from dragon_baseline.extraction.sections import fields_for, has_word
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.tables.schema import FieldType, Schema
 from dragon_baseline.text.negation import assertion
 
 CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?|\.\s+(?=[A-Z][a-z])")
@@ -27,7 +28,7 @@ def find_phrases(
 ) -> dict[Query, list[tuple[Passage, float]]]:
     """For each field its clauses, each with a score from 0 to 1. Fields of rows do not compete with the others."""
     found: dict[Query, list[tuple[Passage, float]]] = {query: [] for query in queries}
-    phrases = [query for query in queries if query.field.type is FieldType.PHRASES]
+    phrases = [query for query in queries if query.field.kind is Kind.ENTITIES]
     groups = [(phrases, [clause for passage in passages for clause in _clauses(passage)])]
     groups += [([query], list(passages)) for query in queries if query not in phrases]
     for competing, clauses in groups:

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dragon_baseline.extraction.method import NO, YES
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import Query, Term
 from dragon_baseline.extraction.reading.retrieval import Hit, Opinion, Retrieved, Support, Value
-from dragon_baseline.extraction.reading.units import Amount
 from dragon_baseline.extraction.reading.words import MOST_WORDS_BETWEEN, find_term, likeness
-from dragon_baseline.tables.schema import FieldType
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.yes_no import NO, YES
 from dragon_baseline.text.negation import Assertion, assertion
+from dragon_baseline.text.units import Amount
 
 # How often each kind of answer is expected to be right.
 PLAIN, DENIED, SILENT, IN_OTHER_WORDS, DOUBTED = 0.98, 0.96, 0.92, 0.88, 0.85
@@ -36,8 +36,8 @@ class Vote(NamedTuple):
 
 
 def read_literally(fields: Sequence[Retrieved]) -> list[Opinion]:
-    readers = {FieldType.YES_NO: _read_finding, FieldType.CHOICE: _read_choice, FieldType.NUMBER: _read_number}
-    return [readers[query.field.type](query, hits) for query, hits in fields]
+    readers = {Kind.YES_NO: _read_finding, Kind.CLASSES: _read_choice, Kind.NUMBER: _read_number}
+    return [readers[query.field.kind](query, hits) for query, hits in fields]
 
 
 def open_hits(query: Query, hits: Sequence[Hit]) -> list[Hit]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.words import content_words, find_term, fold, split_words
-from dragon_baseline.tables.schema import Field
+from dragon_baseline.fields.field import Field
 from dragon_baseline.text.negation import assertion
 
 IN_BRACKETS = re.compile(r"\([^()]*\)")

@@ -9,9 +9,9 @@ import numpy as np
 
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import ChoiceMention, Query, Term
-from dragon_baseline.extraction.reading.units import Amount, find_amounts
 from dragon_baseline.extraction.reading.words import content_words, likeness
-from dragon_baseline.tables.schema import FieldType
+from dragon_baseline.fields.field import Kind
+from dragon_baseline.text.units import Amount, find_amounts
 
 # A passage is retrieved if it has this share of a term's words, or this similarity in meaning.
 WEAKEST_COVERAGE, WEAKEST_SIMILARITY = 0.34, 0.45
@@ -71,7 +71,7 @@ def retrieve(query: Query, passages: Sequence[Passage], vectors: Mapping[str, np
         choices, coverage = query.find_choices(passage), float(coverages[:, position].max())
         if not (choices or coverage >= WEAKEST_COVERAGE or similarities[position] >= WEAKEST_SIMILARITY):
             continue
-        amounts = find_amounts(passage.text, query.field.unit) if query.field.type is FieldType.NUMBER else []
+        amounts = find_amounts(passage.text, query.field.unit) if query.field.kind is Kind.NUMBER else []
         if query.is_count:
             amounts = [own for own in amounts if not own.has_unit and own.value >= 0 and own.value.is_integer()]
         # The first term is the description, which tells apart the passages that have the field's name.

@@ -10,7 +10,7 @@ export const study = new (class extends EventTarget {
   summary = null;
 
   get fields() {
-    return this.summary.order.map((name) => ({ name, ...this.summary.schema.fields[name] }));
+    return this.summary.order.map((name, at) => ({ name, kind: this.summary.kinds[at], ...this.summary.schema.fields[name] }));
   }
 
   /** The second reader has a name of their own, so the first reader's is back once they are done. */

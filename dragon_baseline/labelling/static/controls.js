@@ -1,4 +1,4 @@
-// The control for each type of field. Its `value` is undefined until the reader gives one.
+// The control for each kind of field. Its `value` is undefined until the reader gives one.
 
 import { fill, h, key } from "./dom.js";
 
@@ -72,7 +72,7 @@ class Control {
 
 class Choices extends Control {
   get options() {
-    if (this.field.type === "yes/no") return [["Yes", true, "Y"], ["No", false, "N"]];
+    if (this.field.kind === "yes-no") return [["Yes", true, "Y"], ["No", false, "N"]];
     // Choices that are digits get their own digit as the key.
     const areDigits = this.field.choices.every((choice) => /^\d$/.test(choice));
     const shortcut = (choice, at) => (areDigits ? choice : at < 9 ? String(at + 1) : null);
@@ -190,4 +190,4 @@ class Phrases extends Control {
   }
 }
 
-export const CONTROLS = { "yes/no": Choices, choice: Choices, number: NumberBox, phrases: Phrases };
+export const CONTROLS = { "yes-no": Choices, classes: Choices, number: NumberBox, entities: Phrases };

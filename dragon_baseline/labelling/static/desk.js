@@ -17,7 +17,7 @@ export class Desk {
     this.controls = study.fields.map((field) => {
       const of = (object) => own(object, field.name);
       const state = { value: of(answer?.values), suggestion: of(report.suggestions), hint: of(hints) };
-      return new CONTROLS[field.type](field, { ...state, isGuess: report.guesses.includes(field.name) }, this);
+      return new CONTROLS[field.kind](field, { ...state, isGuess: report.guesses.includes(field.name) }, this);
     });
     this.controls.forEach((control) => control.draw());
     this.unsure = h("button", { "aria-pressed": String(Boolean(answer?.unsure)), onclick: () => this.toggleUnsure() }, "Unsure", key("U"));

@@ -3,7 +3,8 @@
 import { api, study } from "./api.js";
 import { ask, count, fill, h, heading } from "./dom.js";
 
-const TYPES = { "yes/no": "Yes or no", choice: "One of several", number: "A number", phrases: "Marked phrases" };
+const TYPES = { "yes/no": "Yes or no", choice: "One of several", ordered: "One of several, from low to high", number: "A number", phrases: "Marked phrases" };
+const hasChoices = (type) => type === "choice" || type === "ordered";
 const labelled = (name, control, kind = "") => h(`label.${kind}`, {}, h("span", {}, name), control);
 
 class FieldForm {
@@ -12,7 +13,7 @@ class FieldForm {
     this.field = field;
     const locked = answers > 0 && `It has ${count(answers, "answer")}, so this cannot change`;
     this.name = h("input", { value: name, placeholder: "pleural effusion", maxlength: 100, disabled: Boolean(locked), title: locked });
-    const types = Object.entries(TYPES).map(([value, label]) => h("option", { value, selected: value === field.type }, label));
+    const types = Object.entries({ ...TYPES, [field.type]: TYPES[field.type] ?? field.type }).map(([value, label]) => h("option", { value, selected: value === field.type }, label));
     this.type = h("select", { disabled: Boolean(locked), title: locked, onchange: () => this.draw() }, types);
     this.choices = h("textarea", { value: (field.choices ?? []).join("\n"), rows: 3, placeholder: "mild\nmoderate\nsevere" });
     this.unit = h("input", { value: field.unit ?? "", placeholder: "mm" });
@@ -27,14 +28,17 @@ class FieldForm {
 
   draw() {
     const type = this.type.value;
-    fill(this.extra, type === "choice" && labelled("Choices, one a line", this.choices), type === "number" && labelled("Unit", this.unit));
+    fill(this.extra, hasChoices(type) && labelled("Choices, one a line", this.choices), type === "number" && labelled("Unit", this.unit));
   }
 
   read() {
     const [name, type] = [this.name.value.trim(), this.type.value];
-    const choices = type === "choice" ? this.choices.value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
+    const description = this.description.value.trim() || name;
+    if (!(type in TYPES)) return [name, { ...this.field, description }];
+    const choices = hasChoices(type) ? this.choices.value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
     const unit = type === "number" ? this.unit.value.trim() : "";
-    return [name, { ...this.field, type, choices, unit, description: this.description.value.trim() || name }];
+    const tolerance = type === "number" ? this.field.tolerance : null;
+    return [name, { ...this.field, type, choices, unit, tolerance, description }];
   }
 }
 
@@ -97,7 +101,7 @@ export async function showFields(screen) {
   );
   const size = `${count(reports, "distinct report")} in ${count(rows, "row")}.`;
   fill(screen, heading("What do you want to label?", `${size} You can add fields and sharpen guidelines later.`), h("div.split", {}, h("div", {}, list, actions), side));
-  forms = study.fields.map(({ name, ...field }) => makeForm(name, field));
+  forms = study.fields.map(({ name, kind, ...field }) => makeForm(name, field));
   if (schema) draw();
   else add();
 }

@@ -21,7 +21,7 @@ function resultCard({ time, sheet, fields, warnings }, { is_outdated, folder }) 
     h("div.heading", {}, title, h("button.primary", { onclick: () => download("sheet/finished") }, "Download the sheet")),
     is_outdated && h("p.notice", {}, "Answers or fields have changed since. Finish again to take them in."),
     table(["Field", "Score", "Full model", "Quick model", "Answered by"], rows),
-    h("p.muted.small", {}, "Scores are on the test reports, with 95% intervals. The better model answers each field, so its score is a little too high."),
+    h("p.muted.small", {}, "Scores are on the test reports, with 95% intervals. The model that did better on your other labels answers each field."),
     warnings.length > 0 && h("details", {}, h("summary", {}, `${count(warnings.length, "warning")} from the training`), h("ul", {}, warnings.map((line) => h("li", {}, line)))),
   );
 }

@@ -65,11 +65,25 @@ def _fit_shortlist(
 ) -> list[Linear]:
     """One class against the rest, on the most telling features and with an L1 penalty."""
     shortlist = np.argsort(-telling, kind="stable")[:SHORTLIST]
+    fits = fit_scaled(features[:, shortlist], members, telling[shortlist], strengths, l1_ratio=1)
+    return [(_widen(weights, shortlist, features), np.array([bias])) for weights, bias in fits]
+
+
+def fit_scaled(
+    features: sparse.spmatrix,
+    members: np.ndarray,
+    telling: np.ndarray,
+    strengths: Sequence[float],
+    *,
+    advantage: np.ndarray | float = 0.0,
+    l1_ratio: float = 0,
+) -> list[tuple[np.ndarray, float]]:
+    """One class against the rest: its weights and its bias, for each strength."""
     # Scaling up the surer features makes them cheaper under the penalty than those that fit by chance.
-    scale = telling[shortlist] / max(telling.max(), 1e-9)
-    scaled = features[:, shortlist].multiply(scale).tocsr()
-    fits = [_logistic(strength, l1_ratio=1).fit(scaled, members) for strength in strengths]
-    return [(_widen(fit.coef_[0] * scale, shortlist, features), fit.intercept_) for fit in fits]
+    scale = telling / max(telling.max(), 1e-9) + advantage
+    scaled = features.multiply(scale).tocsr()
+    fits = (_logistic(strength, l1_ratio=l1_ratio).fit(scaled, members) for strength in strengths)
+    return [(fit.coef_[0] * scale, fit.intercept_[0]) for fit in fits]
 
 
 def _fit_ridge(features: sparse.csr_matrix, labels: np.ndarray, shares: np.ndarray) -> list[Linear]:

@@ -1,0 +1,71 @@
+"""An answer to one field for one report, and whatever gives such answers."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dragon_baseline.answers.archive import ReportRow
+from dragon_baseline.answers.progress import Worker
+from dragon_baseline.fields.field import Field, Value
+from dragon_baseline.tables.writing import Cell
+from dragon_baseline.text.places import Place
+
+MODEL, PERSON = "model", "person"  # sources; `extract` names the reader that answered
+
+
+class Answer(NamedTuple):
+    value: Value
+    confidence: float | None = None
+    evidence: str = ""
+    source: str = MODEL
+    needs_review: bool = False
+    place: Place | None = None  # of the evidence
+    items: Sequence["Answer"] = ()  # for each entity, where a model rates those one by one
+    details: Mapping[str, Cell] = {}
+
+
+class Output(NamedTuple):
+    """A field as a result has it."""
+
+    name: str
+    field: Field
+    details: Sequence[str] = ()  # what follows the answer, as NAME_confidence does
+    is_calibrated: bool = False
+
+
+class Answered(NamedTuple):
+    report: ReportRow
+    answers: Sequence[Answer | None]  # for each output
+    notes: Mapping[str, Cell] = {}
+
+    @property
+    def confidence(self) -> float:
+        """Of its least certain answer."""
+        return min((one.confidence for one in self.answers if one and one.confidence is not None), default=1.0)
+
+
+class Source(Worker[ReportRow]):
+    """A saved model, the readers of `extract`, or a study."""
+
+    outputs: Sequence[Output]
+    notes: Sequence[str]  # the columns about a whole report
+
+    @abstractmethod
+    def open(self) -> Sequence[object]:
+        """Get ready to work. Gives all that the answers depend on besides the reports, in each form that it has had."""
+
+    def see(self, report: ReportRow) -> object:
+        """Each report passes here before the work starts. Gives what its answers depend on."""
+        return report.id, report.cells
+
+    def warnings(self) -> list[str]:
+        """Of the reports that were seen."""
+        return []
+
+    @abstractmethod
+    def restore(self, report: ReportRow, record: Any) -> Answered:
+        """From what `work` gave for the report."""
+
+    def answer(self, reports: Iterable[ReportRow]) -> Iterator[Answered]:
+        for chunk in self.in_chunks(enumerate(reports)):
+            yield from map(self.restore, chunk.values(), self.work(list(chunk.values())))

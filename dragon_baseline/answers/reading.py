@@ -1,0 +1,70 @@
+"""Read a result back, as labels to learn from or as answers to score."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from dragon_baseline.answers.answer import MODEL, PERSON
+from dragon_baseline.answers.archive import ROW, USUAL_ID, index_rows
+from dragon_baseline.answers.table import CONFIDENCE, NOTE, PREDICTED, SOURCE
+from dragon_baseline.errors import InputError
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.schema import CERTAINTY, EVIDENCE, STATUS
+from dragon_baseline.tables.table import Row, Table, fold, warn_of_rows
+
+WAS_READ = ("ok", "incomplete")  # in the status column of `extract`
+
+
+def find_sources(table: Table, column: str) -> Callable[[Sequence[str]], str] | None:
+    """If the kit wrote this column: a function from a row's cells to who answered it, which is empty if nobody did."""
+    name = column.removesuffix(PREDICTED)
+    if name == column and table.has(name + PREDICTED):
+        return None
+    if table.has(f"{name}_{SOURCE}") and table.has(f"{name}_{CONFIDENCE}"):
+        source_at = table.find(f"{name}_{SOURCE}")
+        return lambda cells: fold(cells[source_at])
+    # Results of earlier releases do not name their sources.
+    if table.has(STATUS) and (table.has(name + EVIDENCE) or table.has(name + CERTAINTY)):
+        status_at = table.find(STATUS)
+        return lambda cells: MODEL * (cells[status_at] in WAS_READ)
+    at = table.find(column)
+    return (lambda cells: MODEL * bool(cells[at])) if name != column else None
+
+
+def find_model_labelled(table: Table, column: str) -> set[int]:
+    """The rows in which a model gave this column's answer."""
+    source_of = find_sources(table, column)
+    return {number for number, cells in table.rows() if source_of(cells) not in ("", PERSON)} if source_of else set()
+
+
+def with_not_stated(table: Table, names: Iterable[str]) -> Table:
+    """In a result, an empty cell that has a source says that the report does not state it."""
+    sources = {table.find(name): own for name in names if (own := find_sources(table, name))}
+
+    def read() -> Iterator[Row]:
+        for number, cells in table.rows():
+            silent = {at for at, source_of in sources.items() if not cells[at].strip() and source_of(cells)}
+            yield Row(number, [NOT_STATED if at in silent else cell for at, cell in enumerate(cells)])
+
+    return replace(table, read=read) if sources else table
+
+
+def join_labels(reports: Table, labels: Table, id_column: str | None) -> Table:
+    """The rows of `labels`, each with the other columns of its report."""
+    by_row = not id_column and not labels.has(USUAL_ID) and labels.has(ROW) and (labels.has(STATUS) or labels.has(NOTE))
+    key = id_column or USUAL_ID
+    if not by_row and not (id_column or (labels.has(key) and reports.has(key))):
+        raise InputError(f"{labels.source}: name the column that ties these labels to the reports, with --id")
+    wanted, rows = index_rows(labels, ROW if by_row else key), list(labels.rows())
+    key_at, counts = None if by_row else reports.find(key), labels.has(STATUS)  # `extract` counts its reports from 1
+    others = [at for at, name in enumerate(reports.columns) if not labels.has(name)]
+    found: dict[int, list[str]] = {}
+    for position, (number, cells) in enumerate(reports.rows(), start=1):
+        if row := wanted.get(str(position if counts else number) if key_at is None else cells[key_at].strip()):
+            if row in found:
+                raise InputError(f"{reports.source}: row {number} repeats an id, so its label fits two reports")
+            found[row] = [cells[at] for at in others]
+    if not found:
+        raise InputError(f"{labels.source}: none of its ids is in {reports.source}")
+    warn_of_rows([number for number, _ in rows if number not in found], f"of {labels.source} have no report")
+    joined = [Row(number, cells + found[number]) for number, cells in rows if number in found]
+    return Table(labels.source, [*labels.columns, *(reports.columns[at] for at in others)], lambda: joined)

@@ -1,0 +1,92 @@
+"""The model that `fit` trains on a study's labels."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.answers.archive import ReportRow
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind, Value
+from dragon_baseline.fields.schema import Schema
+from dragon_baseline.labelled.patients import NO_GROUP
+from dragon_baseline.labelled.picked import PICKED_AS, TARGETED
+from dragon_baseline.labelled.records import Columns
+from dragon_baseline.labelling.study import Step, Study
+from dragon_baseline.labelling.trainer import scored_labels, training_labels
+from dragon_baseline.labelling.values import show
+from dragon_baseline.models.fitting import check_model_folder, fit_table
+from dragon_baseline.models.predicting import ModelSource
+from dragon_baseline.models.saved_model import SavedModel
+from dragon_baseline.settings import Settings
+from dragon_baseline.tables.formats.records import as_cell
+from dragon_baseline.tables.table import Row, Table
+
+MODEL_FOLDER = "model"
+PATIENT = "the study's patient"  # a column's name that no field will have
+
+
+def train_full_model(study: Study, settings: Settings) -> dict[str, dict[int, Value]]:
+    """Save it in the study. Gives its cross-fitted answers, by field and report."""
+    assert study.schema
+    started, folder = time.monotonic(), study.folder / MODEL_FOLDER
+    check_model_folder(folder, overwrite=True)
+    train, test = (_table(study, study.schema, labels) for labels in (training_labels, scored_labels))
+    columns = Columns(_text_columns(study), [], group=NO_GROUP if study.about.group_at is None else PATIENT)
+    has_test = any(scored_labels(study, name) for name in study.schema.fields)
+    fitted = fit_table(
+        train, columns, folder, settings, started=started, schema=study.schema, test=test if has_test else None
+    )
+    reports = {study.first_row(report).number: report for report in study.answers}
+    return {
+        own.name: {reports[row]: _stored(pair.answer).value for row, pair in own.pairs.items()}
+        for own in fitted.cross_fitted
+    }
+
+
+class FullModel:
+    def __init__(self, study: Study, settings: Settings) -> None:
+        self._study, self._model = study, SavedModel(study.folder / MODEL_FOLDER, settings)
+        self.name = self._model.description.name
+
+    def answer(self, reports: Sequence[int], *, evidence: bool = False) -> list[dict[str, Answer]]:
+        source = ModelSource(self._model, _text_columns(self._study), evidence=evidence)
+        units = (ReportRow(report, _text_cells(self._study, report), Row(report, [])) for report in reports)
+        return [
+            {output.name: _stored(own) for output, own in zip(source.outputs, one.answers, strict=True) if own}
+            for one in source.answer(units)
+        ]
+
+
+def _table(study: Study, schema: Schema, labels_of: Callable[[Study, str], dict[int, Value]]) -> Table:
+    labels, rows = {name: labels_of(study, name) for name in schema.fields}, []
+    for report in sorted(set().union(*labels.values())):
+        cells = [_cell(name, schema.fields[name], own[report]) if report in own else "" for name, own in labels.items()]
+        is_usual = report in study.test_reports or study.history(report)[0].step is Step.TABLE
+        about = [study.patient(report), "" if is_usual else TARGETED]
+        rows.append(Row(study.first_row(report).number, [*_text_cells(study, report), *cells, *about]))
+    return Table("The study", [*_text_columns(study), *labels, PATIENT, PICKED_AS], lambda: rows)
+
+
+def _is_joined(study: Study) -> bool:
+    """Offsets count in one text, so a model with phrases reads the text columns joined."""
+    return bool(study.schema and study.schema.named(Kind.ENTITIES))
+
+
+def _text_columns(study: Study) -> list[str]:
+    return [" + ".join(study.text_columns)] if _is_joined(study) else study.text_columns
+
+
+def _text_cells(study: Study, report: int) -> list[str]:
+    return [study.report(report).text] if _is_joined(study) else study.text_cells(report)
+
+
+def _cell(name: str, field: Field, value: Value) -> str:
+    if isinstance(value, list):
+        return json.dumps([[*span, name] for span in value]) if value else NOT_STATED
+    return as_cell(show(field, value, ""))
+
+
+def _stored(answer: Answer) -> Answer:
+    """A study's phrases have no type."""
+    return answer._replace(value=[span[:2] for span in answer.value]) if isinstance(answer.value, list) else answer

@@ -1,0 +1,1 @@
+"""Phrases of case reports in 14 categories, after CaseReportBench."""
