@@ -21,6 +21,7 @@ import pandas as pd
 from model_checks import FINDINGS, LABELS, chest_reports
 
 from dragon_baseline.labelled.records import Columns
+from dragon_baseline.labelled.splits import FOLDS
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.models.fitting import fit_table
 from dragon_baseline.models.saved_model import SavedModel
@@ -84,7 +85,10 @@ def main(source: str, destination: str, draws: str = "200") -> None:
             file.write_bytes(pickle.dumps(fit_a_draw(pool, folder, seed, has_patients)))
         for card, others in pickle.loads(file.read_bytes()):
             truth = dict(estimates(measure(others)))
-            for place, tested in {"card": card, "validation": draw_validation(others, seed, has_patients)}.items():
+            for place, tested in {
+                "card": card._replace(folds=FOLDS),
+                "validation": draw_validation(others, seed, has_patients),
+            }.items():
                 for name, claim in estimates(measure(tested)):
                     if claim and (true := truth[name]):
                         held[name, card.name, place, has_patients].append(claim.low <= true.value <= claim.high)

@@ -225,7 +225,12 @@ def _fit_part(
         curve=[_curve_point(size, own, targeted) for size, own in curve.items()],
         chosen_scoring=chosen,
         # The hard reports have a say in the thresholds, which a few random ones would set too low.
-        **_figures(list(map(usual.compared, slots)), fit_thresholds(tested), folds.scoring, chosen),
+        **_figures(
+            [usual.compared(slot)._replace(folds=making.folds) for slot in slots],
+            fit_thresholds(tested),
+            folds.scoring,
+            chosen,
+        ),
     )
     # The sparse learner may have been tested on more folds than the blend, and then has an opinion on more labels.
     models = sparse.tested if sparse else []

@@ -25,6 +25,7 @@ from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.classes import Classes
+from dragon_baseline.task.folds import fit_in_turn
 from dragon_baseline.task.kinds import kind_of
 from dragon_baseline.task.sampling import shuffle, split_off_outsized
 
@@ -103,9 +104,14 @@ class SparseFolds:
         if recorded.pooled_choices if recorded else can_pool:
             self._choices = [self._choose_on(fold) for fold in folds]
             self.steps.pooled_choices, tested = True, [self._fit_fold(0)]
-        while len(tested) < len(folds) and (len(tested) < recorded.folds if recorded else self._has_time_for(1)):
-            log_progress(f"{self._folds.name}, cross-fitting", len(tested) / len(folds))
-            tested.append(self._fit_fold(len(tested)))
+
+        def fit(at: int) -> FoldModel:
+            log_progress(f"{self._folds.name}, cross-fitting", at / len(folds))
+            return self._fit_fold(at)
+
+        fit_in_turn(
+            recorded.folds if recorded else len(folds), fit, lambda: bool(recorded) or self._has_time_for(1), tested
+        )
         self.steps.folds = len(tested)
         return tested
 

@@ -37,6 +37,7 @@ from dragon_baseline.pipeline.selection import SMALLEST_SHARE, Blend
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Job
+from dragon_baseline.task.folds import fit_in_turn
 from dragon_baseline.task.target import Probabilities
 
 SPARSE_SHARE = 0.35  # of the time at most, when other learners take part
@@ -125,31 +126,42 @@ class PartTrainer:
                 raise LearnerLost(problem)
             logger.warning(problem)
             return []
-        for at, fold in enumerate(self.folds.each):
-            started, job = time.monotonic(), self.folds.job(fold.train, fold.validation, fold.test_cases)
-            # The first fold's models are saved, in case there will be no training on all reports.
-            folder, others = None if at else self.folder, runs[0].others if runs else []
-            plan = same_recipes(runs[0].outcome, others, job) if runs else None
-            outcome = self._solve(
-                job, f"fold {at + 1}", seconds, self.recorded.jobs[at] if self.recorded else plan, folder
-            )
-            finished = {c.name: c.test_probabilities for c in outcome.candidates if c.status == "finished"}
-            if not at:
-                finished = {name: own for name, own in finished.items() if (self.folder / name).is_dir()}
-            if not finished or not finished.keys() >= set(others):
-                break
-            probabilities = {name: finished[name] for name in (others if runs else finished)}
-            if self.sparse:  # with the pooled choices, as the saved model will have them
-                trained = self.sparse.train(outcome.setup, all_training_cases(fold), at)
-                probabilities[SPARSE] = predict_in_chunks(outcome.setup.target, trained.model, fold.test_cases)
-            runs.append(FoldRun(outcome, probabilities))
-            self.outcomes.append(outcome)
-            took, left = time.monotonic() - started, self._seconds_left(1)
-            seconds = min(seconds, left / (1 + REFIT_COST))
+        took = 0.0
+
+        def fit(at: int) -> FoldRun | None:
+            nonlocal took
+            started, run = time.monotonic(), self._run_fold(at, runs[0] if runs else None, seconds)
+            took = time.monotonic() - started
+            return run
+
+        def may_go_on() -> bool:
+            nonlocal seconds
+            seconds = min(seconds, self._seconds_left(1) / (1 + REFIT_COST))
             has_time = seconds >= max(0.85 * took, SHORTEST_OF_SEVERAL) and not self._is_prompting
-            if not (len(runs) < len(self.recorded.jobs) if self.recorded else has_time and runs[0].others):
-                break
-        return runs
+            return bool(self.recorded or (has_time and runs[0].others))
+
+        return fit_in_turn(len(self.recorded.jobs if self.recorded else self.folds.each), fit, may_go_on, runs)
+
+    def _run_fold(self, at: int, first: FoldRun | None, seconds: float) -> FoldRun | None:
+        """None if it lacks a candidate that the first fold had."""
+        fold, others = self.folds.each[at], first.others if first else []
+        job = self.folds.job(fold.train, fold.validation, fold.test_cases)
+        plan = self.recorded.jobs[at] if self.recorded else same_recipes(first.outcome, others, job) if first else None
+        # The first fold's models are saved, in case there will be no training on all reports.
+        outcome = self._solve(job, f"fold {at + 1}", seconds, plan, None if first else self.folder)
+        finished = {
+            c.name: c.test_probabilities
+            for c in outcome.candidates
+            if c.status == "finished" and (first or (self.folder / c.name).is_dir())
+        }
+        if not finished or not finished.keys() >= set(others):
+            return None
+        probabilities = {name: finished[name] for name in (others if first else finished)}
+        if self.sparse:  # with the pooled choices, as the saved model will have them
+            trained = self.sparse.train(outcome.setup, all_training_cases(fold), at)
+            probabilities[SPARSE] = predict_in_chunks(outcome.setup.target, trained.model, fold.test_cases)
+        self.outcomes.append(outcome)
+        return FoldRun(outcome, probabilities)
 
     @property
     def _is_prompting(self) -> bool:

@@ -13,7 +13,16 @@ from dragon_baseline.fields.field import Field, Kind, is_empty
 from dragon_baseline.metrics.intervals import LEVEL, Estimate
 from dragon_baseline.scoring.pairs import Compared, Pair, by_patient
 from dragon_baseline.scoring.rates import PatientRates, Rates, rate_classes, rate_findings, rate_patients
-from dragon_baseline.scoring.scores import Rated, Score, proportion, resample, score_pairs, usual_scoring
+from dragon_baseline.scoring.scores import (
+    Rated,
+    Score,
+    allow_for_folds,
+    hull,
+    proportion,
+    resample,
+    score_pairs,
+    usual_scoring,
+)
 from dragon_baseline.task.labels import Metric, Scoring
 
 WANTED_ACCURACY = 0.98  # once a person has checked the least certain answers
@@ -87,7 +96,11 @@ def measure(compared: Compared) -> LabelFigures:
             proportion(hits, rated.patients) for hits in (rated.needs_review, rated.needs_review | rated.right)
         )
         figures.review = Review(threshold=compared.threshold, share=share, right_after=after)
-    return figures
+    if compared.folds and figures.review and figures.review.share:
+        # The folds' thresholds gave that share, and the saved threshold may mark more or fewer.
+        saved = proportion(rated.confidence < figures.review.threshold, rated.patients)
+        figures.review.share = hull(figures.review.share, saved)
+    return allow_for_folds(figures, compared.folds)
 
 
 class Agreement(NamedTuple):

@@ -34,6 +34,7 @@ class Compared(NamedTuple):
     pairs: Mapping[int, Pair]
     scoring: Scoring | None = None  # by default the usual one
     threshold: float | None = None  # for review
+    folds: int = 0  # of five. With any, the answers are those of the folds' models, and stand for the saved one's.
 
     def among(self, rows: Container[int]) -> "Compared":
         return self._replace(pairs={row: pair for row, pair in self.pairs.items() if row in rows})

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import NamedTuple, Self
+from dataclasses import astuple, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from dragon_baseline import metrics
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.choice import Choice
 from dragon_baseline.fields.field import Field, Kind, ListField
+from dragon_baseline.labelled.splits import FOLDS
 from dragon_baseline.metrics.intervals import LEVEL, Estimate, bootstrap, clopper_pearson, percentile_interval
 from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
 from dragon_baseline.scoring.pairs import Compared, Pair, by_patient
@@ -140,7 +141,7 @@ def score_together(compared: Sequence[Compared], scoring: Scoring) -> Score:
     ]
     truth, answers = ([[sides[side] for sides in row] for row in labels] for side in (0, 1))
     estimate = estimate_score(scoring, truth, answers, patients, len(set(patients)) / max(len(rows), 1))
-    return Score.of(scoring.metric, estimate, len(rows), pooled)
+    return Score.of(scoring.metric, allow_for_folds(estimate, compared[0].folds), len(rows), pooled)
 
 
 def slot_scoring(together: Scoring | None) -> Scoring | None:
@@ -160,8 +161,41 @@ def estimate_score(
     if not trials or math.isnan(value := metrics.score(scoring, truth, answers)):
         return None
     drawn = percentile_interval(value, resample(resampled_scorer(scoring, truth, answers), patients))
-    least = clopper_pearson(max(value, 0) * trials, trials)
-    return Estimate(value, min(drawn.low, least.low), max(drawn.high, least.high))
+    return hull(drawn, clopper_pearson(max(value, 0) * trials, trials))
+
+
+def hull(estimate: Estimate, other: Estimate | None) -> Estimate:
+    """The estimate, with an interval that holds the other's too."""
+    return Estimate(estimate.value, min(estimate.low, other.low), max(estimate.high, other.high)) if other else estimate
+
+
+def allow_for_folds(figures: Any, folds: int) -> Any:
+    """Widen every interval in these figures, as the saved model is not any of those that were tested.
+
+    With few examples of a finding, two such models differ as much as two samples do. Nadeau and Bengio (2003) raise the
+    variance by the ratio of a fold's test reports to its training reports, for each fold.
+    """
+    factor = math.sqrt(1 + folds / (FOLDS - 1))
+
+    def widen(value: float, end: float) -> float:
+        if min(value, end) < 0:  # as a kappa can be
+            return min(max(value + factor * (end - value), -1.0), 1.0)
+        # On this scale a proportion varies alike at any size.
+        middle, outer = (math.asin(math.sqrt(min(own, 1))) for own in (value, end))
+        return math.sin(min(max(middle + factor * (outer - middle), 0), math.pi / 2)) ** 2
+
+    match figures if folds else None:
+        case Estimate(value, low, high):
+            return Estimate(value, min(widen(value, low), low), max(widen(value, high), high))
+        case Score(value=float(value), interval=(low, high)):
+            return figures.model_copy(
+                update={"interval": astuple(allow_for_folds(Estimate(value, low, high), folds))[1:]}
+            )
+        case BaseModel():
+            return figures.model_copy(update={name: allow_for_folds(own, folds) for name, own in figures})
+        case [BaseModel(), *_]:
+            return [allow_for_folds(own, folds) for own in figures]
+    return figures
 
 
 def _effective_trials(metric: Metric, truth: Sequence[Label], answers: Sequence[Label]) -> float:

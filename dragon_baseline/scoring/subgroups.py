@@ -10,7 +10,7 @@ from dragon_baseline.fields.field import Kind
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.scoring.figures import LabelFigures, measure
 from dragon_baseline.scoring.pairs import Compared
-from dragon_baseline.scoring.scores import proportion, usual_scoring
+from dragon_baseline.scoring.scores import allow_for_folds, proportion, usual_scoring
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.table import Table
 
@@ -60,11 +60,12 @@ def measure_whole_reports(compared: Sequence[Compared]) -> WholeReports | None:
     said = np.array([[own[row].answer.value for own in findings] for row in rows], dtype=bool)
     patients = np.array([class_key(findings[0][row].patient) or f" {row}" for row in rows])
     has_several = truth.sum(axis=1) >= 2
-    return WholeReports(
+    whole = WholeReports(
         all_right=proportion((truth == said).all(axis=1), patients),
         with_several=int(has_several.sum()),
         all_found=proportion((truth & ~said)[has_several].sum(axis=1) == 0, patients[has_several]),
     )
+    return allow_for_folds(whole, compared[0].folds)
 
 
 def find_subgroups(table: Table, by: Sequence[str]) -> dict[tuple[str, str], set[int]]:

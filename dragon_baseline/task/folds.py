@@ -27,3 +27,12 @@ def cross_fit(folds: np.ndarray, answer: Callable[[np.ndarray, np.ndarray], Iter
 def fit_apart(folds: np.ndarray, fit: Callable[[np.ndarray], Result]) -> list[Result]:
     """For each case, what `fit` makes of the other folds."""
     return cross_fit(folds, lambda others, own: [fit(others)] * len(own))
+
+
+def fit_in_turn(
+    count: int, fit: Callable[[int], Result | None], may_go_on: Callable[[], bool], fitted: list[Result]
+) -> list[Result]:
+    """Add one fold after another to `fitted`, for as long as there is time and none fails."""
+    while len(fitted) < count and (not fitted or may_go_on()) and (result := fit(len(fitted))) is not None:
+        fitted.append(result)
+    return fitted

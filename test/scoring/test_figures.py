@@ -130,3 +130,15 @@ def test_prevalence_is_corrected_for_the_errors_of_the_model():
     assert 0.42 < estimate.low < 0.48 < 0.52 < estimate.high < 0.58
     (useless,) = figures_of(yes_or_no(truth, np.where(np.arange(1000) % 2, 0.9, 0.1))).classes
     assert correct(4_000, 10_000, useless) is None
+
+
+def test_cross_fitted_intervals_allow_for_the_saved_model_being_another():
+    truth = np.arange(300) < 14
+    compared = yes_or_no(truth, np.where(np.arange(300) < 7, 0.9, 0.1)).compared(0)
+    own, for_another = (measure(compared._replace(folds=folds)) for folds in (0, 5))
+    assert own.findings.sensitivity.value == for_another.findings.sensitivity.value == 0.5
+    assert (own.findings.sensitivity.low, for_another.findings.sensitivity.low) == pytest.approx(
+        (0.23, 0.12), abs=0.005
+    )
+    assert for_another.score.interval[0] < own.score.interval[0]
+    assert for_another.classes[0].f1.high > own.classes[0].f1.high

@@ -4,7 +4,7 @@
 how often phrases occur. `mentions.py` looks for the names of the classes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.model_selection import KFold
 from sklearn.preprocessing import normalize
 
 from dragon_baseline.files import load_fields, save_fields
@@ -24,6 +23,7 @@ from dragon_baseline.learners.sparse.mentions import MentionModel, find_mentions
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.classes import Classes
+from dragon_baseline.task.folds import cross_fit
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.report import Report
 
@@ -62,11 +62,11 @@ class ClassModel:
         choices: Mapping[str, float] | None = None,
         *,
         quick: bool = False,
-        cross_fit: bool = False,
+        cross_fitted: bool = False,
     ) -> Self:
         """With the `choices` of an earlier fit, validation chooses nothing. `quick` saves time on many classes.
 
-        With `cross_fit`, the choices also rest on each training case, as predicted by models that did not see it.
+        With `cross_fitted`, the choices also rest on each training case, as predicted by models that did not see it.
         """
         reports, patients = layout.reports(train), patients_of(train)
         vocabularies, counts = {}, {}
@@ -77,27 +77,40 @@ class ClassModel:
         frequency = np.concatenate([matrix.getnnz(axis=0) for matrix in counts.values()])
         model = cls(target, layout, vocabularies, np.log((len(train) + 1) / (frequency + 1)) + 1, {}, np.ones(0))
         truth, validation = target.encode(train), layout.reports(validator.cases)
-        splits = list(KFold(FOLDS).split(truth)) if cross_fit and not choices and len(train) >= 3 * FOLDS else []
-        chooser = Validator(target, [*validator.cases, *train]) if splits else validator
+        has_folds = cross_fitted and not choices and len(train) >= 3 * FOLDS
+        folds = np.sort(np.arange(len(train) * has_folds) % FOLDS)
+        chooser = Validator(target, [*validator.cases, *train]) if has_folds else validator
         validation_counts, best_probabilities = model._count(validation), []
         for view in STRENGTHS:
             features, strengths = model._view(view, counts), [choices[view]] if choices else STRENGTHS[view]
             fit = partial(fit_view, view, strengths, target, quick=quick)
             tried = fit(features, truth)
-            parts = [(model._view(view, validation_counts), tried)]
-            parts += [(features[held_out], fit(features[kept], truth[kept])) for kept, held_out in splits]
-            by_part = [[model._probabilities(rows, linear) for linear in fits] for rows, fits in parts]
-            probabilities = list(np.concatenate(by_part, axis=1))  # for each strength
+            held_out = cross_fit(folds, partial(model._held_out, fit, features, truth))
+            by_case = [*model._by_case(model._view(view, validation_counts), tried), *held_out]
+            probabilities = list(np.stack(by_case, axis=1))  # for each strength
             best = int(np.argmin([chooser.loss(target.blend([p], chooser.weigh([p]))) for p in probabilities]))
             model.views[view], model.choices[view] = tried[best], strengths[best]
             best_probabilities.append(probabilities[best])
         if MENTIONS_SHARE in choices if choices else has_names(target, quick=quick):
-            best_probabilities.append(model._fit_mentions(reports, patients, truth, validation, splits))
+            best_probabilities.append(model._fit_mentions(reports, patients, truth, validation, folds))
         names = [*SHARES, MENTIONS_SHARE][: len(best_probabilities)]
         model.shares = np.array([choices[name] for name in names]) if choices else chooser.weigh(best_probabilities)
         model.choices.update(zip(names, model.shares.tolist(), strict=True))
         model.validation_probabilities = target.blend(best_probabilities, model.shares)[: len(validation)]
         return model
+
+    def _by_case(self, features: sparse.csr_matrix, fits: Sequence[Linear]) -> np.ndarray:
+        return np.stack([self._probabilities(features, linear) for linear in fits], axis=1)
+
+    def _held_out(
+        self,
+        fit: Callable[..., list[Linear]],
+        features: sparse.csr_matrix,
+        truth: np.ndarray,
+        kept: np.ndarray,
+        own: np.ndarray,
+    ) -> np.ndarray:
+        return self._by_case(features[own], fit(features[kept], truth[kept]))
 
     def _fit_mentions(
         self,
@@ -105,18 +118,18 @@ class ClassModel:
         patients: Sequence[int | None],
         truth: np.ndarray,
         validation: Sequence[Report],
-        splits: Sequence[tuple[np.ndarray, np.ndarray]],
+        folds: np.ndarray,
     ) -> np.ndarray:
         """Gives the probabilities for the validation split, and then for each fold."""
         found = [find_mentions(self.target, report) for report in reports]
         self.mentions = MentionModel.fit(self.target, found, patients, truth)
-        parts = [self.mentions.predict_proba([find_mentions(self.target, report) for report in validation])]
-        for kept, held_out in splits:
-            fitted = MentionModel.fit(
-                self.target, [found[at] for at in kept], [patients[at] for at in kept], truth[kept]
-            )
-            parts.append(fitted.predict_proba([found[at] for at in held_out]))
-        return np.concatenate(parts)
+
+        def held_out(kept: np.ndarray, own: np.ndarray) -> np.ndarray:
+            fitted = MentionModel.fit(self.target, [found[i] for i in kept], [patients[i] for i in kept], truth[kept])
+            return fitted.predict_proba([found[at] for at in own])
+
+        on_validation = self.mentions.predict_proba([find_mentions(self.target, report) for report in validation])
+        return np.array([*on_validation, *cross_fit(folds, held_out)])
 
     def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
         reports = self.layout.reports(cases)

@@ -151,7 +151,7 @@ class SparseLearner(Learner):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if isinstance(target, Classes):
                 classes = ClassModel.fit(
-                    target, layout, cases, self.validator, plan.choices, quick=plan.quick, cross_fit=plan.cross_fit
+                    target, layout, cases, self.validator, plan.choices, quick=plan.quick, cross_fitted=plan.cross_fit
                 )
                 return Trained(
                     classes, classes.validation_probabilities, plan.model_dump() | {"choices": classes.choices}
