@@ -1,6 +1,7 @@
 """How common each label is among new reports, corrected for the model's errors."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from dragon_baseline.answers.applying import Applied
 from dragon_baseline.answers.patients import PatientTable
 from dragon_baseline.fields.field import Rule
-from dragon_baseline.metrics.intervals import Estimate, percentile_interval
+from dragon_baseline.metrics.intervals import Estimate, clopper_pearson, percentile_interval
 from dragon_baseline.models.description import Description
 from dragon_baseline.scoring.figures import LabelFigures
 from dragon_baseline.scoring.rates import Rates
@@ -62,11 +63,18 @@ def correct(count: int, total: int, rates: Rates) -> Estimate | None:
     beta = np.random.default_rng(0).beta
     # Jeffreys' prior, as a rate without a single error is still uncertain.
     share = beta(count + 0.5, total - count + 0.5, DRAWS)
-    sensitivity = beta(rates.true_positives + 0.5, rates.false_negatives + 0.5, DRAWS)
-    specificity = beta((rates.true_negatives or 0) + 0.5, rates.false_positives + 0.5, DRAWS)
+    sensitivity = _draw(beta, rates.true_positives, rates.false_negatives, rates.sensitivity)
+    specificity = _draw(beta, rates.true_negatives or 0, rates.false_positives, rates.specificity)
     skill = rates.sensitivity.value + rates.specificity.value - 1
     if min(skill, np.quantile(sensitivity + specificity - 1, 0.025)) < LEAST_SKILL:
         return None
     drawn = (share + specificity - 1) / np.maximum(sensitivity + specificity - 1, 1e-6)
     value = (count / total + rates.specificity.value - 1) / skill
     return percentile_interval(min(max(value, 0.0), 1.0), drawn.clip(0, 1))
+
+
+def _draw(beta: Callable[..., np.ndarray], right: int, wrong: int, stated: Estimate) -> np.ndarray:
+    """Likely values of a rate. Its counts are worth less as far as its interval was widened for patients and folds."""
+    plain = clopper_pearson(right, right + wrong)
+    worth = min((plain.high - plain.low) / (stated.high - stated.low), 1) ** 2
+    return beta(worth * right + 0.5, worth * wrong + 0.5, DRAWS)

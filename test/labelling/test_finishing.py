@@ -46,7 +46,7 @@ def make_study(tmp_path, invented):
 
 @pytest.mark.parametrize("better", ["quick", "full"])
 def test_the_other_labels_choose_the_model_and_the_test_reports_only_score_it(make_study, monkeypatch, better):
-    """One model is made worse on the training labels, and so is not chosen although it is flawless on the test reports."""
+    """One model is made worse on the training labels. It is not chosen, though it is flawless on the test reports."""
     study = make_study("study")
     if better == "full":
         cross_fit = Trainer.cross_fit

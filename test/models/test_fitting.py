@@ -199,7 +199,7 @@ def test_a_moved_model_answers_the_same_offline_with_an_empty_cache(learner, tmp
     assert (run.returncode, run.stderr) == (0, "")
     after = pd.read_json(tmp_path / "after.jsonl", lines=True)
     assert list(after.cyst) == list(before.cyst)
-    np.testing.assert_allclose(after.probability, before.probability, atol=1e-4)
+    np.testing.assert_allclose(after.cyst_probability, before.cyst_probability, atol=1e-4)
 
 
 def test_a_model_is_not_overwritten_unasked_and_a_damaged_or_newer_one_is_refused(cyst_model, tmp_path):
@@ -255,7 +255,7 @@ def test_a_full_disk_is_named_and_the_old_model_stays(cyst_model, tmp_path, monk
 
 
 def test_a_fold_has_no_say_in_which_candidates_answer_it(monkeypatch):
-    """The encoder only helps in the first fold. So it takes no part in that fold's answers, which would flatter them."""
+    """The encoder only helps in the first fold. So it takes no part in that fold's answers."""
     best = iter([np.array([0.0, 1.0]), *[np.array([1.0, 0.0])] * 4])
     monkeypatch.setattr(training, "Validator", lambda *_: SimpleNamespace(weigh=lambda _: next(best)))
     run = training.FoldRun(SimpleNamespace(setup=SimpleNamespace(target=None)), {"sparse": None, "encoder-1": None})
