@@ -24,6 +24,7 @@ from dragon_baseline.cli.options import with_assignments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHERS = [page for page in PAGES if page.name != "tutorial.md"]  # which test/models/test_api.py runs
 REFERENCE = runpy.run_path(ROOT / "scripts/write_reference.py")["PAGES"]
 GROUP = get_command(app)
 BLOCK = re.compile(r"(<!-- not run: .+ -->\s*)?^ *```(\w*)\n((?s:.*?))^ *```", re.MULTILINE)
@@ -93,7 +94,7 @@ def test_the_command_line_knows_every_command_that_a_page_shows(page):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(own.runs for own in commands_in(page.read_text(encoding="utf-8")))],
+    [page for page in OTHERS if any(own.runs for own in commands_in(page.read_text(encoding="utf-8")))],
     ids=lambda page: page.name,
 )
 def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch):

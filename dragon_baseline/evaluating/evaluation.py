@@ -78,7 +78,7 @@ def _fields_in(truth: Table, schema: Schema) -> dict[str, Field]:
 def _score(file: str, truth: Side, result: Side, patients: Mapping[str, str], by: Sequence[str]) -> ResultScores:
     compared = []
     for name, field in truth.fields.items():
-        answers = result.answers(name, as_quotes=truth.has_quotes(name))
+        answers = result.answers(name, truth)
         pairs = {
             truth.rows[report]: Pair(value, answers[report], patients.get(report, ""))
             for report, value in truth.values[name].items()
@@ -92,12 +92,13 @@ def _score(file: str, truth: Side, result: Side, patients: Mapping[str, str], by
         )
         scores.micro = rate_findings(YesNo.of(ALL), *by_patient(points))
         scores.findings = score_findings(truth.ratings, result.ratings, [own.name for own in findings])
-    if quoted := [
-        name for name, field in truth.fields.items() if field.kind is Kind.ENTITIES and truth.has_quotes(name)
-    ]:
+    quoted = [
+        name for name, field in truth.fields.items() if field.kind is Kind.ENTITIES and not truth.has_offsets(name)
+    ]
+    if quoted:
         from dragon_baseline.studies.case_report.scores import score_fields  # Its libraries are an extra.
 
-        given = {name: result.answers(name, as_quotes=True) for name in quoted}
+        given = {name: result.answers(name, truth) for name in quoted}
         cells = {
             name: [(truth.values[name].get(own, []), given[name][own].value) for own in truth.rows] for name in quoted
         }

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dragon_baseline.answers.answer import MODEL, Answer
 from dragon_baseline.answers.reading import find_sources, with_not_stated
-from dragon_baseline.errors import errors_at
+from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.evaluating.matching import RowsById, find_column, find_confidence
 from dragon_baseline.fields.columns import NO_OPTIONS, NOT_STATED, Column, LabelOptions
 from dragon_baseline.fields.field import Field, Kind, Value
@@ -50,24 +50,24 @@ class Side:
             values |= {row: [] for row in column.empty}
         self.values[name] = {report: values[row] for report, row in self.rows.items() if row in values}
         if unlabelled := [row for row in self.rows.values() if row not in column.cells and row not in values]:
-            hint = " If an empty cell is an answer, say which with --empty-as." * bool(
-                set(unlabelled) & set(column.empty)
-            )
-            logger.warning(
-                f"Not scored for {name}: {len(unlabelled)} reports that have no label in {self.table.source}.{hint}"
-            )
+            problem = f"Not scored for {name}: {len(unlabelled)} reports that have no label in {self.table.source}."
+            has_empty = not set(unlabelled).isdisjoint(column.empty)
+            logger.warning(problem + " If an empty cell is an answer, say which with --empty-as." * has_empty)
 
-    def has_quotes(self, name: str) -> bool:
-        """Whether phrases are given by their words, and not by their places."""
+    def has_offsets(self, name: str) -> bool:
+        """Whether phrases are given by their places, and not by their words."""
         values = self.values[name].values() if self.fields[name].kind is Kind.ENTITIES else []
-        return any(isinstance(item, str) for value in values for item in value)
+        return any(isinstance(item, list) for value in values for item in value)
 
-    def answers(self, name: str, *, as_quotes: bool) -> dict[str, Answer]:
+    def answers(self, name: str, truth: "Side") -> dict[str, Answer]:
+        """With phrases in the form that the truth has."""
         at, values = self._at[name], self.values[name]
-        if as_quotes and not self.has_quotes(name) and any(values.values()):
+        if self.has_offsets(name) and not truth.has_offsets(name):
             values = {report: cell.split("; ") if cell else [] for report, cell in self.cells(name + EVIDENCE).items()}
-        elif self.has_quotes(name) and not as_quotes:
-            logger.warning(f"{self.table.source} quotes {name}, so it cannot match a truth that gives offsets.")
+        elif truth.has_offsets(name) and not self.has_offsets(name) and any(values.values()):
+            raise InputError(
+                f"{self.table.source} quotes {name}, but {truth.table.source} gives offsets; quote there too"
+            )
         confidences = {} if (beside := find_confidence(self.table, at)) is None else self.cells(beside)
         numbers = {report: own[0] for report, cell in confidences.items() if (own := readings(cell)) and own[0] <= 1}
         source_of = find_sources(self.table, self.table.columns[at]) or (lambda _: MODEL)

@@ -207,3 +207,10 @@ def test_what_predict_really_writes(desk, kind, label):
         values = desk.scores(files)["results"][0]["values"]
         assert list(values) == [label]
         assert values[label]["same_cell"]["value"] == pytest.approx(1 - 1 / len(labels))
+
+
+def test_a_field_of_phrases_that_the_truth_never_fills_still_has_its_published_figures(desk):
+    desk.write("truth.csv", "id,GI,Neuro\n1,ileus,[]\n2,[],[]\n")
+    desk.write("first.csv", "id,GI,Neuro\n1,ileus,tremor\n2,,\n")
+    phrases = desk.scores("truth.csv first.csv --schema case-report")["results"][0]["phrases"]
+    assert phrases["Neuro"]["published"]["hallucination_percent"] == 50
