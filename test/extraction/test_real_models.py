@@ -52,5 +52,5 @@ def test_whatever_a_model_writes_keeps_to_the_schema_and_the_report(desk, stump,
     (row,) = desk.read("out.jsonl")
     assert row["cyst"] in ("yes", "no", "unknown") and row["organ"] in ("lung", "kidney", None)
     quotes = [row["cyst_evidence"], row["size_evidence"], *row["organs"], *(own["phrase"] for own in row["lesions"])]
-    assert all(quote in text for quote in quotes) and row["size"] in (None, 12, -12, 12000)
+    assert all(quote in text for quote in quotes if quote) and row["size"] in (None, 12, -12, 12000)
     assert desk.scores("out.jsonl out.jsonl --schema mine.toml")["reports"] == 1

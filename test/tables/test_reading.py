@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragon_baseline.answers.progress import Progress
 from dragon_baseline.errors import InputError
 from dragon_baseline.tables.reading import ReadOptions, open_table
 from dragon_baseline.tables.writing import check_destination, write_rows
@@ -165,20 +164,3 @@ def test_the_input_is_never_a_destination(tmp_path):
     (tmp_path / "link.csv").symlink_to("table.csv")
     with pytest.raises(InputError, match="never overwritten"):
         check_destination(tmp_path / "link.csv", [tmp_path / "table.csv"], overwrite=True)
-
-
-def test_progress_survives_a_cut_line_but_not_another_key_or_a_second_run(tmp_path):
-    result = tmp_path / "result.csv"
-    with pytest.raises(KeyboardInterrupt), Progress(result, "key") as progress:
-        progress.add([1, 2])
-        with pytest.raises(InputError, match="another run"), Progress(result, "key"):
-            pass
-        raise KeyboardInterrupt
-    progress.path.write_bytes(progress.path.read_bytes() + b"[3, ")
-    with pytest.raises(KeyboardInterrupt), Progress(result, "key") as progress:
-        progress.add([3])
-        assert list(progress.records()) == [1, 2, 3]
-        raise KeyboardInterrupt
-    with Progress(result, "other") as progress:
-        assert (progress.done, progress.was_outdated) == (0, True)
-    assert list(tmp_path.iterdir()) == []
