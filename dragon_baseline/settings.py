@@ -99,6 +99,8 @@ class Settings(BaseSettings):
     """Train adapters of rank 16 and not all weights. By default only when memory is short."""
     gradient_checkpointing: bool | None = None
     """Train more slowly in less memory. By default only when memory is short."""
+    cuda_graphs: bool | None = None
+    """Replay the steps of a BERT or RoBERTa from CUDA graphs. By default only on a GPU that would wait for Python."""
     checkpoint: Literal["best", "loss", "score", "last"] = "best"
     """Which checkpoint to keep: `best` by validation score and loss together, `score`, `loss` or `last`."""
 

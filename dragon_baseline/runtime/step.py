@@ -16,8 +16,19 @@ LARGEST_NORM = 1.0
 class TrainingStep:
     """No step waits for a CUDA card. One whose gradients are not finite changes nothing."""
 
-    def __init__(self, groups: list[dict[str, Any]], *, fp16: bool = False, loss_scale: float = 2.0**16) -> None:
-        """`groups` are AdamW's parameter groups, each with its peak rate as `lr`."""
+    def __init__(
+        self,
+        groups: list[dict[str, Any]],
+        *,
+        fp16: bool = False,
+        loss_scale: float = 2.0**16,
+        keep_gradients: bool = False,
+    ) -> None:
+        """`groups` are AdamW's parameter groups, each with its peak rate as `lr`.
+
+        With `keep_gradients`, the gradients stay at their place in memory and are zeroed there, as CUDA graphs need.
+        """
+        self._keep_gradients = keep_gradients
         self.parameters = [parameter for group in groups for parameter in group["params"]]
         self._peak_rates = [group["lr"] for group in groups]
         self._device = self.parameters[0].device.type
@@ -60,9 +71,9 @@ class TrainingStep:
         self._adamw.state.clear()
 
     def _backward(self, losses: Iterable[torch.Tensor]) -> torch.Tensor:
-        self._adamw.zero_grad()
+        self._adamw.zero_grad(set_to_none=not self._keep_gradients)
         parts = []
         for loss in losses:
             self._accelerator.backward(loss)
-            parts.append(loss.detach())
+            parts.append(loss.detach_())  # in place, so that nothing of this pass lives on into the next
         return torch.stack(parts).sum()

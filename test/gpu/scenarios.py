@@ -1,6 +1,11 @@
-"""Tests that need the pretend card in their own process. `test_pretend_card.py` starts that process."""
+"""Tests that need a card in their own process.
+
+`test_pretend_card.py` starts that process with the pretend card, and `make gpu-check` with a real one.
+"""
 
 import os
+import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +14,7 @@ import torch
 from helpers import answers, make_job, synthetic_job, train
 from torch import nn
 
+from dragon_baseline.learners.encoder.graphs import Graphs
 from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.optimizer import Optimizer
@@ -19,10 +25,12 @@ from dragon_baseline.task.labels import LabelType
 EASY = make_job(LabelType.CLASS, [(f"{kind} of {size} mm", kind) for size in range(12) for kind in ("cyst", "tumour")])
 CARD = torch.overrides._get_current_function_mode()
 PRECISIONS = pytest.mark.parametrize("precision", ["fp16", "bf16"])
+PRETEND_ONLY = pytest.mark.skipif(CARD is None, reason="needs the pretend card")
 
 
 def fit(job=EASY, **settings):
     usual = {"model": [os.environ["MODEL"]], "probe": False, "epochs": 4, "up_to": "encoder-1"}
+    usual |= {"precision": "fp16", "cuda_graphs": False}
     learner, trained = train(job, EncoderLearner, **usual | settings)
     assert trained.plan["hardware"]["device"] == "cuda"
     assert all(parameter.is_cuda for parameter in trained.model.parameters())
@@ -34,6 +42,22 @@ def hardly_any_probe_steps(little_work, monkeypatch):
     monkeypatch.setattr(fitting, "MOST_STEPS", 2)
 
 
+@contextmanager
+def collect_waits(waits):
+    if CARD:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(CARD, "log", waits.append)
+            yield
+        return
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    waits += [f"{own.filename}:{own.lineno}" for own in caught if "synchronizing" in str(own.message)]
+
+
 @pytest.fixture
 def waits_in_steps(monkeypatch):
     """The waits for the card during each training step."""
@@ -41,8 +65,7 @@ def waits_in_steps(monkeypatch):
 
     def watched(self, *arguments):
         steps.append([])
-        with monkeypatch.context() as patch:
-            patch.setattr(CARD, "log", steps[-1].append)
+        with collect_waits(steps[-1]):
             return step(self, *arguments)
 
     monkeypatch.setattr(Optimizer, "step", watched)
@@ -61,7 +84,7 @@ def poison_steps(monkeypatch, steps, poison):
     monkeypatch.setattr(Optimizer, "step", poisoned)
 
 
-def test_the_card_raises_where_cuda_does_and_counts_waits(monkeypatch):
+def test_the_card_raises_where_cuda_does_and_counts_waits():
     card, host = torch.ones(3, device="cuda"), torch.ones(3)
     with pytest.raises(RuntimeError, match="same device"):
         nn.Linear(3, 1)(card)
@@ -69,9 +92,9 @@ def test_the_card_raises_where_cuda_does_and_counts_waits(monkeypatch):
         host[card.long()]
     with pytest.raises(TypeError, match="to numpy"):
         (2 * card).numpy()
-    monkeypatch.setattr(CARD, "log", (waits := []).append)
-    assert card.sum().item() == 3
-    assert [wait.split()[:2] for wait in waits] == [["sync", "item"]]
+    with collect_waits(waits := []):
+        assert card.sum().item() == 3
+    assert len(waits) == 1
 
 
 @PRECISIONS
@@ -92,12 +115,12 @@ def test_each_kind_of_target_trains_without_waiting_for_the_card(task, precision
 @pytest.mark.parametrize("way", ["lora", "gradient_checkpointing", "plain_fine_tuning"])
 def test_each_way_to_train_learns(way, waits_in_steps):
     learner, trained = fit(**{way: True}, epochs=6)
-    assert trained.plan["recipe"]["precision"] == "fp16"
     assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
     assert not any(waits_in_steps)
     assert bool(trained.model.network.hints.weight.any()) == (way != "plain_fine_tuning")
 
 
+@PRETEND_ONLY
 def test_a_card_with_less_memory_than_it_says_gets_smaller_passes(monkeypatch, logged_warnings):
     job = make_job(LabelType.CLASS, [(f"{kind} " * 100, kind) for kind in ("cyst", "mass") * 4])
 
@@ -138,5 +161,61 @@ def test_a_model_that_always_overflows_half_precision_ends_up_in_fp32(monkeypatc
     assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
 
 
+def test_graphs_give_the_gradients_of_plain_passes():
+    """The batches differ in shape and text. Each takes several passes, of which some are too large for a graph."""
+    texts = [" ".join([word] * size) for size in (3, 9, 40, 50, 200) for word in ("cyst", "mass")]
+    job = make_job(LabelType.CLASS, [(text, text[:4]) for text in texts])
+    model = fit(job, precision="fp32", epochs=1, window=64, cuda_graphs=True)[1].model.train()
+    examples = model.prepare(job.train, labelled=True).examples
+    model.network.tokens_per_pass = 100
+
+    def gradients(graphs):
+        model.network.graphs = graphs
+        for batch in ([0, 1, 4], [2, 3, 6], [8, 1, 2], [5, 7], [3, 0, 5]):
+            model.zero_grad(set_to_none=False)
+            for loss in model.losses([examples[index] for index in batch]):
+                loss.backward()
+                loss.detach_()
+            yield torch.cat([weight.grad.flatten() for weight in model.parameters() if weight.grad is not None])
+
+    graphs = Graphs(100, 64)
+    for replayed, plain in zip(list(gradients(graphs)), gradients(None), strict=True):
+        assert (replayed - plain).norm() < 1e-3 * plain.norm()
+    assert graphs.replays > 5
+
+
+@pytest.mark.parametrize("way", [{"precision": "bf16", "probe": True}, {"lora": True}])
+def test_steps_that_are_replayed_learn_and_only_wait_to_capture(way, waits_in_steps):
+    learner, trained = fit(cuda_graphs=True, window=32, epochs=6, **way)
+    assert trained.plan["outcome"]["replayed_passes"] == trained.plan["outcome"]["steps"] > 0
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+    assert not any(waits_in_steps[1:])
+
+
+def test_graphs_are_captured_anew_after_a_repair(monkeypatch):
+    poison_steps(monkeypatch, {1}, lambda optimizer, _: optimizer.parameters[0].data.fill_(np.nan))
+    learner, trained = fit(cuda_graphs=True, window=32, epochs=6, plain_fine_tuning=True)
+    assert len(trained.plan["outcome"]["repairs"]) == 1
+    assert trained.plan["outcome"]["replayed_passes"] == trained.plan["outcome"]["steps"]
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+def test_a_capture_that_runs_out_of_memory_leaves_plain_passes(monkeypatch, logged_warnings):
+    encode, calls = Network._encode, iter(range(10_000))
+
+    def greedy(self, *arguments):
+        states = encode(self, *arguments)
+        if self.graphs and torch.is_grad_enabled() and next(calls) == 1:  # the first one warms up
+            torch.empty(2**38, dtype=torch.uint8, device="cuda")
+        return states
+
+    monkeypatch.setattr(Network, "_encode", greedy)
+    learner, trained = fit(cuda_graphs=True, window=32)
+    assert logged_warnings() == ["Out of memory; going on with no CUDA graphs."]
+    assert trained.plan["outcome"]["replayed_passes"] == 0
+    assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
+
+
+@PRETEND_ONLY
 def test_nothing_above_called_the_network():
     assert "network" not in Path(os.environ["PRETEND_GPU_LOG"]).read_text()

@@ -43,6 +43,7 @@ class ModelShape:
     parameters: int
     embedding_parameters: int
     can_be_cut: bool = True  # it has a plain list of layers
+    takes_full_mask: bool = False  # so that its passes never wait for the GPU, and can be captured
     window_multiple: int = 1  # a Longformer pads each window to a multiple of its attention window
 
     @property

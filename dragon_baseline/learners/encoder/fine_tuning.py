@@ -9,6 +9,7 @@ import torch
 from dragon_baseline.learners.base import TooSlow, Trained, TrainingSetup
 from dragon_baseline.learners.encoder.backup import Backup
 from dragon_baseline.learners.encoder.effort import FEWEST_EPOCHS
+from dragon_baseline.learners.encoder.graphs import Graphs
 from dragon_baseline.learners.encoder.model import EncoderModel
 from dragon_baseline.learners.encoder.plan import EncoderPlan, TrainingRecord
 from dragon_baseline.learners.encoder.probe.model import Heads
@@ -50,6 +51,9 @@ def fine_tune(
         model.network.add_lora()
     if recipe.gradient_checkpointing:
         model.network.save_memory()
+    graphs = Graphs(recipe.graph_tokens, recipe.window)
+    if recipe.graph_tokens and device.torch.type == "cuda":  # a plan may be followed on another device
+        model.network.graphs = graphs
     cases, outsized = split_off_outsized(job.train)
     if outsized:
         logger.warning(f"{name}: {len(outsized)} training cases are left out, as they are far longer than the others.")
@@ -85,6 +89,7 @@ def fine_tune(
         stopped_early=training.stopped_early,
         repairs=training.repairs,
         tokens_per_pass=model.network.tokens_per_pass,
+        replayed_passes=graphs.replays,
         share_of_words_read=train.share_of_words_read,
         cut_tokens=train.cut_tokens + validation.cut_tokens,
         cases_per_second=round(training.epochs * len(train.cases) / max(training.step_seconds, 1e-9), 2),

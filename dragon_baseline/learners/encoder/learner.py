@@ -198,13 +198,13 @@ class EncoderLearner(Learner):
         )
 
     def _interrupted_plan(self, index: int) -> EncoderPlan | None:
-        """The plan of a process that died. The usual cause is a lack of memory, so it gets smaller passes."""
+        """The plan of a process that died. The usual cause is a lack of memory, so it gets smaller, plain passes."""
         state = self._backup.state
         if not state or state.index != index:
             return None
         recipe = state.plan.recipe
-        smaller = recipe.model_copy(update={"tokens_per_pass": max(recipe.tokens_per_pass // 2, recipe.window)})
-        state.plan = state.plan.model_copy(update={"recipe": smaller})
+        smaller = {"tokens_per_pass": max(recipe.tokens_per_pass // 2, recipe.window), "graph_tokens": 0}
+        state.plan = state.plan.model_copy(update={"recipe": recipe.model_copy(update=smaller)})
         return state.plan
 
     def _fit_probes(self, name: str, plan: ProbePlan, clock: Clock) -> Trained:
@@ -243,7 +243,8 @@ class EncoderLearner(Learner):
             raise SystemExit from None
         if model in self._fallbacks or isinstance(error, Skipped | InputError):
             self.models = [other for other in self.models if other != model]
-        self._fallbacks[model] = {"plain_fine_tuning": True} | ({"lora": True} if is_out_of_memory(error) else {})
+        plainest = {"plain_fine_tuning": True, "cuda_graphs": False}
+        self._fallbacks[model] = plainest | ({"lora": True} if is_out_of_memory(error) else {})
         raise error
 
     def _fine_tune(self, name: str, plan: EncoderPlan, clock: Clock) -> Trained:

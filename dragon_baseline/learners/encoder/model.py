@@ -107,6 +107,10 @@ class EncoderModel(nn.Module):
 
     def use_less_memory(self) -> str | None:
         network = self.network
+        if network.graphs:
+            network.graphs.clear()
+            network.graphs = None
+            return "no CUDA graphs"
         if network.tokens_per_pass > self.recipe.window:
             network.tokens_per_pass = max(network.tokens_per_pass // 2, self.recipe.window)
             return f"{network.tokens_per_pass} tokens at a time"

@@ -1,6 +1,7 @@
 """The pretrained backbone, set up for training, from windows to one state per token."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,11 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from dragon_baseline.learners.encoder.examples import PASS_OVERHEAD, Example, group_by_length, pad
+from dragon_baseline.learners.encoder.graphs import Graphs
 from dragon_baseline.learners.encoder.hints import COLUMNS, ECHO, QUESTION_ECHOED, VALUES, embedding_rows
+from dragon_baseline.learners.encoder.pretrained import takes_full_mask
 from dragon_baseline.runtime.device import Device, import_bitsandbytes
 
-# These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU.
-TAKES_FULL_MASK = {"bert", "roberta", "xlm-roberta", "distilbert"}
 LORA_RANK = 16
 MOST_GLOBAL_TOKENS = 64  # each one attends to the whole window
 
@@ -34,6 +35,7 @@ class Network(nn.Module):
         self.tokens_per_pass = tokens_per_pass
         self.global_attention = global_attention
         self.length_multiple = length_multiple
+        self.graphs: Graphs | None = None
         self.width: int = backbone.config.hidden_size
         if device.mixed and device.torch.type == "cpu":
             # In bf16 on a CPU, the fused attention makes a training step a third slower than the plain one.
@@ -71,15 +73,10 @@ class Network(nn.Module):
     def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
         """States shaped [examples, tokens, width], and which of them are not padding."""
         windows = [window for example in examples for window in example.windows]
-        lengths = [window.padded_length for window in windows]
-        overhead = PASS_OVERHEAD[self.device.torch.type]
-        passes = group_by_length(lengths, most_tokens=self.tokens_per_pass, most_padding=overhead)
-        # A report that is longer than memory allows is computed again, pass by pass, in the backward pass.
-        recompute = torch.is_grad_enabled() and sum(lengths) > self.tokens_per_pass
+        encode, passes = self._plan_passes([window.padded_length for window in windows])
         outputs, starts, offset = [], {}, 0
         for members in passes:
-            inputs = self._inputs([windows[index].tokens for index in members])
-            states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
+            states = encode(*self._inputs([windows[index].tokens for index in members]))
             outputs.append(states.flatten(0, 1))
             starts.update({index: offset + row * states.shape[1] for row, index in enumerate(members)})
             offset += len(outputs[-1])
@@ -88,11 +85,22 @@ class Network(nn.Module):
         states = torch.cat(outputs).index_select(0, self.device.put(rows.clip(min=0).ravel()))
         return states.view(*rows.shape, -1).float(), self.device.put(rows >= 0)
 
+    def _plan_passes(self, lengths: list[int]) -> tuple[Callable[..., torch.Tensor], list[list[int]]]:
+        """How to encode windows of these lengths, and which of them go together."""
+        if self.graphs and torch.is_grad_enabled() and len(lengths) * max(lengths) <= self.graphs.most_tokens:
+            return partial(self.graphs.run, self._encode), [list(range(len(lengths)))]
+        overhead = PASS_OVERHEAD[self.device.torch.type]
+        passes = group_by_length(lengths, most_tokens=self.tokens_per_pass, most_padding=overhead)
+        if torch.is_grad_enabled() and sum(lengths) > self.tokens_per_pass:
+            # A report that is longer than memory allows is computed again, pass by pass, in the backward pass.
+            return partial(checkpoint, self._encode, use_reentrant=False), passes
+        return self._encode, passes
+
     def _inputs(self, windows: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor | None]:
         tokens = pad(windows, multiple=self.length_multiple).astype(np.int64)
         tokens[..., 2:] = embedding_rows(tokens[..., 2:])
         real = pad([np.ones(len(window), dtype=bool) for window in windows], multiple=self.length_multiple)
-        return self.device.put(tokens), None if real.all() else self.device.put(real)
+        return self.device.put(tokens), None if real.all() and not self.graphs else self.device.put(real)
 
     def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
         config = self.backbone.config
@@ -101,8 +109,7 @@ class Network(nn.Module):
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = tokens[..., 1]
         if real is not None:
-            ready_made = config.model_type in TAKES_FULL_MASK and config._attn_implementation == "sdpa"
-            inputs["attention_mask"] = real[:, None, None, :] if ready_made else real.long()
+            inputs["attention_mask"] = real[:, None, None, :] if takes_full_mask(config) else real.long()
         if self.global_attention:
             # The first token and those of a question are the only ones that see a Longformer's whole window.
             is_question = tokens[..., 2 + ECHO] >= VALUES * ECHO + QUESTION_ECHOED

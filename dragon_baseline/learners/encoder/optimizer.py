@@ -29,11 +29,14 @@ class Optimizer:
     def forget(self) -> None:
         """Drop the gradients and the optimiser's moments, and restore a loss scale that NaNs have driven down."""
         self._step.close()
+        if graphs := self.model.network.graphs:
+            graphs.clear()
         self._step = self._new_step()
 
     def _new_step(self) -> TrainingStep:
-        device = self.model.network.device
-        return TrainingStep(self._groups, fp16=device.mixed and device.half is torch.float16)
+        network = self.model.network
+        fp16 = network.device.mixed and network.device.half is torch.float16
+        return TrainingStep(self._groups, fp16=fp16, keep_gradients=bool(network.graphs))
 
 
 def _parameter_groups(model: EncoderModel) -> list[dict]:

@@ -18,6 +18,7 @@ class TrainingRecord(BaseModel):
     stopped_early: bool
     repairs: list[str]
     tokens_per_pass: int
+    replayed_passes: int = 0  # from CUDA graphs
     share_of_words_read: float
     cut_tokens: int
     cases_per_second: float

@@ -75,8 +75,15 @@ class Pretrained:
             parameters=skeleton.num_parameters(),
             embedding_parameters=skeleton.get_input_embeddings().weight.numel(),
             can_be_cut=find_layers(skeleton) is not None,
+            takes_full_mask=takes_full_mask(skeleton.config),
             window_multiple=window_multiple(self.config),
         )
+
+
+def takes_full_mask(config: Any) -> bool:
+    """These take a ready-made attention mask. For others, transformers inspects the mask, which waits for the GPU."""
+    families = ("bert", "roberta", "xlm-roberta", "distilbert")
+    return config.model_type in families and config._attn_implementation == "sdpa"
 
 
 def window_multiple(config: Any) -> int:
