@@ -54,5 +54,8 @@ test-slurm: $(INSTALLED)
 	scripts/one_node_slurm.sh $(BIN)/pytest -m slurm -s
 
 # With PYTHON=/path/to/python, that interpreter's packages are used and no .venv is made.
+gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check: export USE_HUB_KERNELS := 0
 gpu-check: $(if $(PYTHON),,$(INSTALLED))
-	PYTHONPATH=$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH} USE_HUB_KERNELS=0 $(or $(PYTHON),$(BIN)/python) benchmarks/gpu_check.py
+	$(or $(PYTHON),$(BIN)/python) benchmarks/gpu_check.py
+	$(or $(PYTHON),$(BIN)/python) -m pytest --quiet test/gpu/scenarios.py

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -19,7 +19,7 @@ from dragon_baseline.learners.encoder.learner import EncoderLearner
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.pipeline.preparation import prepare
 from dragon_baseline.runtime.clock import Clock
-from dragon_baseline.settings import Precision, Settings
+from dragon_baseline.settings import Settings
 from dragon_baseline.synthetic.suite import write_suite
 from dragon_baseline.synthetic.tasks import choose_tasks
 from dragon_baseline.synthetic.writer import Language
@@ -44,7 +44,14 @@ TINY = {
     "num_attention_heads": 2,
     "intermediate_size": 64,
 }
-WARM_UP_STEPS = 3
+WARM_UP_STEPS, EPOCHS = 3, 5
+ROW = "{:28}{:>10}{:>18}{:>14}{:>10}"
+
+
+class Speed(NamedTuple):
+    precision: str
+    tokens: float  # a second
+    replayed_passes: int = 0
 
 
 def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
@@ -59,27 +66,33 @@ def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
 
 
 @collect_warnings()
-def run_kit(job: Job, folder: Path, precision: Precision | None) -> tuple[str, float]:
-    """One epoch through the real learner. Gives the precision, and tokens a second."""
-    settings = Settings(model=[str(folder)], precision=precision, probe=False, epochs=1, max_encoders=1, strict=True)
-    learner = EncoderLearner(prepare(job, settings, None)[0])
-    trained = next(learner.attempts(Clock.starting_now(600))).train()
-    outcome = trained.plan["outcome"]
+def run_kit(job: Job, folder: Path, **changes: Any) -> Speed:
+    """The real learner. Its speed counts every step, and so the time to capture CUDA graphs too."""
+    # At the usual rate, a deep encoder with random weights collapses.
+    usual = {"probe": False, "epochs": EPOCHS, "learning_rate": 1e-6, "max_encoders": 1, "strict": True}
+    learner = EncoderLearner(prepare(job, Settings(model=[str(folder)], **usual | changes), None)[0])
+    trained = next(learner.attempts(Clock.starting_now(3600))).train()
+    recipe, outcome = trained.plan["recipe"], trained.plan["outcome"]
     if outcome["repairs"] or not learner.setup.target.is_finite(trained.model.predict_proba(job.test[:20])):
         sys.exit(f"{job.task.name}: training went wrong: {outcome['repairs'] or 'predictions are not finite'}")
     for warning in collected_warnings():
         if "memory" in warning or "GPU" in warning:
             print(f"Warning: {warning}")
-    return trained.plan["recipe"]["precision"], outcome["tokens_per_second"]
+    if torch.cuda.is_available() and (trained.plan["hardware"]["device"], recipe["layers"]) != ("cuda", 24):
+        sys.exit(f"{job.task.name}: {recipe['layers']} layers were trained on {trained.plan['hardware']['name']}")
+    return Speed(recipe["precision"], outcome["tokens_per_second"], outcome["replayed_passes"])
 
 
-def run_trainer(job: Job, folder: Path, steps: int) -> tuple[str, float]:
-    """The organisers' settings: batches of 4, two to a step, padded to 512 tokens. Padding is not counted."""
+def run_trainer(job: Job, folder: Path, steps: int, *, as_organisers: bool) -> Speed:
+    """The organisers pad to 512 tokens, and take two batches of 4 in a step. The other way is one batch of 8, which
+    is padded to its longest text. Neither the padding nor the first few steps are counted."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    padding = "max_length" if as_organisers else False
     rows = [
-        {**tokenizer(case.parts[0], padding="max_length", truncation=True, max_length=512), "labels": int(case.label)}
+        {**tokenizer(case.parts[0], padding=padding, truncation=True, max_length=512), "labels": int(case.label)}
         for case in job.train
     ]
+    torch.backends.cuda.enable_cudnn_sdp(as_organisers)  # it is slow if lengths change
     step_ends = []
 
     class Stopwatch(transformers.TrainerCallback):
@@ -90,8 +103,8 @@ def run_trainer(job: Job, folder: Path, steps: int) -> tuple[str, float]:
 
     arguments = transformers.TrainingArguments(
         output_dir=str(folder / "trainer"),
-        per_device_train_batch_size=4,
-        gradient_accumulation_steps=2,
+        per_device_train_batch_size=4 if as_organisers else 8,
+        gradient_accumulation_steps=2 if as_organisers else 1,
         learning_rate=1e-5,
         max_steps=WARM_UP_STEPS + steps,
         fp16=torch.cuda.is_available(),
@@ -101,31 +114,29 @@ def run_trainer(job: Job, folder: Path, steps: int) -> tuple[str, float]:
         disable_tqdm=True,
     )
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
-    trainer = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Stopwatch()])
+    collator = transformers.DataCollatorWithPadding(tokenizer)
+    trainer = transformers.Trainer(model, arguments, collator, train_dataset=rows, callbacks=[Stopwatch()])
     trainer.remove_callback(transformers.PrinterCallback)
     trainer.train()
     tokens_per_case = sum(sum(row["attention_mask"]) for row in rows) / len(rows)
-    return "fp16" if arguments.fp16 else "fp32", 8 * steps * tokens_per_case / (
-        step_ends[-1] - step_ends[WARM_UP_STEPS - 1]
-    )
+    seconds = step_ends[-1] - step_ends[WARM_UP_STEPS - 1]
+    return Speed("fp16" if arguments.fp16 else "fp32", 8 * steps * tokens_per_case / seconds)
 
 
-def report(name: str, result: tuple[str, float]) -> float:
-    peak = f"{torch.cuda.max_memory_allocated() / 1e9:.1f}" if torch.cuda.is_available() else "-"
-    print(f"{name:24}{result[0]:>10}{result[1]:>18,.0f}{peak:>10}", flush=True)
+def report(name: str, speed: Speed) -> float:
+    peak = f"{torch.cuda.max_memory_reserved() / 2**30:.1f}" if torch.cuda.is_available() else "-"
+    print(ROW.format(name, speed.precision, f"{speed.tokens:,.0f}", speed.replayed_passes, peak), flush=True)
     release_memory()
     if torch.cuda.is_available():
         torch.cuda.reset_peak_memory_stats()
-    return result[1]
+    return speed.tokens
 
 
 def main() -> None:
     has_gpu = torch.cuda.is_available()
-    precisions: list[Precision | None] = [None]
     if has_gpu:
         card = torch.cuda.get_device_properties(0)
         torch.cuda.set_per_process_memory_fraction(min(T4_BYTES / card.total_memory, 1.0))
-        precisions += ["fp16"] if card.major >= 8 else []
         print(f"{card.name}, held to a T4's memory, with a model of 560M parameters")
     else:
         print("There is no GPU, so a tiny model runs on the CPU. These figures say nothing about a GPU.")
@@ -135,14 +146,15 @@ def main() -> None:
         names = write_suite(suite, tasks, cases=1500 if has_gpu else 60, folds=[0])
         jobs = [read_job(suite.job_folder(name)) for name in names]
         build_model(folder, LARGE if has_gpu else TINY, jobs)
-        print(f"{'':24}{'Precision':>10}{'Tokens a second':>18}{'Peak GB':>10}")
-        plain = report("Trainer, classes", run_trainer(jobs[0], folder, steps=30 if has_gpu else 4))
-        speeds = [
-            report(f"dragon-kit, {head}", run_kit(job, folder, precision))
-            for precision in precisions
-            for head, job in zip(HEADS, jobs, strict=True)
-        ]
-    print(f"On classes the kit is {speeds[0] / plain:.1f} times as fast. On a GPU the aim is 3.")
+        print(ROW.format("", "Precision", "Tokens a second", "From graphs", "Peak GiB"))
+        steps, classes = 50 if has_gpu else 4, jobs[0]
+        plain = report("Trainer, as the organisers", run_trainer(classes, folder, steps, as_organisers=True))
+        tuned = report("Trainer, less padding", run_trainer(classes, folder, steps, as_organisers=False))
+        ours = [report(f"dragon-kit, {head}", run_kit(job, folder)) for head, job in zip(HEADS, jobs, strict=True)]
+        if has_gpu:
+            report("dragon-kit, classes", run_kit(classes, folder, precision="fp16"))
+            report("dragon-kit, classes", run_kit(classes, folder, precision="fp16", cuda_graphs=False, epochs=1))
+    print(f"On classes the kit is {ours[0] / plain:.1f} and {ours[0] / tuned:.1f} times as fast as the two Trainers.")
 
 
 if __name__ == "__main__":

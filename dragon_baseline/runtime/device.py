@@ -29,6 +29,8 @@ def detect_hardware(settings: Settings) -> Hardware:
     if settings.device in (None, "cuda"):
         problem = _cuda_problem()
         if problem is None:
+            # cuDNN's attention takes a tenth of a second to prepare for each new length, and ours keep changing.
+            torch.backends.cuda.enable_cudnn_sdp(False)
             name, capability = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
             free, total = torch.cuda.mem_get_info()
             allowed = int(total * torch.cuda.get_per_process_memory_fraction())

@@ -13,7 +13,7 @@ from dragon_baseline.task.labels import LabelType
 
 pytestmark = pytest.mark.slow
 
-OF_THE_DEVICE = {"precision", "tokens_per_pass", "expected_seconds", "reasons"}
+OF_THE_DEVICE = {"precision", "tokens_per_pass", "cuda_graphs", "length_multiple", "expected_seconds", "reasons"}
 
 
 def test_the_encoder_on_a_t4(small_model, tmp_path):
@@ -22,6 +22,7 @@ def test_the_encoder_on_a_t4(small_model, tmp_path):
     environment.pop("PYTEST_XDIST_WORKER", None)
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+    assert "skipped" not in result.stdout
 
 
 def test_an_encoder_that_is_killed_and_then_too_late_still_answers(small_model, tmp_path):

@@ -51,9 +51,6 @@ def fine_tune(
         model.network.add_lora()
     if recipe.gradient_checkpointing:
         model.network.save_memory()
-    graphs = Graphs(recipe.graph_tokens, recipe.window)
-    if recipe.graph_tokens and device.torch.type == "cuda":  # a plan may be followed on another device
-        model.network.graphs = graphs
     cases, outsized = split_off_outsized(job.train)
     if outsized:
         logger.warning(f"{name}: {len(outsized)} training cases are left out, as they are far longer than the others.")
@@ -70,6 +67,9 @@ def fine_tune(
         if schedule.must_stop() and not (backup.state and backup.state.stages):
             raise TooSlow
 
+    graphs = Graphs.for_training(train.examples, recipe)
+    if recipe.cuda_graphs and device.torch.type == "cuda":  # a plan may be followed on another device
+        model.network.graphs = graphs
     training = Training(
         name,
         model,

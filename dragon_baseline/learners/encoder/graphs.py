@@ -4,11 +4,16 @@ A fast card finishes a small pass sooner than Python can hand it the kernels, wh
 them all, for one shape of input, and is launched at once.
 """
 
-from collections.abc import Callable
+import heapq
+import math
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import torch
+
+from dragon_baseline.learners.encoder.examples import Example
+from dragon_baseline.learners.encoder.recipe import Recipe
 
 # From tokens, and which of them are not padding, to states.
 Encode = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -20,12 +25,20 @@ class Graphs:
     They add to each weight's `grad` in place. Whoever replaces those tensors must call `clear`.
     """
 
-    def __init__(self, most_tokens: int, window: int) -> None:
-        self.most_tokens = most_tokens
-        self.window = window
+    def __init__(self, rows: int, length: int) -> None:
+        """The largest pass has this many windows, of this length."""
+        self.most_tokens = rows * length
+        self._largest = rows, length
         self.replays = 0
         self._by_shape: dict[torch.Size, CapturedPass] = {}
         self._pool: Any = None
+
+    @classmethod
+    def for_training(cls, examples: Sequence[Example], recipe: Recipe) -> Self:
+        longest = max(window.padded_length for example in examples for window in example.windows)
+        length = math.ceil(longest / recipe.length_multiple) * recipe.length_multiple
+        rows = sum(heapq.nlargest(recipe.batch_size, (len(example.windows) for example in examples)))
+        return cls(min(rows, max(recipe.tokens_per_pass // length, 1)), length)
 
     def clear(self) -> None:
         self._by_shape.clear()
@@ -35,8 +48,7 @@ class Graphs:
             self._pool = torch.cuda.graph_pool_handle()
             _warm_up(encode, tokens, real)
             # Smaller passes can use the blocks of memory that the largest one took, but not the other way round.
-            largest = tokens.new_zeros(max(self.most_tokens // self.window, 1), self.window, tokens.shape[-1])
-            self._captured(encode, largest, real.new_ones(largest.shape[:2]))
+            self._captured(encode, tokens.new_zeros(*self._largest, tokens.shape[-1]), real.new_ones(self._largest))
         self.replays += 1
         return self._captured(encode, tokens, real).replay(tokens, real)
 

@@ -203,7 +203,7 @@ class EncoderLearner(Learner):
         if not state or state.index != index:
             return None
         recipe = state.plan.recipe
-        smaller = {"tokens_per_pass": max(recipe.tokens_per_pass // 2, recipe.window), "graph_tokens": 0}
+        smaller = {"tokens_per_pass": max(recipe.tokens_per_pass // 2, recipe.window), "cuda_graphs": False}
         state.plan = state.plan.model_copy(update={"recipe": recipe.model_copy(update=smaller)})
         return state.plan
 

@@ -71,6 +71,8 @@ class EncoderModel(nn.Module):
         return states if self.scaling is None else (states - self.scaling[0]) / self.scaling[1], real
 
     def losses(self, batch: Sequence[Example]) -> Iterator[torch.Tensor]:
+        if graphs := self.network.graphs:
+            return passes.losses(self, self.head, batch, graphs.most_tokens, pads_windows=True)
         return passes.losses(self, self.head, batch, self.network.tokens_per_pass)
 
     def prepare(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared:

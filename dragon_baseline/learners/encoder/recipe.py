@@ -16,7 +16,7 @@ MOST_TOKENS_PER_PASS = {"cuda": 16_384, "mps": 4_096, "cpu": 2_048}
 FEWEST_UPDATES, SMALLEST_BATCH, MOST_EPOCHS = 80, 4, 25
 LENGTH_MULTIPLE = 8  # in bf16, a CPU compiles code for each shape of batch, so shapes should repeat
 GRAPH_LENGTH_MULTIPLE = 32  # each shape needs a CUDA graph of its own
-LAUNCH_SECONDS = 2.5e-3  # that Python needs to hand a card the kernels of one layer, forward and backward
+LAUNCH_SECONDS = 4e-3  # that Python may need to hand a card the kernels of one layer, forward and backward
 
 
 class BaseRecipe(BaseModel):
@@ -87,7 +87,7 @@ class Recipe(BaseRecipe):
     hints: bool = True
     hint_learning_rate: float | None = Field(default=None, gt=0)  # by default the head's
     length_multiple: int = Field(default=1, ge=1)  # that each forward pass is padded to
-    graph_tokens: int = Field(default=0, ge=0)  # passes of up to this size are replayed from CUDA graphs
+    cuda_graphs: bool = False
     from_probe: bool = False
     weight_decay: float = Field(default=0.01, ge=0)
 
@@ -112,8 +112,8 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
         rate *= 2  # a shallower stack bears it, and learns more in few updates
     compiles = hardware.device == "cpu" and settings.precision == "bf16"
     can_replay = hardware.device == "cuda" and shape.takes_full_mask and not checkpointing
-    graph_tokens = _graph_tokens(budget, effort, batch_size, tokens_per_pass) if can_replay else 0
-    multiple = GRAPH_LENGTH_MULTIPLE if graph_tokens else LENGTH_MULTIPLE if compiles else 1
+    cuda_graphs = can_replay and _wants_graphs(budget, effort, batch_size)
+    multiple = GRAPH_LENGTH_MULTIPLE if cuda_graphs else LENGTH_MULTIPLE if compiles else 1
     return Recipe(
         **base_recipe(budget, effort, hardware, seed),
         from_probe=from_probe,
@@ -142,7 +142,7 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
             f"{hardware.free_bytes / 2**30:.1f} GiB of free memory hold {tokens_per_pass} tokens at a time",
         ],
         length_multiple=math.gcd(multiple, effort.window),
-        graph_tokens=graph_tokens,
+        cuda_graphs=cuda_graphs,
         global_attention=shape.is_longformer,
         hints=not is_plain,
         hint_learning_rate=1e-4 if is_large else None,  # a deep stack is upset by input that moves fast
@@ -156,12 +156,12 @@ def _choose_batch_size(budget: Budget, effort: Effort, max_epochs: float) -> int
     return next(filter(gives_enough, range(USUAL_BATCH, SMALLEST_BATCH, -1)), SMALLEST_BATCH)
 
 
-def _graph_tokens(budget: Budget, effort: Effort, batch_size: int, tokens_per_pass: int) -> int:
-    """Graphs only help with a pass that the card computes sooner than Python launches it."""
+def _wants_graphs(budget: Budget, effort: Effort, batch_size: int) -> bool:
+    """Graphs cost padding and memory. They only help if the card computes a step sooner than Python launches it."""
     if budget.settings.cuda_graphs is not None:
-        return tokens_per_pass if budget.settings.cuda_graphs else 0
-    tokens = min(round(LAUNCH_SECONDS * budget.speeds[effort.window]), tokens_per_pass)
-    return tokens if tokens >= batch_size * min(budget.tokens_per_case(effort), effort.window) else 0
+        return budget.settings.cuda_graphs
+    tokens = batch_size * min(budget.tokens_per_case(effort), effort.window)
+    return tokens / budget.speeds[effort.window] < LAUNCH_SECONDS
 
 
 def _fit_memory(shape: ModelShape, effort: Effort, hardware: Hardware, settings: Settings) -> tuple[bool, bool, int]:

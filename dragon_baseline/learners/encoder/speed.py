@@ -18,7 +18,7 @@ from dragon_baseline.task.sampling import sample, split_off_outsized
 # The optimiser and padding, which the trial leaves out, take the rest of a step.
 TRIAL_SHARE = 0.8
 TRIAL_ROUNDS, TRIAL_SECONDS = 4, 1.5
-TRIAL_TOKENS = {"cpu": 384, "mps": 2_048, "cuda": 4_096}
+TRIAL_TOKENS = {"cpu": 384, "mps": 2_048, "cuda": 8_192}
 
 
 def measure_speed(backbone: Any, shape: ModelShape, length: int, device: Device) -> float:
