@@ -69,8 +69,8 @@ def build_model(folder: Path, shape: dict[str, Any], jobs: list[Job]) -> None:
 def run_kit(job: Job, folder: Path, **changes: Any) -> Speed:
     """The real learner. Its speed counts every step, and so the time to capture CUDA graphs too."""
     # At the usual rate, a deep encoder with random weights collapses.
-    usual = {"probe": False, "epochs": EPOCHS, "learning_rate": 1e-6, "max_encoders": 1, "strict": True}
-    learner = EncoderLearner(prepare(job, Settings(model=[str(folder)], **usual | changes), None)[0])
+    usual = Settings(model=[str(folder)], probe=False, epochs=EPOCHS, learning_rate=1e-6, max_encoders=1, strict=True)
+    learner = EncoderLearner(prepare(job, usual.model_copy(update=changes), None)[0])
     trained = next(learner.attempts(Clock.starting_now(3600))).train()
     recipe, outcome = trained.plan["recipe"], trained.plan["outcome"]
     if outcome["repairs"] or not learner.setup.target.is_finite(trained.model.predict_proba(job.test[:20])):

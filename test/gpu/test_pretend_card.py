@@ -13,7 +13,7 @@ from dragon_baseline.task.labels import LabelType
 
 pytestmark = pytest.mark.slow
 
-OF_THE_DEVICE = {"precision", "tokens_per_pass", "cuda_graphs", "length_multiple", "expected_seconds", "reasons"}
+OF_THE_DEVICE = {"precision", "tokens_per_pass", "expected_seconds", "reasons"}
 
 
 def test_the_encoder_on_a_t4(small_model, tmp_path):

@@ -19,7 +19,7 @@ T4 = Hardware("cuda", "T4", 4, int(14.5 * 2**30), (7, 5))
 A10G = Hardware("cuda", "A10G", 8, 22 * 2**30, (8, 6))
 H100 = Hardware("cuda", "H100", 16, 78 * 2**30, (9, 0))
 TWO_CORES = Hardware("cpu", "CPU", 2, 14 * 2**30)
-LARGE = ModelShape("large", 24, 1024, 512, 560_000_000, 256_000_000)
+LARGE = ModelShape("large", 24, 1024, 512, 560_000_000, 256_000_000, takes_full_mask=True)
 BASE = ModelShape("base", 12, 768, 512, 280_000_000, 190_000_000)
 SMALL = ModelShape("small", 12, 384, 512, 118_000_000, 96_000_000)
 LONG_REPORTS = Workload(np.linspace(100, 1500, 50), 1.6, 0, 1000, 250, 500)
@@ -48,6 +48,19 @@ def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
     assert (recipe.precision, recipe.lora, recipe.gradient_checkpointing) == (precision, False, False)
     assert 1e-5 <= recipe.learning_rate <= 3e-5
     assert recipe.train_cases == 1000
+
+
+def test_cuda_graphs_are_for_a_fast_card_and_a_model_that_can_be_captured():
+    def has_graphs(shape, hardware, speed, **settings):
+        return plan(shape, SENTENCES, hardware, 900, speed=speed, **settings).cuda_graphs
+
+    assert has_graphs(LARGE, H100, 2e6)
+    assert has_graphs(LARGE, T4, 2e5, cuda_graphs=True)
+    assert not has_graphs(LARGE, T4, 2e5)
+    assert not has_graphs(LARGE, H100, 2e6, cuda_graphs=False)
+    assert not has_graphs(LARGE, H100, 2e6, gradient_checkpointing=True)
+    assert not has_graphs(replace(LARGE, takes_full_mask=False), H100, 2e6, cuda_graphs=True)
+    assert not has_graphs(LARGE, TWO_CORES, 2e6, cuda_graphs=True)
 
 
 @pytest.mark.parametrize("seconds", [100, 900, 7200])

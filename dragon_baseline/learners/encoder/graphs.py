@@ -5,15 +5,17 @@ them all, for one shape of input, and is launched at once.
 """
 
 import heapq
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Self
 
 import torch
+from torch.nn.functional import pad
 
 from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.recipe import Recipe
+
+LENGTH_MULTIPLE = 64  # each shape takes a tenth of a second to capture, so there should be few
 
 # From tokens, and which of them are not padding, to states.
 Encode = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -35,15 +37,19 @@ class Graphs:
 
     @classmethod
     def for_training(cls, examples: Sequence[Example], recipe: Recipe) -> Self:
-        longest = max(window.padded_length for example in examples for window in example.windows)
-        length = math.ceil(longest / recipe.length_multiple) * recipe.length_multiple
+        length = max(window.padded_length for example in examples for window in example.windows)
         rows = sum(heapq.nlargest(recipe.batch_size, (len(example.windows) for example in examples)))
         return cls(min(rows, max(recipe.tokens_per_pass // length, 1)), length)
 
     def clear(self) -> None:
         self._by_shape.clear()
 
-    def run(self, encode: Encode, tokens: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+    def run(self, encode: Encode, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
+        """The states may come with more padding than the tokens had."""
+        rows, length = tokens.shape[:2]
+        real = tokens.new_ones(rows, length, dtype=torch.bool) if real is None else real
+        padding = min(-length % LENGTH_MULTIPLE, self._largest[1] - length)
+        tokens, real = pad(tokens, (0, 0, 0, padding)), pad(real, (0, padding))
         if not self._by_shape:
             self._pool = torch.cuda.graph_pool_handle()
             _warm_up(encode, tokens, real)

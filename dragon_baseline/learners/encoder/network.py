@@ -100,7 +100,7 @@ class Network(nn.Module):
         tokens = pad(windows, multiple=self.length_multiple).astype(np.int64)
         tokens[..., 2:] = embedding_rows(tokens[..., 2:])
         real = pad([np.ones(len(window), dtype=bool) for window in windows], multiple=self.length_multiple)
-        return self.device.put(tokens), None if real.all() and not self.graphs else self.device.put(real)
+        return self.device.put(tokens), None if real.all() else self.device.put(real)
 
     def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
         config = self.backbone.config

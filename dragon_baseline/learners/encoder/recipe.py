@@ -15,8 +15,9 @@ MOST_TOKENS_PER_PASS = {"cuda": 16_384, "mps": 4_096, "cpu": 2_048}
 # To give this many updates, a batch shrinks. If that is not enough, there are more epochs.
 FEWEST_UPDATES, SMALLEST_BATCH, MOST_EPOCHS = 80, 4, 25
 LENGTH_MULTIPLE = 8  # in bf16, a CPU compiles code for each shape of batch, so shapes should repeat
-GRAPH_LENGTH_MULTIPLE = 32  # each shape needs a CUDA graph of its own
-LAUNCH_SECONDS = 4e-3  # that Python may need to hand a card the kernels of one layer, forward and backward
+# Tokens a second in one layer. From this speed on, a card computes a step sooner than Python launches it. A slower
+# one would gain nothing from CUDA graphs, and pay for their padding and memory.
+GRAPH_SPEED = 1e6
 
 
 class BaseRecipe(BaseModel):
@@ -112,8 +113,7 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
         rate *= 2  # a shallower stack bears it, and learns more in few updates
     compiles = hardware.device == "cpu" and settings.precision == "bf16"
     can_replay = hardware.device == "cuda" and shape.takes_full_mask and not checkpointing
-    cuda_graphs = can_replay and _wants_graphs(budget, effort, batch_size)
-    multiple = GRAPH_LENGTH_MULTIPLE if cuda_graphs else LENGTH_MULTIPLE if compiles else 1
+    wants_graphs = speed >= GRAPH_SPEED if settings.cuda_graphs is None else settings.cuda_graphs
     return Recipe(
         **base_recipe(budget, effort, hardware, seed),
         from_probe=from_probe,
@@ -141,8 +141,8 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
             effort.explain_focus(),
             f"{hardware.free_bytes / 2**30:.1f} GiB of free memory hold {tokens_per_pass} tokens at a time",
         ],
-        length_multiple=math.gcd(multiple, effort.window),
-        cuda_graphs=cuda_graphs,
+        length_multiple=math.gcd(LENGTH_MULTIPLE, effort.window) if compiles else 1,
+        cuda_graphs=can_replay and wants_graphs,
         global_attention=shape.is_longformer,
         hints=not is_plain,
         hint_learning_rate=1e-4 if is_large else None,  # a deep stack is upset by input that moves fast
@@ -154,14 +154,6 @@ def _choose_batch_size(budget: Budget, effort: Effort, max_epochs: float) -> int
         return min(budget.epochs(effort, size), max_epochs) * budget.workload.train_cases / size >= FEWEST_UPDATES
 
     return next(filter(gives_enough, range(USUAL_BATCH, SMALLEST_BATCH, -1)), SMALLEST_BATCH)
-
-
-def _wants_graphs(budget: Budget, effort: Effort, batch_size: int) -> bool:
-    """Graphs cost padding and memory. They only help if the card computes a step sooner than Python launches it."""
-    if budget.settings.cuda_graphs is not None:
-        return budget.settings.cuda_graphs
-    tokens = batch_size * min(budget.tokens_per_case(effort), effort.window)
-    return tokens / budget.speeds[effort.window] < LAUNCH_SECONDS
 
 
 def _fit_memory(shape: ModelShape, effort: Effort, hardware: Hardware, settings: Settings) -> tuple[bool, bool, int]:
