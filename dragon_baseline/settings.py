@@ -100,7 +100,7 @@ class Settings(BaseSettings):
     gradient_checkpointing: bool | None = None
     """Train more slowly in less memory. By default only when memory is short."""
     cuda_graphs: bool | None = None
-    """Replay the steps of a BERT or RoBERTa from CUDA graphs. By default only on a GPU that would wait for Python."""
+    """Replay the steps of a BERT or RoBERTa from CUDA graphs. By default only on an A100, H100 or B200."""
     checkpoint: Literal["best", "loss", "score", "last"] = "best"
     """Which checkpoint to keep: `best` by validation score and loss together, `score`, `loss` or `last`."""
 

@@ -29,6 +29,11 @@ class Hardware:
             return "fp32"
         return "bf16" if self.capability >= (8, 0) else "fp16"
 
+    @property
+    def outruns_python(self) -> bool:
+        """An A100, an H100 or a B200 computes a training step sooner than Python can launch its kernels."""
+        return self.capability is not None and (self.capability == (8, 0) or self.capability[0] in (9, 10))
+
 
 # What `dragon plan` assumes of Grand Challenge's cards: each one, and the operations a second that it trains at.
 # The speeds are cautious guesses, and have not been measured.

@@ -1,3 +1,4 @@
+import math
 import re
 import tomllib
 from dataclasses import replace
@@ -5,12 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.learners.encoder.effort import Budget, ModelShape, Workload, choose_any_effort, choose_effort
+from dragon_baseline.learners.encoder.examples import Example
+from dragon_baseline.learners.encoder.graphs import Graphs
 from dragon_baseline.learners.encoder.probe.recipe import EARLY_HEAD_SHARE, plan_probe
 from dragon_baseline.learners.encoder.recipe import plan_recipe
 from dragon_baseline.learners.encoder.schedule import Schedule, rate_factor
+from dragon_baseline.learners.encoder.speed import filler
 from dragon_baseline.runtime.hardware import Hardware, usable_cores
 from dragon_baseline.settings import Settings, load_settings
 
@@ -51,16 +57,28 @@ def test_a_gpu_with_time_to_spare_takes_no_shortcut(gpu, precision):
 
 
 def test_cuda_graphs_are_for_a_fast_card_and_a_model_that_can_be_captured():
-    def has_graphs(shape, hardware, speed, **settings):
-        return plan(shape, SENTENCES, hardware, 900, speed=speed, **settings).cuda_graphs
+    def has_graphs(shape, hardware, **settings):
+        return plan(shape, SENTENCES, hardware, 900, **settings).cuda_graphs
 
-    assert has_graphs(LARGE, H100, 2e6)
-    assert has_graphs(LARGE, T4, 2e5, cuda_graphs=True)
-    assert not has_graphs(LARGE, T4, 2e5)
-    assert not has_graphs(LARGE, H100, 2e6, cuda_graphs=False)
-    assert not has_graphs(LARGE, H100, 2e6, gradient_checkpointing=True)
-    assert not has_graphs(replace(LARGE, takes_full_mask=False), H100, 2e6, cuda_graphs=True)
-    assert not has_graphs(LARGE, TWO_CORES, 2e6, cuda_graphs=True)
+    assert [has_graphs(LARGE, hardware) for hardware in (H100, A10G, T4)] == [True, False, False]
+    assert has_graphs(LARGE, T4, cuda_graphs=True)
+    assert not has_graphs(LARGE, H100, cuda_graphs=False)
+    assert not has_graphs(LARGE, H100, gradient_checkpointing=True)
+    assert not has_graphs(replace(LARGE, takes_full_mask=False), H100, cuda_graphs=True)
+    assert not has_graphs(LARGE, TWO_CORES, cuda_graphs=True)
+
+
+@given(st.lists(st.lists(st.integers(3, 505), min_size=1, max_size=4), min_size=1, max_size=8))
+@example([[280, 280]] * 5 + [[500]] * 3)
+@example([[400] * 3] * 5)
+def test_no_part_of_a_batch_is_larger_than_the_largest_graph(lengths):
+    """Such a part would need as much memory again."""
+    batch = [Example([filler(length, 1)[0].windows[0] for length in own], index) for index, own in enumerate(lengths)]
+    parts = Graphs(rows=12, length=505).split(batch)
+    assert sorted(own.details for part in parts for own in part) == list(range(len(batch)))
+    for part in parts:
+        windows = [length for own in part for length in lengths[own.details]]
+        assert len(windows) * min(math.ceil(max(windows) / 64) * 64, 505) <= 12 * 505
 
 
 @pytest.mark.parametrize("seconds", [100, 900, 7200])

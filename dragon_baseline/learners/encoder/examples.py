@@ -27,11 +27,6 @@ class Example:
     def tokens(self) -> int:
         return sum(window.padded_length for window in self.windows)
 
-    @property
-    def tokens_in_one_pass(self) -> int:
-        """With each window padded to the longest."""
-        return len(self.windows) * max(window.padded_length for window in self.windows)
-
     @cached_property
     def hints(self) -> np.ndarray:
         """Shaped [tokens, columns]: rows of the added embeddings, for the tokens that the windows own."""

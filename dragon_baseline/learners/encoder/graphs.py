@@ -5,6 +5,7 @@ them all, for one shape of input, and is launched at once.
 """
 
 import heapq
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Self
@@ -29,7 +30,6 @@ class Graphs:
 
     def __init__(self, rows: int, length: int) -> None:
         """The largest pass has this many windows, of this length."""
-        self.most_tokens = rows * length
         self._largest = rows, length
         self.replays = 0
         self._by_shape: dict[torch.Size, CapturedPass] = {}
@@ -41,6 +41,21 @@ class Graphs:
         rows = sum(heapq.nlargest(recipe.batch_size, (len(example.windows) for example in examples)))
         return cls(min(rows, max(recipe.tokens_per_pass // length, 1)), length)
 
+    def holds(self, examples: Sequence[Example]) -> bool:
+        """Whether all their windows fit one pass. One that is larger than the largest would need memory of its own."""
+        lengths = [window.padded_length for example in examples for window in example.windows]
+        return len(lengths) * self._padded(max(lengths)) <= math.prod(self._largest)
+
+    def split(self, batch: Sequence[Example]) -> list[list[Example]]:
+        """Parts that each fit one pass, unless one example alone does not."""
+        parts: list[list[Example]] = []
+        for example in sorted(batch, key=lambda example: -example.windows[0].padded_length):
+            if parts and self.holds([*parts[-1], example]):
+                parts[-1].append(example)
+            else:
+                parts.append([example])
+        return parts
+
     def clear(self) -> None:
         self._by_shape.clear()
 
@@ -48,7 +63,7 @@ class Graphs:
         """The states may come with more padding than the tokens had."""
         rows, length = tokens.shape[:2]
         real = tokens.new_ones(rows, length, dtype=torch.bool) if real is None else real
-        padding = min(-length % LENGTH_MULTIPLE, self._largest[1] - length)
+        padding = self._padded(length) - length
         tokens, real = pad(tokens, (0, 0, 0, padding)), pad(real, (0, padding))
         if not self._by_shape:
             self._pool = torch.cuda.graph_pool_handle()
@@ -57,6 +72,9 @@ class Graphs:
             self._captured(encode, tokens.new_zeros(*self._largest, tokens.shape[-1]), real.new_ones(self._largest))
         self.replays += 1
         return self._captured(encode, tokens, real).replay(tokens, real)
+
+    def _padded(self, length: int) -> int:
+        return min(length + -length % LENGTH_MULTIPLE, self._largest[1])
 
     def _captured(self, encode: Encode, tokens: torch.Tensor, real: torch.Tensor) -> "CapturedPass":
         if real.shape not in self._by_shape:

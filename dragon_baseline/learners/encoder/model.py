@@ -72,7 +72,7 @@ class EncoderModel(nn.Module):
 
     def losses(self, batch: Sequence[Example]) -> Iterator[torch.Tensor]:
         if graphs := self.network.graphs:
-            return passes.losses(self, self.head, batch, graphs.most_tokens, pads_windows=True)
+            return (self.head.loss(*self.forward(part), part) / len(batch) for part in graphs.split(batch))
         return passes.losses(self, self.head, batch, self.network.tokens_per_pass)
 
     def prepare(self, cases: Sequence[Case], *, labelled: bool = False) -> Prepared:

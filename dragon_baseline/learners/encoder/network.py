@@ -73,7 +73,7 @@ class Network(nn.Module):
     def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
         """States shaped [examples, tokens, width], and which of them are not padding."""
         windows = [window for example in examples for window in example.windows]
-        encode, passes = self._plan_passes([window.padded_length for window in windows])
+        encode, passes = self._plan_passes(examples)
         outputs, starts, offset = [], {}, 0
         for members in passes:
             states = encode(*self._inputs([windows[index].tokens for index in members]))
@@ -85,9 +85,10 @@ class Network(nn.Module):
         states = torch.cat(outputs).index_select(0, self.device.put(rows.clip(min=0).ravel()))
         return states.view(*rows.shape, -1).float(), self.device.put(rows >= 0)
 
-    def _plan_passes(self, lengths: list[int]) -> tuple[Callable[..., torch.Tensor], list[list[int]]]:
-        """How to encode windows of these lengths, and which of them go together."""
-        if self.graphs and torch.is_grad_enabled() and len(lengths) * max(lengths) <= self.graphs.most_tokens:
+    def _plan_passes(self, examples: Sequence[Example]) -> tuple[Callable[..., torch.Tensor], list[list[int]]]:
+        """How to encode their windows, and which of those go together."""
+        lengths = [window.padded_length for example in examples for window in example.windows]
+        if self.graphs and torch.is_grad_enabled() and self.graphs.holds(examples):
             return partial(self.graphs.run, self._encode), [list(range(len(lengths)))]
         overhead = PASS_OVERHEAD[self.device.torch.type]
         passes = group_by_length(lengths, most_tokens=self.tokens_per_pass, most_padding=overhead)

@@ -14,12 +14,9 @@ from dragon_baseline.task.target import Probabilities
 Encode = Callable[[Sequence[AnyExample]], tuple[torch.Tensor, torch.Tensor]]
 
 
-def losses(
-    encode: Encode, head: Head, batch: Sequence[Example], most_tokens: int, *, pads_windows: bool = False
-) -> Iterator[torch.Tensor]:
+def losses(encode: Encode, head: Head, batch: Sequence[Example], most_tokens: int) -> Iterator[torch.Tensor]:
     """The parts of a batch's mean loss, one for each pass."""
-    sizes = [example.tokens_in_one_pass if pads_windows else example.tokens for example in batch]
-    for members in group_by_length(sizes, most_tokens=most_tokens):
+    for members in _passes(batch, most_tokens):
         part = [batch[index] for index in members]
         yield head.loss(*encode(part), part) / len(batch)
 
@@ -29,7 +26,11 @@ def predict(encode: Encode, head: Head, prepared: Prepared, most_tokens: int) ->
     head.eval()
     examples = prepared.examples
     outputs: dict[int, Any] = {}
-    for members in group_by_length([example.tokens for example in examples], most_tokens=most_tokens):
+    for members in _passes(examples, most_tokens):
         part = [examples[index] for index in members]
         outputs.update(zip(members, head.predict(*encode(part), part), strict=True))
     return head.probabilities(prepared.cases, prepared.by_cases([outputs[index] for index in range(len(examples))]))
+
+
+def _passes(examples: Sequence[Example], most_tokens: int) -> list[list[int]]:
+    return group_by_length([example.tokens for example in examples], most_tokens=most_tokens)

@@ -15,9 +15,6 @@ MOST_TOKENS_PER_PASS = {"cuda": 16_384, "mps": 4_096, "cpu": 2_048}
 # To give this many updates, a batch shrinks. If that is not enough, there are more epochs.
 FEWEST_UPDATES, SMALLEST_BATCH, MOST_EPOCHS = 80, 4, 25
 LENGTH_MULTIPLE = 8  # in bf16, a CPU compiles code for each shape of batch, so shapes should repeat
-# Tokens a second in one layer. From this speed on, a card computes a step sooner than Python launches it. A slower
-# one would gain nothing from CUDA graphs, and pay for their padding and memory.
-GRAPH_SPEED = 1e6
 
 
 class BaseRecipe(BaseModel):
@@ -113,7 +110,7 @@ def plan_recipe(budget: Budget, effort: Effort, hardware: Hardware, *, from_prob
         rate *= 2  # a shallower stack bears it, and learns more in few updates
     compiles = hardware.device == "cpu" and settings.precision == "bf16"
     can_replay = hardware.device == "cuda" and shape.takes_full_mask and not checkpointing
-    wants_graphs = speed >= GRAPH_SPEED if settings.cuda_graphs is None else settings.cuda_graphs
+    wants_graphs = hardware.outruns_python if settings.cuda_graphs is None else settings.cuda_graphs
     return Recipe(
         **base_recipe(budget, effort, hardware, seed),
         from_probe=from_probe,
