@@ -125,6 +125,10 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
     labelled.append(shown(page))
     expect(page.locator(".suggested-tag:visible")).to_have_count(4)
     answer_by_keys(page, labelled[-1], truth[labelled[-1]])
+    # The picks depend on when the model learned. The full model needs 20 sizes besides those of the test reports.
+    while sum(bool(truth[text]["size"]) for text in labelled) < 20 + len(labelled) / 5 + 2:
+        labelled.append(shown(page))
+        answer_by_keys(page, labelled[-1], truth[labelled[-1]])
 
     # A second reader selects a word with the mouse, after an emoji, and the difference is settled.
     page.get_by_role("link", name="Check").click()
