@@ -53,8 +53,8 @@ def test_the_platforms_layout_scores_as_the_plain_one_with_only_the_containers_l
     listed = (Path(__file__).parents[2] / "evaluation/requirements.txt").read_text().splitlines()
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "sklearn" in imported
-    # scikit-learn uses these three if it finds them.
-    assert imported & names(requires("dragon-kit")) - {"pandas", "psutil", "rich"} <= names(listed)
+    # scikit-learn uses these two if it finds them.
+    assert imported & names(requires("dragon-kit")) - {"pandas", "rich"} <= names(listed)
     assert "torch" not in imported
 
 

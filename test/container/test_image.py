@@ -50,14 +50,18 @@ def image():
     build()
 
 
-def run_job(folder, tmp_path, *options, image=IMAGE):
+def output_volume(tmp_path):
     output = tmp_path / "output"
     output.mkdir()
     output.chmod(0o777)
-    volumes = f"--volume={folder}:/mnt/job:ro", f"--volume={output}:/output"
+    return f"--volume={output}:/output"
+
+
+def run_job(folder, tmp_path, *options, image=IMAGE):
+    volumes = f"--volume={folder}:/mnt/job:ro", output_volume(tmp_path)
     result = call("podman", "run", *LIMITS, ON_CPU, *volumes, *options, image)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
-    record = json.loads((output / "run.json").read_text())
+    record = json.loads((tmp_path / "output/run.json").read_text())
     assert any(c["learner"] == "encoder" and c["status"] == "finished" for c in record["candidates"]), result.stdout
     return record
 
@@ -76,7 +80,7 @@ def test_with_no_gpu_a_job_ends_with_code_2_and_says_what_to_choose(tmp_path, is
     (tmp_path / "process.py").write_text("from dragon_baseline import DragonBaseline\nDragonBaseline().process()\n")
     own = [f"--volume={tmp_path / 'process.py'}:/opt/app/process.py:ro"] * is_subclass
     folder = write_job(synthetic_job("effusion", cases=40), tmp_path / "job")
-    result = call("podman", "run", *LIMITS, f"--volume={folder}:/input:ro", "--tmpfs=/output:mode=1777", *own, IMAGE)
+    result = call("podman", "run", *LIMITS, f"--volume={folder}:/input:ro", output_volume(tmp_path), *own, IMAGE)
     (line,) = result.stderr.splitlines()
     assert result.returncode == 2
     assert "On Grand Challenge, choose a GPU" in line
