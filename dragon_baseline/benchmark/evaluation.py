@@ -123,6 +123,8 @@ def find_truth(folders: Sequence[Path]) -> Suite:
 
 def evaluate(suite: Suite, folder: Path, *, tasks: Sequence[str] = (), folds: Sequence[int] = ()) -> list[JobScore]:
     """Every task is expected in every fold that was asked for, or else that any task has."""
+    if folder.is_dir() and not os.access(folder, os.R_OK | os.X_OK):  # `dragon benchmark` makes a private folder
+        raise InputError(f"{folder}: this user may not read the predictions. Allow it with chmod a+rx on their folder.")
     if not (folder / LIST_FILE).exists():
         return score_jobs(suite, folder, jobs_to_score(suite, folder, tasks=tasks, folds=folds))
     truths = {task: read_truth(suite, task) for task in tasks_with_truth(suite)}

@@ -27,10 +27,15 @@ def test_the_exported_evaluation_container_scores_both_layouts(tmp_path, constan
 
     run = ["run", "--rm", "--pull=never", "--network=none", "--cap-drop=ALL", "--read-only", "--memory=8g"]
     assert "torch" not in podman(*run, "--entrypoint=python", IMAGE, "-m", "pip", "list")
+    truth_mount = f"{truth}:/opt/ml/input/data/ground_truth:ro"
+    words = ["podman", *run, f"--volume={entry}:/input:ro", f"--volume={truth_mount}", IMAGE]
+    refused = subprocess.run(words, capture_output=True, text=True)
+    assert (refused.returncode, "chmod a+rx" in refused.stderr) == (2, True)
+    entry.chmod(0o755)
     for folder in (entry, platform_input(entry, tmp_path / "platform")):
         output = tmp_path / f"output-{folder.name}"
         output.mkdir()
         output.chmod(0o777)
-        mounts = [f"{folder}:/input:ro", f"{truth}:/opt/ml/input/data/ground_truth:ro", f"{output}:/output"]
+        mounts = [f"{folder}:/input:ro", truth_mount, f"{output}:/output"]
         podman(*run, *(f"--volume={mount}" for mount in mounts), IMAGE)
         assert read(output / "metrics.json") == read(entry / "metrics.json")
