@@ -1,6 +1,6 @@
 """Labels from private clinical reports: train on your own tables, extract by a schema, or submit to DRAGON.
 
-The Python interface is in `api.py`, and the `dragon` command in `cli/`.
+The Python interface is in `api/`, and the `dragon` command in `cli/`.
 """
 
 import os

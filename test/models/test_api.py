@@ -60,6 +60,8 @@ def test_the_classifier_works_in_scikit_learn():
     gc.collect()
     assert not folder.exists()
     assert list(pickle.loads(pickled).predict(frame.text[:6])) == list(classes[:6])
+    # Released pickles name the class in this way.
+    assert pickle.loads(b"cdragon_baseline.api\nReportClassifier\n.") is ReportClassifier
 
 
 @pytest.mark.slow

@@ -1,25 +1,18 @@
-"""The public Python interface. It prints nothing: its messages go to the logger `dragon_baseline`."""
+"""`fit`, `predict`, `validate`, `evaluate` and `extract`, and the model that they pass around."""
 
-import shutil
-import tempfile
 import time
-import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from dragon_baseline.answers.applying import answer_all, choose_table
+from dragon_baseline.answers.applying import choose_table
 from dragon_baseline.answers.archive import Archive, ResultOptions
-from dragon_baseline.answers.table import ResultTable
+from dragon_baseline.api.frames import INDEX, Reports, as_frame, as_table, result_frame, with_columns
 from dragon_baseline.errors import InputError
 from dragon_baseline.evaluating.evaluation import evaluate_fields
 from dragon_baseline.evaluating.results import Evaluation
@@ -43,15 +36,13 @@ from dragon_baseline.settings import load_settings
 from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.report_cells import without_markup
-from dragon_baseline.tables.table import Row, Table
+from dragon_baseline.tables.table import Table
 
 Names = str | Sequence[str]
-Reports: TypeAlias = pd.DataFrame | Iterable[str]  # or a list, an array or a series of texts
 LabelKind = Literal["yes-no", "classes", "ordered", "number", "list", "entities"]
 Option = TypeVar("Option", bound=StrEnum)
 DateOrderName = Literal["dmy", "mdy"]
 CHUNK = 256  # reports
-INDEX = "the frame's index"  # a column's name that no frame will have
 
 
 class Model:
@@ -81,9 +72,9 @@ class Model:
     ) -> pd.DataFrame:
         """The columns of `dragon predict`, under the frame's own index or with a row for each patient."""
         names = text_columns(self._description, _listed(text))
-        frame, asked = _as_frame(frame, names), _result_options(review, per, date, date_order, rules)
+        frame, asked = as_frame(frame, names), _result_options(review, per, date, date_order, rules)
         table = self._table(frame, names)
-        return _answer(
+        return result_frame(
             prepare_predicting(self._saved, table, asked, text=names, id_column=INDEX, evidence=evidence), frame
         )
 
@@ -93,7 +84,7 @@ class Model:
         if not parts:
             raise InputError("This model predicts no classes. For numbers and entities, predict gives the confidence.")
         names = text_columns(self._description, _listed(text))
-        table, drift = self._table(frame := _as_frame(frame, names), names), Drift(self._saved.profile)
+        table, drift = self._table(frame := as_frame(frame, names), names), Drift(self._saved.profile)
         reports = [report.cells for report in Archive(table, names, INDEX, ResultOptions()).reports()]
         for cells in reports:
             drift.see(cells)
@@ -117,7 +108,7 @@ class Model:
 
     def _table(self, frame: pd.DataFrame, text: Sequence[str]) -> Table:
         """Cells of RTF or HTML become plain text, unless the offsets of entities must count in them."""
-        table, description = _as_table(frame, indexed=True), self._description
+        table, description = as_table(frame, indexed=True), self._description
         is_kept = description.is_first_format or any(part.labels.kind is Kind.ENTITIES for part in description.parts)
         return table if is_kept else without_markup(table, text_columns(description, text))
 
@@ -150,12 +141,12 @@ def fit(
     options = _label_options(missing, empty_as, tolerance, _choice(DecimalMark, "decimal", decimal), unit)
     check_model_folder(Path(folder), overwrite=overwrite)
     if not isinstance(frame, pd.DataFrame):
-        frame, text = _beside(_as_frame(frame, ["text"]), label=label, group=group), "text"
+        frame, text = with_columns(as_frame(frame, ["text"]), label=label, group=group), "text"
         label, group = "label", None if group is None else "group"
     columns = Columns(_listed(text), _listed(label), None, _name(group), kind, list(map(as_cell, order)), mode, options)
     fields = load_schema(fspath(schema)) if schema else None
     fit_table(
-        without_markup(_as_table(frame), columns.text), columns, Path(folder), chosen, started=started, schema=fields
+        without_markup(as_table(frame), columns.text), columns, Path(folder), chosen, started=started, schema=fields
     )
     return Model(Path(folder), settings)
 
@@ -211,7 +202,7 @@ def evaluate(
     if not results:
         raise InputError("Give at least one result to score")
     names = ["truth", *(f"result {number}" for number in range(1, len(results) + 1))]
-    tables = [_as_table(own, name, indexed=True) for name, own in zip(names, [truth, *results], strict=True)]
+    tables = [as_table(own, name, indexed=True) for name, own in zip(names, [truth, *results], strict=True)]
     columns = Columns([], [], id or INDEX, group, options=_label_options(missing, empty_as, tolerance))
     fields = _fields_schema(schema) if schema else None
     return evaluate_fields(Path(schema or "predictions").stem, fields, tables, columns, _listed(by))
@@ -232,82 +223,11 @@ def extract(
 ) -> pd.DataFrame:
     """Fill a schema's fields with no training. Gives the columns of `dragon extract`, as `predict` does its own."""
     names, fields, chosen = _listed(text), _fields_schema(schema), load_settings(**settings)
-    frame, asked = _as_frame(frame, names), _result_options(review, per, date, date_order, rules)
-    archive = Archive(without_markup(_as_table(frame, indexed=True), names), names, INDEX, asked)
-    checked = [] if examples is None else read_checked_rows(without_markup(_as_table(examples), names), fields, names)
+    frame, asked = as_frame(frame, names), _result_options(review, per, date, date_order, rules)
+    archive = Archive(without_markup(as_table(frame, indexed=True), names), names, INDEX, asked)
+    checked = [] if examples is None else read_checked_rows(without_markup(as_table(examples), names), fields, names)
     request = ExtractionRequest(fspath(schema), fields, names, Method(seed=chosen.seed or 0), chosen, checked)
-    return _answer(choose_table(FieldExtractor(request, archive.text_columns), archive), frame)
-
-
-class ReportClassifier(ClassifierMixin, BaseEstimator):
-    """A scikit-learn classifier of texts. Its model lives in a temporary folder for as long as it does."""
-
-    def __init__(
-        self, learners: str | None = None, model: str | None = None, time_limit: float | None = None, seed: int = 0
-    ) -> None:
-        self.learners = learners
-        self.model = model
-        self.time_limit = time_limit
-        self.seed = seed
-
-    def fit(self, X: Iterable[str], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
-        check_classification_targets(targets := column_or_1d(y))
-        self.classes_, indices = np.unique(targets, return_inverse=True)
-        kind: LabelKind = "yes-no" if len(self.classes_) == 2 else "classes"
-        labels = [self._class_names[index] for index in indices]
-        self.model_ = fit(_texts(X), self._new_folder(), label=labels, group=groups, type=kind, **self.get_params())
-        return self
-
-    def predict_proba(self, X: Iterable[str]) -> np.ndarray:
-        """A text that is empty gets the same chance for each class."""
-        check_is_fitted(self)
-        chances = self.model_.predict_proba(_texts(X))["label"].reindex(columns=self._class_names, fill_value=0.0)
-        return chances.fillna(1 / len(self.classes_)).to_numpy()
-
-    def predict(self, X: Iterable[str]) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    @property
-    def _class_names(self) -> list[str]:
-        """Names of our own, as a table's reader would take `A` and `a` for one class, and `?` for none."""
-        return ["no", "yes"] if len(self.classes_) == 2 else [f"class {index}" for index in range(len(self.classes_))]
-
-    def _new_folder(self) -> Path:
-        scratch = tempfile.mkdtemp(prefix="dragon-")
-        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
-        return Path(scratch, "model")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle outlives the folder, so it takes the folder's files along."""
-        state = dict(super().__getstate__())
-        if model := state.pop("model_", None):
-            files = [file for file in model.folder.rglob("*") if file.is_file()]
-            state["files"] = {file.relative_to(model.folder).as_posix(): file.read_bytes() for file in files}
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({name: value for name, value in state.items() if name != "files"})
-        if "files" in state:
-            folder = self._new_folder()
-            for name, content in state["files"].items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
-            self.model_ = load(folder)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
-        return tags
-
-
-def _answer(table: ResultTable, frame: pd.DataFrame) -> pd.DataFrame:
-    answered = table.combine(answer_all(table.source, table.archive))
-    rows = [(one.report.row.number - 1, row) for one in answered for row in table.rows(one)]
-    result = pd.DataFrame([row for _, row in rows], columns=table.columns)
-    if INDEX in result:
-        result = result.drop(columns=INDEX).set_axis(frame.index[[position for position, _ in rows]])
-    return result.astype({name: "Int64" for name in result if name.endswith(("evidence_start", "evidence_end"))})
+    return result_frame(choose_table(FieldExtractor(request, archive.text_columns), archive), frame)
 
 
 def _result_options(
@@ -351,43 +271,3 @@ def _name(column: object) -> str | None:
     if column is None or isinstance(column, str):
         return column
     raise InputError("With a data frame, group is the name of a column")
-
-
-def _texts(reports: Reports) -> Iterable[str]:
-    """scikit-learn hands on a table of one column as it got it."""
-    if getattr(reports, "ndim", 1) == 1:
-        return reports
-    if (table := np.asarray(reports)).shape[1] != 1:
-        raise InputError("The classifier takes one text for each report")
-    return table[:, 0]
-
-
-def _as_frame(reports: Reports, columns: Sequence[str]) -> pd.DataFrame:
-    if isinstance(reports, pd.DataFrame):
-        return reports
-    if isinstance(reports, str):
-        raise InputError("Give a list of texts or a data frame, not one text")
-    if len(columns) != 1:
-        raise InputError(f"This takes a data frame with the columns {', '.join(columns)}, not a list of texts")
-    return (reports if isinstance(reports, pd.Series) else pd.Series(list(reports), dtype=object)).to_frame(columns[0])
-
-
-def _beside(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    given = {name: [own] if isinstance(own, str) else list(own) for name, own in columns.items() if own is not None}
-    for name, values in given.items():
-        if len(values) != len(frame):
-            raise InputError(
-                f"With a list of {len(frame):,} texts, {name} takes as many values, but got {len(values):,}"
-            )
-    return frame.assign(**given)
-
-
-def _as_table(frame: pd.DataFrame, name: str = "The data frame", *, indexed: bool = False) -> Table:
-    """With the index as its first column, a row that is empty is kept."""
-
-    def read() -> Iterator[Row]:
-        for number, values in enumerate(frame.itertuples(index=indexed, name=None), start=1):
-            cells = ["" if value is pd.NA or value is pd.NaT else as_cell(value) for value in values]
-            yield Row(number, [cells[0].strip() or str(number), *cells[1:]] if indexed else cells)
-
-    return Table(name, [*[INDEX] * indexed, *map(str, frame.columns)], read)
