@@ -76,6 +76,8 @@ def run_kit(job: Job, folder: Path, **changes: Any) -> Speed:
     if outcome["repairs"] or not learner.setup.target.is_finite(trained.model.predict_proba(job.test[:20])):
         sys.exit(f"{job.task.name}: training went wrong: {outcome['repairs'] or 'predictions are not finite'}")
     for warning in collected_warnings():
+        if "no CUDA graphs" in warning:
+            sys.exit(f"{job.task.name}: the graphs did not fit the memory")
         if "memory" in warning or "GPU" in warning:
             print(f"Warning: {warning}")
     if torch.cuda.is_available() and (trained.plan["hardware"]["device"], recipe["layers"]) != ("cuda", 24):

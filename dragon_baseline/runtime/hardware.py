@@ -31,7 +31,7 @@ class Hardware:
 
     @property
     def outruns_python(self) -> bool:
-        """An A100, an H100 or a B200 computes a training step sooner than Python can launch its kernels."""
+        """An H100 computes a step sooner than Python can launch its kernels. An A100 and a B200 are assumed to."""
         return self.capability is not None and (self.capability == (8, 0) or self.capability[0] in (9, 10))
 
 

@@ -32,7 +32,8 @@ PRETEND_ONLY = pytest.mark.skipif(CARD is None, reason="needs the pretend card")
 
 def fit(job=EASY, **settings):
     usual = {"model": [os.environ["MODEL"]], "probe": False, "epochs": 4, "up_to": "encoder-1"}
-    usual |= {"precision": "fp16", "cuda_graphs": False}
+    if CARD is None:  # a real card is made to train as the pretend T4 does by default
+        usual |= {"precision": "fp16", "cuda_graphs": False}
     learner, trained = train(job, EncoderLearner, **usual | settings)
     assert trained.plan["hardware"]["device"] == "cuda"
     assert all(parameter.is_cuda for parameter in trained.model.parameters())
@@ -103,7 +104,8 @@ def test_the_card_raises_where_cuda_does_and_counts_waits():
         (2 * card).numpy()
     with collect_waits(waits := []):
         assert card.sum().item() == 3
-    assert len(waits) == 1
+    (wait,) = waits
+    assert CARD is None or wait.startswith("sync item")
 
 
 @PRECISIONS
@@ -124,6 +126,7 @@ def test_each_kind_of_target_trains_without_waiting_for_the_card(task, precision
 @pytest.mark.parametrize("way", ["lora", "gradient_checkpointing", "plain_fine_tuning"])
 def test_each_way_to_train_learns(way, waits_in_steps):
     learner, trained = fit(**{way: True}, epochs=6)
+    assert (trained.plan["recipe"]["precision"], trained.plan["recipe"]["cuda_graphs"]) == ("fp16", False)
     assert answers(learner, trained, EASY.test) == labels_of(EASY.test)
     assert not any(waits_in_steps)
     assert bool(trained.model.network.hints.weight.any()) == (way != "plain_fine_tuning")
