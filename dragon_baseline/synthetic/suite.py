@@ -33,9 +33,13 @@ def write_suite(
 
 
 def make_samples(task: SyntheticTask, *, cases: int, length: float = 1, seed: int = 0) -> list[Sample]:
-    writer = Writer(f"{task.name} {seed}", task.language, length)
-    samples = [task.make(writer) for _ in range(cases)]
-    return [_mislabel(writer, task, sample) if writer.chance(LABEL_NOISE) else sample for sample in samples]
+    """The test cases come first. Their labels are all right, so that a perfect reader scores 1."""
+    writer, border, samples = Writer(f"{task.name} {seed}", task.language, length), round(TEST_SHARE * cases), []
+    for index in range(cases):
+        writer.is_testing = index < border
+        samples.append(task.make(writer))
+    noisy = [_mislabel(writer, task, sample) if writer.chance(LABEL_NOISE) else sample for sample in samples]
+    return samples[:border] + noisy[border:]
 
 
 def _mislabel(writer: Writer, task: SyntheticTask, sample: Sample) -> Sample:

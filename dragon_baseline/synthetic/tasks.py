@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dragon_baseline.synthetic import general
-from dragon_baseline.synthetic.like_dragon import entities, pathology, prostate, radiology
+from dragon_baseline.synthetic.like_dragon import entities, pathology, prostate, radiology, response
 from dragon_baseline.synthetic.writer import Language, Sample, SyntheticTask, Writer
 from dragon_baseline.task.labels import Label, LabelType, Metric, Scoring
 from dragon_baseline.task.suite import JobName, select_jobs
@@ -37,7 +37,7 @@ IMITATIONS = {
     2: (LabelType.BINARY, radiology.nodule_presence),
     3: (LabelType.BINARY, radiology.kidney_abnormality),
     4: (LabelType.BINARY, pathology.skin_exclusion),
-    5: (LabelType.BINARY, radiology.baseline_scan),
+    5: (LabelType.BINARY, response.baseline_scan),
     6: (LabelType.BINARY, _predicting(pathology.thorax_tissue, "is_from_lung")),
     7: (LabelType.BINARY, radiology.nodule_size_presence),
     8: (LabelType.BINARY, radiology.pancreas_size_presence),
@@ -48,7 +48,7 @@ IMITATIONS = {
     13: (LabelType.CLASS, _predicting(pathology.thorax_tissue, "origin")),
     14: (LabelType.CLASS, general.entailment),
     15: (LabelType.MULTI_BINARY, pathology.colon_block),
-    16: (LabelType.MULTI_BINARY, radiology.target_size_presence),
+    16: (LabelType.MULTI_BINARY, response.target_size_presence),
     17: (LabelType.MULTI_CLASS, radiology.pancreas_attributes),
     18: (LabelType.MULTI_CLASS, radiology.hip_grades),
     19: (LabelType.NUMBER, _predicting(prostate.scan, "volume")),
@@ -56,7 +56,7 @@ IMITATIONS = {
     21: (LabelType.NUMBER, _predicting(prostate.scan, "density")),
     22: (LabelType.NUMBER, radiology.pancreas_size),
     23: (LabelType.NUMBER, radiology.nodule_size),
-    24: (LabelType.MULTI_NUMBER, radiology.target_sizes),
+    24: (LabelType.MULTI_NUMBER, response.target_sizes),
     25: (LabelType.TAGS, entities.identifying_details),
     26: (LabelType.TAGS, entities.medical_terms),
     27: (LabelType.MULTI_TAGS, entities.biopsy_needles),

@@ -1,6 +1,7 @@
 """Write sentences from templates.
 
 In a template `(a|b)` is a random choice, `{name}` a value, and `[words=TYPE]` an entity of one or more types.
+A choice or template that starts with `~` is kept for the test split, so that training never shows that wording.
 """
 
 import random
@@ -48,6 +49,7 @@ class Writer(random.Random):
         super().__init__(seed)
         self.phrases = _phrases(language)
         self.length = length
+        self.is_testing = False
 
     def chance(self, probability: float) -> bool:
         return self.random() < probability
@@ -63,10 +65,13 @@ class Writer(random.Random):
 
     def say(self, template: str | Sequence[str], **values: object) -> str:
         """Fill in a template, or a random one of several."""
-        text = template if isinstance(template, str) else self.choice(template)
+        text = template if isinstance(template, str) else self._wording(template)
         while CHOICE.search(text):
-            text = CHOICE.sub(lambda match: self.choice(match[1].split("|")), text)
+            text = CHOICE.sub(lambda match: self._wording(match[1].split("|")), text)
         return text.format(**values)
+
+    def _wording(self, choices: Sequence[str]) -> str:
+        return self.choice([one.removeprefix("~") for one in choices if self.is_testing or not one.startswith("~")])
 
     def phrase(self, key: str, **values: object) -> str:
         return self.say(self.phrases[key], **values)

@@ -1,7 +1,7 @@
 """Reports as lists of words, with plain and with numbered tags."""
 
 from dragon_baseline.synthetic.general import NUMERALS
-from dragon_baseline.synthetic.like_dragon.reports import pathology_report, report
+from dragon_baseline.synthetic.like_dragon.reports import Draft
 from dragon_baseline.synthetic.writer import Sample, Writer, tag_words
 
 # Names and places are put together from syllables.
@@ -19,14 +19,15 @@ def identifying_details(w: Writer) -> Sample:
     day, year = w.randint(1, 28), w.randint(2005, 2024)
     date = w.choice([f"{day}/{w.randint(1, 12)}/{year}", f"{day} (maart|mei|oktober) {year}"])
     details = [
-        (0.9, f"(onderzoek van|vergeleken met|gezien op) [{date}=<DATUM>]."),
-        (0.7, f"(verslagen door|overlegd met|aangevraagd door) (dr.|collega) [{NAME}=<PERSOON>]."),
+        (0.9, f"(onderzoek van|vergeleken met|~gezien op) [{date}=<DATUM>]."),
+        (0.7, f"(verslagen door|overlegd met|~aangevraagd door) (dr.|collega) [{NAME}=<PERSOON>]."),
         (0.3, f"(overgeplaatst uit|eerder behandeld in) [{PLACE}=<PLAATS>]."),
         (0.3, f"doorgebeld om [{w.randint(7, 22)}:{w.randint(10, 59)}=<TIJD>] uur."),
         (0.1, f"zie ook [T{year % 100}-{w.randint(10000, 99999)}=<RAPPORT_ID>]."),
         (0.3, "bekend met de ziekte van (Crohn|Paget|Kahler)."),
     ]
-    return tag_words(report(w, w.shuffled([w.say(text) for share, text in details if w.chance(share)])), multi=False)
+    said = w.shuffled([w.say(text) for share, text in details if w.chance(share)])
+    return tag_words(Draft(w, said).write(), multi=False)
 
 
 def medical_terms(w: Writer) -> Sample:
@@ -35,7 +36,7 @@ def medical_terms(w: Writer) -> Sample:
         term = f"[{w.phrase('findings')}=MENTION]"
         touching = f"[{w.phrase('lesion')}=MENTION] [{w.phrase('organs')}=MENTION]"
         said.append(w.phrase(w.choice(["present", "absent"]), thing=w.choice([term, touching])))
-    return tag_words(report(w, said), multi=False)
+    return tag_words(Draft(w, said).write(), multi=False)
 
 
 def _each(numbers: range, name: str) -> str:
@@ -52,7 +53,7 @@ def biopsy_needles(w: Writer) -> Sample:
             w.say(f"naald {' en '.join(map(str, numbers))}: {place}, [{QUALITIES[quality]}={_each(numbers, quality)}].")
         )
         first = numbers.stop
-    return tag_words(report(w, said), multi=True)
+    return tag_words(Draft(w, said).write(), multi=True)
 
 
 def skin_samples(w: Writer) -> Sample:
@@ -60,6 +61,9 @@ def skin_samples(w: Writer) -> Sample:
     for number in range(1, w.weighted({1: 45, 2: 28, 3: 15, 5: 9, 12: 2, 20: 1}) + 1):
         method, subtype = w.choice(["biopt", "excisie"]), w.choice(list(SUBTYPES))
         carcinoma = f"[basaalcelcarcinoom={number}-BCC], [{SUBTYPES[subtype]}={number}-{subtype}] type"
-        result = carcinoma if w.chance(0.7) else f"[(naevus|keratose)={number}-benign], geen basaalcelcarcinoom"
+        result = (
+            carcinoma if w.chance(0.7) else f"[(naevus|keratose)={number}-benign], (geen|~nergens) basaalcelcarcinoom"
+        )
         said.append(w.say(f"{NUMERALS[number - 1]}: [{method}={number}-{method}] huid (neus|rug|wang): {result}."))
-    return tag_words(pathology_report(w, said), multi=True)
+    question = [w.say("(basaalcelcarcinoom|naevus)? (Nodulair type|Radicaal)?")] * w.chance(0.5)
+    return tag_words(Draft(w, said, question).pathology(), multi=True)

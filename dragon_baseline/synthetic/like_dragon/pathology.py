@@ -1,7 +1,7 @@
 """Pathology reports on skin, lung and colon."""
 
 from dragon_baseline.synthetic.general import NUMERALS
-from dragon_baseline.synthetic.like_dragon.reports import pathology_report
+from dragon_baseline.synthetic.like_dragon.reports import Draft
 from dragon_baseline.synthetic.writer import Sample, Writer
 from dragon_baseline.task.labels import Label
 
@@ -33,20 +33,31 @@ COLON_FINDINGS = [
 def skin_exclusion(w: Writer) -> Sample:
     label = w.chance(0.2)
     unfinished = "(de conclusie volgt in een aanvullend verslag|revisie van elders, zie het eerdere verslag)."
-    conclusion = unfinished if label else "conclusie: (basaalcelcarcinoom|naevus|keratose) van de huid."
-    return pathology_report(w, [w.say(conclusion)]), label
+    conclusion = unfinished if label else "(basaalcelcarcinoom|naevus|keratose) van de huid."
+    question = [w.say("(basaalcelcarcinoom|naevus|keratose)?")] * w.chance(0.7)
+    return Draft(w, question=question, conclusion=[w.say(conclusion)]).pathology(), label
 
 
 def thorax_tissue(w: Writer) -> tuple[str, dict[str, Label]]:
     method = w.pick(METHODS, 6, 3, 1)
     origin = w.pick(ORIGINS, 40, 22, 15, 8, 4, 3, 8)
     primary = w.chance(0.6)
-    source = "(primair longcarcinoom|een tumor uitgaande van de long)"
-    if not primary:
-        source = "een metastase van (colon|mamma|nier)carcinoom"
-    history = f"in de voorgeschiedenis een {w.choice(list(METHODS.values()))} van {w.choice(list(ORIGINS.values()))}."
-    said = [w.say(history)] * w.chance(0.3) + [w.say(f"het beeld past bij {source}.")]
-    text = pathology_report(w, said, opening=w.say(f"{METHODS[method]} {ORIGINS[origin]}."))
+    sources = [
+        "een metastase van (colon|mamma|nier)carcinoom",
+        "(primair longcarcinoom|een tumor uitgaande van de long)",
+    ]
+    right, wrong, draft = sources[primary], sources[not primary], Draft(w)
+    earlier = f"{w.choice(list(METHODS.values()))} van {w.choice(list(ORIGINS.values()))}"
+    draft.history += [w.say(f"(status na|in 2015|~in het verleden) {earlier}.")] * w.chance(0.5)
+    draft.question += [w.say(f"{w.choice(sources)}?")] * w.chance(0.6)
+    draft.conclusion.append(w.say(f"{METHODS[method]} {ORIGINS[origin]}."))
+    if w.chance(0.1):
+        draft.conclusion.append(w.say(f"het beeld past bij {wrong}."))
+        draft.addendum.append(w.say(f"(na kleuringen|~bij revisie) geen {wrong}, maar {right}."))
+    else:
+        draft.conclusion.append(w.say(f"het beeld past bij {right}."))
+        draft.findings += [w.say(f"(geen aanwijzingen voor|~het profiel past niet bij) {wrong}.")] * w.chance(0.4)
+    text = draft.pathology()
     return text, {"method": method, "origin": origin, "is_from_lung": primary}
 
 
@@ -55,6 +66,7 @@ def colon_block(w: Writer) -> Sample:
     blocks = [(w.chance(0.5), w.pick(range(len(COLON_FINDINGS)), 8, 8, 20, 42, 8, 14)) for _ in range(count)]
     said = [
         w.say(f"{'biopt' if biopsy else 'poliepectomie'} (coecum|sigmoïd|rectum): {COLON_FINDINGS[finding]}.")
+        + w.say(f" (Geen|~Nergens) {COLON_FINDINGS[w.randint(0, 1)]}.") * (finding > 1 and w.chance(0.4))
         for biopsy, finding in blocks
     ]
     if count > 1:
@@ -62,4 +74,5 @@ def colon_block(w: Writer) -> Sample:
     asked = w.randrange(count)
     biopsy, finding = blocks[asked]
     label = [biopsy, *(index == finding for index in range(len(COLON_FINDINGS)))]
-    return [NUMERALS[asked] if count > 1 else "NA", pathology_report(w, said)], label
+    question = [w.say(f"{w.choice(COLON_FINDINGS[:4])}?")] * w.chance(0.5)
+    return [NUMERALS[asked] if count > 1 else "NA", Draft(w, said, question).pathology()], label

@@ -3,7 +3,7 @@
 import math
 
 from dragon_baseline.synthetic.general import NUMERALS
-from dragon_baseline.synthetic.like_dragon.reports import pathology_report, report
+from dragon_baseline.synthetic.like_dragon.reports import Draft
 from dragon_baseline.synthetic.writer import Sample, Writer
 from dragon_baseline.task.labels import Label
 
@@ -14,15 +14,15 @@ def scan(w: Writer) -> tuple[str, dict[str, Label]]:
     axes = [w.randint(32, 62) for _ in range(3)]
     volume, psa = float(round(math.pi / 6 * math.prod(axes) / 1000)), round(w.lognormvariate(2, 0.5) + 1, 1)
     density = round(psa / volume, 2)
-    if w.chance(0.12):
-        opening = f"PSA {w.number(psa - 0.5)}-{w.number(psa + 0.5)}."
-    else:
-        opening = w.say(f"PSA (|van |nu ){w.number(psa)}( ng/ml| µg/l|).")
-    opening += f" Vorig jaar was dit {w.number(psa * w.uniform(0.5, 0.9))}." * w.chance(0.3)
+    draft, unit = Draft(w), w.say("( ng/ml| µg/l|)")
+    now = f"{w.number(psa - 0.5)}-{w.number(psa + 0.5)}" if w.chance(0.12) else w.number(psa)
+    draft.history.append(f"PSA {draft.size(now + unit, w.number(psa * w.uniform(0.5, 1.3)) + unit)}.")
+    draft.history += [w.say(f"(vader|~broer) had een PSA van {w.randint(10, 40)}.")] * w.chance(0.1)
+    stated_volume = draft.size(f"{volume:g} ml", f"{round(volume * w.uniform(0.6, 1.1))} ml", share=0.3)
     stated_density = w.say(f"(PSA-densiteit|PSAd) {w.number(density, 2)}.")
     said = {
         "stated": [
-            w.say(f"(prostaatvolume|volume van de prostaat) {volume:g} (ml|cc)."),
+            w.say(f"(prostaatvolume|volume van de prostaat) {stated_volume}."),
             *[stated_density] * w.chance(0.7),
         ],
         "mm": [f"de prostaat meet {' x '.join(map(str, axes))} mm.", stated_density],
@@ -31,11 +31,16 @@ def scan(w: Writer) -> tuple[str, dict[str, Label]]:
     }[w.weighted({"stated": 65, "mm": 13, "cm": 14, "none": 8})]
     scores = [w.weighted({2: 3, 3: 2, 4: 3, 5: 2}) for _ in range(w.weighted({0: 25, 1: 35, 2: 24, 3: 11, 4: 5}))]
     said += [
-        w.say(f"laesie {number}: {ZONE}, {w.randint(4, 25)} mm, PI-RADS {score}.")
+        w.say(f"laesie {number}: {ZONE}, {w.randint(4, 25)} mm, PI-RADS {score}")
+        + w.say(f" ((eerder|~voorheen) PI-RADS {w.randint(2, 5)})") * w.chance(0.25)
+        + "."
         for number, score in enumerate(scores, start=1)
     ]
+    draft.findings += said
+    draft.history += [w.say(f"(in 2020|~vorig jaar) een laesie met PI-RADS {w.randint(3, 4)}.")] * w.chance(0.2)
+    draft.conclusion += [f"hoogste score PI-RADS {max(scores, default=1)}."] * w.chance(0.5)
     facts = {"volume": volume, "psa": psa, "density": density, "suspect_lesions": str(sum(s >= 3 for s in scores))}
-    return report(w, said, opening=opening), facts
+    return draft.typed(), facts
 
 
 def significant_cancers(w: Writer) -> Sample:
@@ -47,4 +52,5 @@ def significant_cancers(w: Writer) -> Sample:
         result = f"adenocarcinoom, Gleason {first}+{second}={first + second}" if first else "geen maligniteit"
         said.append(w.say(f"\n{'+'.join(biopsies)}: biopt {ZONE}: {result}."))
         count += first + second >= 7
-    return pathology_report(w, said), str(count)
+    history = [w.say("(in 2019|~bij eerdere biopten) Gleason 3+(3=6|4=7).")] * w.chance(0.3)
+    return Draft(w, said, history=history).pathology(), str(count)
