@@ -22,7 +22,7 @@ from dragon_baseline.labelling.loop import Loop
 from dragon_baseline.labelling.scores import score_field
 from dragon_baseline.labelling.study import Reading, Step, Study, create_study
 from dragon_baseline.labelling.trainer import Trainer, training_labels
-from dragon_baseline.labelling.words import Batch
+from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.table import Row, Table
 

@@ -13,12 +13,13 @@ from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method, Strategy
 from dragon_baseline.extraction.questions import Question, make_questions, weigh
 from dragon_baseline.extraction.reports import ClinicalReport
-from dragon_baseline.extraction.sections import Section, fields_for, join_sections
+from dragon_baseline.extraction.sections import fields_for, join_sections
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.base import LanguageModel, Reply
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.llm.windows import fit
 from dragon_baseline.log import logger
+from dragon_baseline.text.sections import Section
 
 # A weak model fills any list with repeats. So lists start short, and get more room while they are full of good items.
 LIST_LENGTHS = (4, 16, 64)

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Self
 
 from dragon_baseline.answers.archive import ReportRow
-from dragon_baseline.extraction.sections import Section, split_sections
+from dragon_baseline.text.sections import Section, split_sections
 
 
 @dataclass(frozen=True)

@@ -1,40 +1,11 @@
-"""Cut a report into sections by its headings."""
+"""Which sections of a report a field is looked for in."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.tables.table import plain
-
-_TITLE = r"[^\W\d_][\w ,/&'()-]{1,50}?"
-# At the start of a line, `Title:` or `# Title`; within a line, `TITLE:` after the end of a sentence.
-HEADING = re.compile(
-    rf"^[ \t]*(?:#+[ \t]*({_TITLE})[ \t:]*\r?$|(?:\d+[.)][ \t]*)?({_TITLE})[ \t]*:(?!\d))"
-    r"|(?<=[.!?])[ \t]+([A-ZÄÖÜ][A-ZÄÖÜ /&]{3,40}|Findings?|Impressions?|Conclusions?|Befund|Beurteilung):",
-    re.MULTILINE,
-)
-LONGEST_HEADING = 6  # words
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str  # empty for text before any heading
-    text: str
-    written: str  # heading and text, letter for letter
-
-
-def split_sections(text: str, heading: str = "") -> list[Section]:
-    """What comes before the text's first heading gets `heading`."""
-    sections, start, body = [], 0, 0
-    lead = f"{heading}: " if heading else ""
-    for match in HEADING.finditer(text):
-        title = next(group for group in match.groups() if group)
-        if len(title.split()) <= LONGEST_HEADING:
-            sections.append(Section(heading, text[body : match.start()].strip(), lead + text[start : match.start()]))
-            heading, start, body, lead = title.strip(), match.start(), match.end(), ""
-    sections.append(Section(heading, text[body:].strip(), f"{lead}{text[start:]}\n"))
-    return [section for section in sections if section.heading or section.text]
+from dragon_baseline.text.sections import Section
 
 
 def join_sections(sections: Sequence[Section]) -> str:

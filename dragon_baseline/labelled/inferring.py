@@ -75,7 +75,10 @@ def infer_labels(
                 slots.append(_slot(column.name, fitted, set(values[-1].values()), kind, order))
                 if field or fitted.tolerance:
                     defined[column.name] = fitted.model_copy(update={"choices": (field or usual).choices})
-            _check_learnable(values[first:], kind)
+            if field and kind is Kind.YES_NO and set(values[-1].values()) == {False}:
+                logger.warning(f"No label of {whole.name!r} is yes, so the model goes by its description alone.")
+            else:
+                _check_learnable(values[first:], kind)
     _check_count(len(slots))
     label_type, names = LABEL_TYPES[kind][len(slots) > 1], [column.name for column in columns]
     labels = Labels(kind=kind, label_type=label_type, columns=names, slots=slots, defined=defined)

@@ -16,7 +16,8 @@ from dragon_baseline.fields.phrases import Entities
 from dragon_baseline.fields.rows import PHRASE, Items
 from dragon_baseline.fields.yes_no import NO, YES, YesNo
 from dragon_baseline.log import logger
-from dragon_baseline.tables.cells import class_key
+from dragon_baseline.tables.cells import class_key, read_yes_no
+from dragon_baseline.task.cases import Wording
 from dragon_baseline.task.labels import Label, LabelType, Metric
 from dragon_baseline.task.target import list_names
 
@@ -101,6 +102,10 @@ class Labels(BaseModel):
         is_pair = self.kind is Kind.YES_NO
         return tuple(f"{slot.name} = {slot.spellings['True']}" if is_pair else slot.name for slot in self.slots)
 
+    @property
+    def wordings(self) -> tuple[Wording, ...]:
+        return tuple(wording_of(name, field) for name, field in self.fields)
+
     def describe(self) -> list[str]:
         if self.kind in (Kind.LIST, Kind.ENTITIES):
             items = f" of {list_names([slot.name for slot in self.slots])}" if self.slots else ""
@@ -113,6 +118,13 @@ class Labels(BaseModel):
         if self.kind is Kind.NUMBER:
             return f", in {slot.unit}" if slot.unit else ""
         return f", {list_names(list(slot.spellings.values()), most=20)}"
+
+
+def wording_of(name: str, field: Field) -> Wording:
+    """Of two classes that are not called yes and no, the one that counts as yes is a name of the label too."""
+    is_pair = field.kind is Kind.YES_NO
+    own = [word for word in field.choices[1:] if is_pair and read_yes_no(class_key(word)) is None]
+    return Wording((name, *field.also_called, *own), field.description, () if is_pair else tuple(field.choices))
 
 
 def _pieces(name: str, column: Column, slots: Collection[str]) -> list[Column]:

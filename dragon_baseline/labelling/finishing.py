@@ -22,7 +22,7 @@ from dragon_baseline.labelling.scores import FieldScore
 from dragon_baseline.labelling.sheet import SHEET_NAME, SheetTable, StudySource, open_archive, sheet_path
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.trainer import Trainer, score_guesses, scored_labels, training_labels
-from dragon_baseline.labelling.words import Batch
+from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.settings import Settings
 

@@ -1,7 +1,7 @@
 """A quick model for one field. It trains in a moment on a few labels, so it can learn while a person labels.
 
-Its core is a linear model over words, in which the field's own words start with an advantage. For a number or phrases
-that only tells whether a report holds any, and the sparse learner's models find them.
+Its core is the sparse learner's keyword model. For a number or phrases that only tells whether a report holds any, and
+the sparse learner's other models find them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit
 
 from dragon_baseline.fields.field import Kind, Value, is_empty
 from dragon_baseline.labelling.values import Values
-from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords, find_features, to_matrix
-from dragon_baseline.learners.features import association
-from dragon_baseline.learners.sparse.linear import fit_scaled
+from dragon_baseline.learners.sparse.clauses import COLUMNS, Batch
+from dragon_baseline.learners.sparse.keywords import KeywordModel, Keywords
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
 from dragon_baseline.task.cases import Case
@@ -28,9 +25,6 @@ from dragon_baseline.text.entities import Words
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.places import find_number, find_passages
 
-STRENGTH = 30.0
-TOPIC_ADVANTAGE = 0.2  # of a word in a clause about the field; the field's own words have up to 1
-SURE_ASSOCIATION = 2.0  # standard errors, for a word of the guideline to count as naming the field
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
 SURE = 0.9  # the confidence below which a suggestion is shown as a guess, and above which it may doubt a label
 RELEVANT = 0.5  # the weight of words that a passage needs to be marked; the most telling word has 1
@@ -40,44 +34,6 @@ MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, whic
 class Guess(NamedTuple):
     value: Value
     confidence: float  # for ranking; it is not calibrated
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """It weighs each word twice: anywhere in the report, and in the clauses that are about the field."""
-
-    classes: list[Value]
-    topic: np.ndarray  # the columns that tell such a clause
-    columns: np.ndarray
-    weights: np.ndarray  # [columns, classes]
-    biases: np.ndarray
-
-    @classmethod
-    def fit(cls, batch: Batch, labels: Sequence[Value], keywords: Keywords) -> "Classifier":
-        mentions = (batch.features[:, keywords.columns] + batch.features[:, keywords.denied_columns]).sign()
-        is_filled = np.array([not is_empty(label) for label in labels])
-        is_topic = keywords.in_name | (association(mentions, is_filled) > SURE_ASSOCIATION)
-        topic = np.concatenate([keywords.columns[is_topic], keywords.denied_columns[is_topic]])
-        features, advantages = _both_views(batch, topic), np.zeros(2 * COLUMNS)
-        advantages[keywords.columns], advantages[COLUMNS:] = keywords.weights, TOPIC_ADVANTAGE
-        classes, columns = sorted(set(labels), key=str), np.unique(features.indices)
-        present, advantage = features[:, columns], advantages[columns]
-        weights, biases = np.zeros((len(columns), len(classes))), np.zeros(len(classes))
-        for index in range(len(classes) if len(classes) > 2 else len(classes) - 1) if columns.size else ():
-            members = np.array([label == classes[index] for label in labels])
-            telling = np.abs(association(present, members))
-            weights[:, index], biases[index] = fit_scaled(present, members, telling, [STRENGTH], advantage=advantage)[0]
-        if len(classes) == 2:
-            weights[:, 1], biases[1] = -weights[:, 0], -biases[0]
-        return cls(classes, topic, columns, weights, biases)
-
-    def probabilities(self, batch: Batch) -> np.ndarray:
-        chances = expit(_both_views(batch, self.topic)[:, self.columns] @ self.weights + self.biases) + 1e-12
-        return chances / chances.sum(axis=1, keepdims=True)
-
-
-def _both_views(batch: Batch, topic: np.ndarray) -> sparse.csr_matrix:
-    return sparse.hstack([batch.features, batch.around(topic)], "csr")
 
 
 class NumberReader:
@@ -117,7 +73,7 @@ class PhraseReader:
 class QuickModel:
     kind: Kind
     keywords: Keywords
-    classifier: Classifier | None = None  # None while the labels are too few to learn from
+    classifier: KeywordModel | None = None  # None while the labels are too few to learn from
     reader: NumberReader | PhraseReader | None = None
 
     @classmethod
@@ -126,10 +82,10 @@ class QuickModel:
         filled = [index for index, value in enumerate(values) if not is_empty(value)]
         if kind in (Kind.YES_NO, Kind.CLASSES):
             is_ready = len(filled) >= FEWEST_EXAMPLES and len(set(values)) > 1
-            return cls(kind, keywords, Classifier.fit(batch, values, keywords) if is_ready else None)
+            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords) if is_ready else None)
         if len(filled) < FEWEST_EXAMPLES:
             return cls(kind, keywords)
-        classifier = Classifier.fit(batch, [not is_empty(value) for value in values], keywords)
+        classifier = KeywordModel.fit(batch, [not is_empty(value) for value in values], keywords)
         useful = filled if kind is Kind.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
         room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
         useful = useful[: max(int(room), 20)]
@@ -167,18 +123,20 @@ class QuickModel:
         return (passages[best].start, passages[best].end) if scores[best] >= RELEVANT else None
 
     def _relevance(self, passages: Sequence[str], value: Value) -> np.ndarray:
-        features = to_matrix(find_features(passage, denials=not is_empty(value)) for passage in passages)
+        features = Batch.of(passages).features
         weights = np.zeros(COLUMNS)
         weights[self.keywords.columns] = self.keywords.weights
         if classifier := self.classifier:
             # By now it is known which words of the guideline name the field, and the others would mislead.
             is_topic = np.isin(self.keywords.columns, classifier.topic)
-            weights[self.keywords.columns] = np.where(is_topic, 0.25, 0) + 0.2 * self.keywords.weights
+            weights[self.keywords.columns] = np.where(is_topic, 0.35, 0) + 0.2 * self.keywords.weights
             wanted = value if self.kind is Kind.CLASSES else True
             if not is_empty(wanted) and wanted in classifier.classes:
                 learned = classifier.weights[:, classifier.classes.index(wanted)].clip(min=0)
                 # Many weak words in a long sentence must not add up to a passage that says nothing.
                 np.add.at(weights, classifier.columns % COLUMNS, (learned / max(learned.max(initial=0), 1e-9)) ** 2 / 2)
+        if is_empty(value):
+            weights[self.keywords.denied_columns] = weights[self.keywords.columns]
         return features @ weights
 
 

@@ -17,7 +17,7 @@ from dragon_baseline.labelling.columns import infer_field, read_column
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
 from dragon_baseline.labelling.values import check_types
-from dragon_baseline.labelling.words import Batch
+from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.table import Table, plain

@@ -6,8 +6,10 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from dragon_baseline.fields.field import Field, Value, is_empty
+from dragon_baseline.labelled.labels import wording_of
 from dragon_baseline.labelling.learner import FEWEST_EXAMPLES, QuickModel
-from dragon_baseline.labelling.words import COLUMNS, Batch, Keywords
+from dragon_baseline.learners.sparse.clauses import COLUMNS, Batch
+from dragon_baseline.learners.sparse.keywords import Keywords
 
 # These were chosen on simulated readers; see `benchmarks/labelling/simulate.py --findings validation`.
 KEYWORD_BONUS = 0.5  # for a report that has a field's words, though the model sees nothing in it
@@ -29,7 +31,7 @@ class Pool:
 
     def keywords(self, name: str, field: Field) -> Keywords:
         """The field's words that the reports use, with the most weight on the rarest."""
-        keywords = Keywords.of(name, field)
+        keywords = Keywords.of(wording_of(name, field))
         weights = keywords.weights * self._rarity[keywords.columns] * (self._counts[keywords.columns] > 0)
         return keywords._replace(weights=weights / weights.max(initial=1e-9))
 

@@ -16,7 +16,7 @@ from dragon_baseline.labelling.learner import SURE, Guess, Help, QuickModel, off
 from dragon_baseline.labelling.scores import FieldScore, score_field
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import Step, Study
-from dragon_baseline.labelling.words import Batch
+from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.task.folds import cross_fit

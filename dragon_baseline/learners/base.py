@@ -10,7 +10,7 @@ from dragon_baseline.learners.plan import CandidatePlan
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
-from dragon_baseline.task.cases import Case
+from dragon_baseline.task.cases import Case, Wording
 from dragon_baseline.task.sampling import Size
 from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
@@ -29,6 +29,7 @@ class TrainingSetup:
     settings: Settings
     seed: int
     slot_names: tuple[str, ...] = ()  # where the user's table gives them
+    wordings: tuple[Wording, ...] = ()  # likewise
     checkpoint_folder: Path | None = None  # outlives the learner's process, which is started again if it dies
 
 

@@ -53,9 +53,9 @@ class Validator:
         calibrated = self.target.blend([probabilities], self.weigh([probabilities]))
         return Rating(self.score(calibrated), self.loss(calibrated))
 
-    def weigh(self, candidates: Sequence[Probabilities]) -> np.ndarray:
-        """The blend weights with the lowest loss. The smaller the split, the nearer they stay to equal shares."""
-        equal = np.full(len(candidates), 1 / len(candidates))
+    def weigh(self, candidates: Sequence[Probabilities], usual: np.ndarray | None = None) -> np.ndarray:
+        """The blend weights with the lowest loss. The smaller the split, the nearer they stay to equal or `usual` shares."""
+        equal = np.full(len(candidates), 1 / len(candidates)) if usual is None else usual
         if len(candidates) == 1 and not self.target.calibrates:
             return equal
 

@@ -77,7 +77,7 @@ class Folds:
         return ", ".join(columns[:3]) + (f" and {len(columns) - 3} more" if len(columns) > 3 else "")
 
     def job(self, train: list[Case], validation: list[Case], test: Sequence[Case]) -> Job:
-        task = Task(TASK_NAME, self.seed, "text", self.labels.label_type, self.labels.slot_names)
+        task = Task(TASK_NAME, self.seed, "text", self.labels.label_type, self.labels.slot_names, self.labels.wordings)
         return Job(task, train, validation, [replace(case, label=None) for case in test])
 
     def setup(self, train: list[Case], settings: Settings) -> TrainingSetup:
@@ -92,6 +92,7 @@ class Folds:
             test_size=Size.of(train[:1]),
             settings=settings,
             seed=self.seed,
+            wordings=self.labels.wordings,
         )
 
     def tested(self, predictions: Sequence[FoldPredictions]) -> Tested:

@@ -78,8 +78,8 @@ def prepare(job: Job, settings: Settings, recorded: Plan | None) -> tuple[Traini
     logger.info(f"{task.name}: {len(train)} training cases, scored by {scoring.metric}, in {settings.time_limit:g} s")
     if settings.has_language_model and "prompt" not in settings.taking_part:
         logger.warning("A language model is set, but the learners that are named leave out prompt.")
-    test_size = plan.data["test"]
-    return TrainingSetup(task.name, target, layout, train, validation, test_size, settings, seed, task.slot_names), plan
+    named = task.slot_names, task.wordings
+    return TrainingSetup(task.name, target, layout, train, validation, plan.data["test"], settings, seed, *named), plan
 
 
 def check_learners(settings: Settings) -> None:

@@ -20,12 +20,22 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Wording:
+    """What a user calls one slot of a label."""
+
+    names: tuple[str, ...] = ()
+    description: str = ""
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Task:
     name: str
     jobid: int
     input_name: str
     label_type: LabelType
     slot_names: tuple[str, ...] = ()
+    wordings: tuple[Wording, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,15 @@ class Anchors:
         index = np.asarray(words, dtype=np.int64)
         return Anchors(self.numerals[index], self.sides[index], self.version)
 
+    def within(self, roles: np.ndarray, entries: np.ndarray) -> "Anchors":
+        """A numeral ends with its section, and the entries of a list with dashes count as if they had numbers."""
+        is_new = np.diff(self.numerals, axis=0, prepend=0) != 0
+        is_border = np.diff(roles, prepend=roles[:1]) != 0
+        marks = np.where(is_new, self.numerals, np.where(is_border, 0, -1)[:, None])
+        numerals = np.column_stack(list(map(_carry_forward, marks.T)))
+        numerals[:, 1] = np.where(entries > 0, 1 << entries.clip(max=len(ARABIC)), numerals[:, 1])
+        return Anchors(numerals, self.sides, self.version)
+
     def agreement(self, numbers: Sequence[int]) -> np.ndarray:
         """Shaped [words, numbers, 2 * styles]: whether a word falls under the numeral that a number stands for."""
         bits = (self.numerals[:, None, :, None] >> self.numerals_of(numbers)[None, :, None, :]) & 1

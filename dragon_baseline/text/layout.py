@@ -56,8 +56,9 @@ class Layout:
             return replace(Report.from_words(case.parts, self.version), usual_language=self.language)
         others = list(case.parts)
         body = others.pop(min(self.body, len(others) - 1)) if others else ""
-        question = Report.from_text(" ".join(others), self.version).words
-        return replace(Report.from_text(body, self.version), question=question, usual_language=self.language)
+        question = Report.from_text(" ".join(others), self.version)
+        report = replace(Report.from_text(body, self.version), usual_language=self.language)
+        return replace(report, question=question.words, other_texts=[question]) if question.words else report
 
     def _without_boilerplate(self, report: Report) -> Report:
         if self.header and report.words[: len(self.header)] == self.header:

@@ -14,7 +14,8 @@ from typing import NamedTuple
 # The version of the word lists and features. A saved model records its own, and is always read by that one.
 # Version 1 knows no languages and no grouped digits.
 # Version 2 does not split Chinese or Japanese, and does not look for the names of classes.
-TEXT_VERSION = 3
+# Version 3 knows no sections or contexts, and reads `245 500` and `10^5` as two numbers each.
+TEXT_VERSION = 4
 
 
 class WordLists(NamedTuple):

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dragon_baseline.text.lexicon import Lexicon
-from dragon_baseline.text.report import WORD, Report
+from dragon_baseline.text.report import TEN_TO_THE, Report
 
 LONGEST_NUMBER = 12  # digits; longer ones are identifiers
 PLAIN_NUMBER = re.compile(r"\d+[.,]?\d*|[.,]\d+")
 # The whole part in groups of three, the mark between those, and any decimals after another mark.
 GROUPED_NUMBER = re.compile(r"([1-9]\d{0,2}([.,'\u2019 \xa0\u2009\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 LISTED_NUMBERS = re.compile(r"[1-9]\d\d(,[1-9]\d\d)+")  # `120,130,140` can also be three numbers
+POWER = re.compile(rf"(?:([\d.,]+) ?\D ?)??({TEN_TO_THE})|([\d.,]+)[eE]([-+]?\d+)")
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻\u2212", "0123456789--")
 MOST_GROUPS = 4
 COUNT_LINKS = {"van", "uit", "op", "of", "tot", "à"}  # as in `een van de 12` and `een of twee`
 
@@ -57,22 +59,31 @@ def readings(digits: str) -> list[float]:
     return values
 
 
+def power_readings(digits: str) -> list[float]:
+    """`1.2 x 10^4` gives 12000, and then 1.2, as the power may be part of the unit."""
+    if not (found := POWER.fullmatch(digits)):
+        return []
+    exponent = int(found[4] or re.sub(r"[^\d-]", "", found[2][2:].translate(SUPERSCRIPTS)))
+    factors = readings(found[1] or found[3] or "1")[:1]
+    return [float(f"{factor}e{exponent}") for factor in factors] + factors * bool(found[1])
+
+
 def find_numbers(text: str, *, in_words: bool = True) -> list[WrittenNumber]:
     """Each reading of each number in a plain text, with its place. `in_words` includes those such as `twelve`."""
-    words = list(WORD.finditer(text.rstrip()))
-    found = find_quantities(Report.from_matches([word.groups() for word in words]))
-    numbers = [
-        WrittenNumber(value, words[found.positions[first]].start(2), words[found.positions[last]].end())
-        for value, first, last in found.all_readings()
+    report = Report.as_written(text)
+    found = find_quantities(report)
+    return [
+        WrittenNumber(value, start := int(report.starts[found.positions[first]]), start + len(word))
+        for value, first, _ in found.all_readings()
+        if (word := report.words[found.positions[first]])[-1].isdigit() or in_words
     ]
-    return [number for number in numbers if in_words or text[number.end - 1].isdecimal()]
 
 
 def find_quantities(report: Report) -> Quantities:
     words, lexicon = [*report.lower, "", ""], report.lexicon
     found: dict[int, list[float]] = {}  # the readings at each position, the likeliest first
     for position, word in enumerate(report.lower):
-        if word[-1].isdecimal():
+        if word[-1].isdecimal() or (report.has_reading and word[0].isdecimal()):
             if values := _read_digits(word, lexicon):
                 found[position] = values
         elif word in lexicon.numbers and (word not in lexicon.articles or _is_count(words, position, lexicon)):
@@ -86,7 +97,7 @@ def find_quantities(report: Report) -> Quantities:
         linked = words[position + 1] in links and position + 2 in found
         units[position] = units[position + 2] if linked else words[position + 1]
     others = [(value, index, index) for index, values in enumerate(found.values()) for value in values[1:]]
-    others += _spaced_groups(report, list(found)) if lexicon.version > 1 else []
+    others += _spaced_groups(report, list(found)) if lexicon.version in (2, 3) else []
     likeliest = np.array([values[0] for values in found.values()], dtype=float)
     return Quantities(list(found), likeliest, [units[position] for position in found], others)
 
@@ -99,6 +110,11 @@ def _read_digits(word: str, lexicon: Lexicon) -> list[float]:
         except ValueError:
             return []
     values = readings(word) if sum(map(str.isdecimal, word)) <= LONGEST_NUMBER else []
+    if lexicon.version > 3 and not word.isdecimal():
+        if powers := power_readings(word):
+            return powers
+        if values and len(groups := word.split()) > 1:  # `650 700` may be two cells of a table
+            return values + [value for group in groups for value in readings(group)[:1]]
     if len(values) == 2 and word[-4] == lexicon.thousands_mark:
         values.reverse()
     return values + (list(map(float, word.split(","))) if values and LISTED_NUMBERS.fullmatch(word) else [])
@@ -112,7 +128,7 @@ def _is_count(words: Sequence[str], position: int, lexicon: Lexicon) -> bool:
 
 
 def _spaced_groups(report: Report, positions: Sequence[int]) -> Iterator[tuple[float, int, int]]:
-    """`245 500` is read as two numbers, but can be one."""
+    """`245 500` is two words in versions 2 and 3, but can be one number."""
     for first, start in enumerate(positions):
         for last in range(first + 1, min(first + MOST_GROUPS, len(positions))):
             end = positions[last]

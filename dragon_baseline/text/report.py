@@ -1,16 +1,18 @@
-"""A report as a list of words, cut into passages."""
+"""A report as a list of words, with what is known of each: its passage, its sentence, its section and its context."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from dragon_baseline.text.anchors import Anchors, find_anchors
 from dragon_baseline.text.lexicon import TEXT_VERSION, Lexicon, find_language, lexicon_for
+from dragon_baseline.text.reading import Sentence, read
 from dragon_baseline.text.splitting import STOPS
 
 # A word is a number with either decimal mark, a run of letters, or a run of one other sign.
@@ -22,6 +24,11 @@ WORD = re.compile(rf"(\s*)([1-9](?<!\d[.,]\d)\d{{0,2}}(?:{_GROUPS})(?![.,]?\d)|{
 # Chinese and Japanese have no spaces. Since version 3 each character is a word, and n-grams put them together again.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 SPLIT_WORD = re.compile(WORD.pattern.replace(r"[^\W\d_]+", rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+"))
+# Since version 4, `245 500`, `10^5` and `1.2 x 10⁴` are one word each.
+_SPACED = r"[1-9](?<![\w.,/-]\d)\d{0,2}(?:[ \xa0\u2009\u202f]\d{3}){1,3}(?:[.,]\d+)?(?![\d/]|[.,-]\d)"
+TEN_TO_THE = r"10(?: ?(?:\^|\*\*) ?[-+\u2212]?\d\d?|[eE]\+?\d\d?|[⁻⁺]?[⁰¹²³⁴-⁹]{1,2})"
+_POWER = rf"(?:\d+(?:[.,]\d+)? ?[x\u00d7*·] ?)?{TEN_TO_THE}(?!\d)|\d[.,]\d+[eE][-+]?\d\d?(?!\w)"
+WHOLE_NUMBER_WORD = re.compile(SPLIT_WORD.pattern.replace(r"(\s*)(", rf"(\s*)((?=\d)(?:{_POWER}|{_SPACED})|", 1))
 FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {0x3002: ". "}  # signs, as ASCII
 SHORTEST_PASSAGE, LONGEST_PASSAGE = 4, 36
 
@@ -31,31 +38,72 @@ class Report:
     words: list[str]
     gaps: list[str]  # what stands before each word: nothing, a space or a line break
     places: np.ndarray  # each word's position before any words were left out
+    source: str  # the whole text, with any words that were left out
+    starts: np.ndarray  # of the words, in the source
     question: list[str] = field(default_factory=list)  # in a pair of texts, the words of the shorter one
+    other_texts: list["Report"] = field(default_factory=list)  # that text as a report of its own
     version: int = TEXT_VERSION
     usual_language: str = ""  # of the training reports
 
     @classmethod
     def from_text(cls, text: str, version: int = TEXT_VERSION) -> Self:
         text = _clean(text) if version < 3 or text.isascii() else _clean(text).translate(FULL_WIDTH)
-        pattern = {1: FIRST_WORD, 2: WORD}.get(version, SPLIT_WORD)
-        return cls.from_matches(pattern.findall(text.rstrip()), version)
+        return cls.as_written(text, version)
 
     @classmethod
-    def from_matches(cls, found: Sequence[Sequence[str]], version: int = TEXT_VERSION) -> Self:
-        """From the groups of each match of `WORD`."""
-        gaps = [space and ("\n" if "\n" in space else " ") for space, _, _ in found]
-        return cls([word for _, word, _ in found], gaps, np.arange(len(found)), version=version)
+    def as_written(cls, text: str, version: int = TEXT_VERSION) -> Self:
+        """The text is not cleaned, so `starts` count in the caller's own."""
+        found = {1: FIRST_WORD, 2: WORD, 3: SPLIT_WORD}.get(version, WHOLE_NUMBER_WORD).findall(text.rstrip())
+        words, gaps = (
+            [word for _, word, _ in found],
+            [space and ("\n" if "\n" in space else " ") for space, _, _ in found],
+        )
+        starts = np.cumsum([len(piece) for space, word, _ in found for piece in (space, word)], dtype=int)[::2]
+        return cls(words, gaps, np.arange(len(found)), text, starts, version=version)
 
     @classmethod
     def from_words(cls, words: Sequence[str], version: int = TEXT_VERSION) -> Self:
         # A tokenizer gives no token for an invisible word, and every word needs one to carry its tag.
         visible = [_visible(word) for word in words]
-        return cls(visible, [" "] * len(words), np.arange(len(words)), version=version)
+        starts = np.array([*accumulate((len(word) + 1 for word in visible), initial=0)][:-1], dtype=int)
+        return cls(visible, [" "] * len(words), np.arange(len(words)), " ".join(visible), starts, version=version)
 
     def keep(self, indices: Sequence[int]) -> "Report":
-        words, gaps = [self.words[i] for i in indices], [self.gaps[i] for i in indices]
-        return replace(self, words=words, gaps=gaps, places=self.places[list(indices)])
+        words, gaps, at = [self.words[i] for i in indices], [self.gaps[i] for i in indices], list(indices)
+        return replace(self, words=words, gaps=gaps, places=self.places[at], starts=self.starts[at])
+
+    @property
+    def has_reading(self) -> bool:
+        """Whether the model that it is for knows of sections and contexts."""
+        return self.version >= 4
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        """Of the whole source, as boilerplate may hold a heading. There is always one."""
+        return read(self.source) or [Sentence(0, "")]
+
+    @cached_property
+    def sentence_of(self) -> np.ndarray:
+        """For each word, the index of its sentence. The number of a list's entry belongs to what follows it."""
+        ends = [sentence.end for sentence in self.sentences]
+        return np.searchsorted(ends, self.starts, side="right").clip(max=len(ends) - 1)
+
+    @cached_property
+    def roles(self) -> np.ndarray:
+        """For each word, the `Role` of its section."""
+        return np.array([sentence.role for sentence in self.sentences])[self.sentence_of]
+
+    @cached_property
+    def entries(self) -> np.ndarray:
+        """For each word, the number of its entry in a list or its row in a table, or 0."""
+        return np.array([sentence.entry for sentence in self.sentences])[self.sentence_of]
+
+    @cached_property
+    def contexts(self) -> np.ndarray:
+        """For each word, its `Context`."""
+        changes = [(own.start + at, context) for own in self.sentences for at, context in own.changes()]
+        places, contexts = np.array([(0, 0), *changes]).T
+        return contexts[np.searchsorted(places, self.starts, side="right") - 1]
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -64,9 +112,18 @@ class Report:
     @cached_property
     def text(self) -> str:
         """The words put together again. Where some were left out, a space stands."""
+        return "".join(self._spaced)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Of the words in `text`, each with the space before it."""
+        return np.cumsum([0, *map(len, self._spaced[:-1])])
+
+    @cached_property
+    def _spaced(self) -> list[str]:
         follows = np.diff(self.places, prepend=-1) == 1
         spaced = zip(self.gaps, follows, self.words, strict=True)
-        return "".join((gap or " " * (not joined)) + word for gap, joined, word in spaced).lstrip()
+        return self.words[:1] + [(gap or " " * (not joined)) + word for gap, joined, word in spaced][1:]
 
     @cached_property
     def lower(self) -> list[str]:
@@ -98,7 +155,8 @@ class Report:
 
     @cached_property
     def anchors(self) -> Anchors:
-        return find_anchors(self.words, self.gaps, self.passages, self.lexicon)
+        anchors = find_anchors(self.words, self.gaps, self.passages, self.lexicon)
+        return anchors.within(self.roles, self.entries) if self.has_reading else anchors
 
     @cached_property
     def echoes(self) -> np.ndarray:

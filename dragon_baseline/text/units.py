@@ -1,9 +1,7 @@
 """Units of measurement: find them after a number, and convert between them."""
 
 import re
-from typing import NamedTuple
-
-from dragon_baseline.text.quantities import WrittenNumber, find_numbers
+from functools import lru_cache
 
 # For each quantity, the size of each unit and its spellings in lower case. A name may have a plural ending.
 UNITS: dict[str, dict[float, str]] = {
@@ -46,64 +44,14 @@ _BY_SPELLING = {
     for ending in (("", "s", "es", "e", "n", "en") if len(spelling) > 2 else ("",))
 }
 UNIT = re.compile(r"[ -]?(%|°? ?[^\W\d_]+[23]?(?: ?/ ?[^\W\d_]+[23]?)*)")
-AXIS_LINKS = {"x", "\N{MULTIPLICATION SIGN}", "*", "by", "bij"}
-RANGE_LINKS = {"-", "\N{EN DASH}", "to", "tot", "bis", "à"}
-PART_LINKS = {"/", "of", "out of", "van", "van de", "von", "de", "sur", "su"}
-MINUS = re.compile(r"(?:^|[:=(]|[^\W\d_] ) ?[-\N{MINUS SIGN}]$")
-
-
-class Amount(NamedTuple):
-    value: float  # in the field's unit
-    start: int
-    end: int
-    written: str  # for a model to choose by
-    has_unit: bool
-    is_total: bool = False  # it is the 20 of `3 of 20`
 
 
 def unit_at(text: str, position: int) -> re.Match[str] | None:
-    return found if (found := UNIT.match(text, position)) and _measure(found[1]) else None
+    return found if (found := UNIT.match(text, position)) and measure_of(found[1]) else None
 
 
-def find_amounts(text: str, unit: str) -> list[Amount]:
-    """Of several axes or of a range, the largest counts. A number in a unit of another quantity is left out."""
-    amounts: list[Amount] = []
-    for group in _linked(text, unit):
-        start, end = group[0].start, group[-1].end
-        written_unit = found[1] if (found := unit_at(text, end)) else ""
-        if unit and text[end:].lstrip().casefold().startswith(unit.casefold()) and not _measure(unit):
-            written_unit = unit
-        factor = conversion(written_unit, unit) if unit and written_unit else 1.0
-        if factor is None:
-            continue
-        largest = max(group, key=lambda number: number.value)
-        value = largest.value * factor * (-1 if MINUS.search(text[:start]) else 1)
-        written = f"{'-' * (value < 0)}{text[largest.start : largest.end]} {written_unit}".strip()
-        link = re.sub(r"\(\d+\)", "", text[amounts[-1].end : start]).strip(" ()").lower() if amounts else ""
-        is_total = link in PART_LINKS and amounts[-1].value <= value
-        value = float(f"{value:.10g}") if factor == 1 else float(f"{value:.6g}")
-        amounts.append(Amount(value, start, end, written, bool(written_unit), is_total))
-    return amounts
-
-
-def _linked(text: str, unit: str) -> list[list[WrittenNumber]]:
-    """The numbers, with those of `3 x 2 cm` or `3-4 cm` together. Digits within a name, such as `T2`, are none."""
-    groups: list[list[WrittenNumber]] = []
-    end = 0
-    # Of the readings of a number the likeliest comes first, and `245 500` is taken for one number.
-    for number in sorted(find_numbers(text), key=lambda number: (number.start, -number.end)):
-        if number.start < end:
-            continue
-        end = number.end
-        link = text[groups[-1][-1].end : number.start].strip().lower() if groups else None
-        if link in AXIS_LINKS or (unit and link in RANGE_LINKS):
-            groups[-1].append(number)
-        elif not re.search(r"(?:[^\W\d_]|#)$", text[: number.start]):
-            groups.append([number])
-    return groups
-
-
-def _measure(unit: str) -> tuple[tuple[str, ...], float] | None:
+@lru_cache(maxsize=10_000)
+def measure_of(unit: str) -> tuple[tuple[str, ...], float] | None:
     """The quantities and the size of a unit such as `cm` or `ng/mL`, if it is known."""
     parts = [_BY_SPELLING.get(part.strip().casefold().replace("³", "3")) for part in unit.split("/")]
     known = [part for part in parts if part]
@@ -117,7 +65,7 @@ def _measure(unit: str) -> tuple[tuple[str, ...], float] | None:
 
 def conversion(written: str, wanted: str) -> float | None:
     """The factor from one unit to another, or None if they measure different things."""
-    one, other = _measure(written), _measure(wanted)
+    one, other = measure_of(written), measure_of(wanted)
     if one and other:
         return one[1] / other[1] if one[0] == other[0] else None
     return 1.0 if wanted.casefold().startswith(written.casefold()) else None

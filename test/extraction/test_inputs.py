@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.guideline import load_guideline, parse_guideline
-from dragon_baseline.extraction.sections import fields_for, join_sections, split_sections
+from dragon_baseline.extraction.sections import fields_for, join_sections
 from dragon_baseline.fields.field import TYPES
 from dragon_baseline.fields.schema import BUILT_IN, load_schema
 from dragon_baseline.tables.dates import DateOrder, read_dates
+from dragon_baseline.text.sections import split_sections
 from dragon_baseline.text.splitting import split_sentences
 
 FIELD = '[fields.mass]\ntype = "yes/no"\ndescription = "a mass"\n'

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragon_baseline.extraction.sections import split_sections
 from dragon_baseline.studies.lunguage.lexicon import listed, own_lexicon, wordings
 from dragon_baseline.studies.lunguage.rows import RELATIONS, study_sections
 from dragon_baseline.studies.lunguage.rules import find_rows
 from dragon_baseline.studies.lunguage.timeline import Sighting, group_by_rule
+from dragon_baseline.text.sections import split_sections
 
 
 def rows_of(text):

@@ -16,7 +16,7 @@ from dragon_baseline.labelling.loop import Conflict, Stream
 from dragon_baseline.labelling.selection import Pool
 from dragon_baseline.labelling.study import STUDY_FILE, Reading, Step, Study
 from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
-from dragon_baseline.labelling.words import Batch
+from dragon_baseline.learners.sparse.clauses import Batch
 
 
 def with_fields(study, **fields):

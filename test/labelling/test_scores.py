@@ -8,7 +8,7 @@ from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.phrases import Phrases
 from dragon_baseline.fields.yes_no import YesNo
 from dragon_baseline.labelling.scores import score_field
-from dragon_baseline.labelling.words import find_features
+from dragon_baseline.learners.sparse.clauses import find_features
 from dragon_baseline.scoring.figures import agreement
 from dragon_baseline.scoring.pairs import Pair, by_patient
 

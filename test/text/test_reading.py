@@ -108,8 +108,8 @@ def test_the_longer_part_of_a_pair_is_the_report():
     [
         ("platelets 1,250,000.", [1_250_000]),
         ("trombocyten 1.350.000/ml", [1_350_000]),
-        ("count 245 500", [245, 500, 245_500]),
-        ("count 245\N{NARROW NO-BREAK SPACE}500,5", [245, 500.5, 245_500.5]),
+        ("count 245 500", [245_500, 245, 500]),
+        ("count 245\N{NARROW NO-BREAK SPACE}500,5", [245_500.5, 245, 500.5]),
         ("count 1,234.5", [1234.5]),
         ("Wert 2.345,5", [2345.5]),
         ("Wert 1'250'000", [1_250_000]),
@@ -131,7 +131,7 @@ def test_grouped_digits_give_each_reading_with_the_likeliest_first(text, values)
 def test_a_number_is_found_with_its_place():
     text = "Two counts:  1,250,000 and 245 500."
     found = [text[start:end] for _, start, end in find_numbers(text)]
-    assert found == ["Two", "1,250,000", "245", "500", "245 500"]
+    assert found == ["Two", "1,250,000", *["245 500"] * 3]
     assert [text[start:end] for _, start, end in find_numbers(text, in_words=False)] == found[1:]
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from dragon_baseline.extraction.reading.asking import ReadingModels
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import Query
-from dragon_baseline.extraction.reading.words import content_words
 from dragon_baseline.extraction.sections import fields_for, has_word
 from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.text.negation import assertion
+from dragon_baseline.text.context import context_at
+from dragon_baseline.text.terms import content_words
 
 CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?|\.\s+(?=[A-Z][a-z])")
 TOPIC_END = re.compile(r", (?:and |including )?| and ")
@@ -73,14 +73,14 @@ def _clauses(passage: Passage) -> Iterator[Passage]:
     text = re.sub(rf"^\W*{re.escape(passage.heading)}\s*:\s*", "", passage.quote).rstrip(".")
     start = 0
     for end in CLAUSE_END.finditer(text):
-        if not assertion(text, end.end(), end.end() + 1).negated:
+        if not context_at(text, end.end(), end.end() + 1).negated:
             yield from _clause(text[start : end.start()], passage)
             start = end.end()
     yield from _clause(text[start:], passage)
 
 
 def _clause(text: str, passage: Passage) -> list[Passage]:
-    return [Passage(" ".join(text.split()), text, passage.heading)] if content_words(text) else []
+    return [Passage.alone(text, passage.heading)] if content_words(text) else []
 
 
 def find_words(models: ReadingModels, column: Query, phrase: Passage) -> list[str]:

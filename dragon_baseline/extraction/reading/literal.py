@@ -6,17 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dragon_baseline.extraction.reading.passages import Passage
-from dragon_baseline.extraction.reading.query import Query, Term
+from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Hit, Opinion, Retrieved, Support, Value
-from dragon_baseline.extraction.reading.words import MOST_WORDS_BETWEEN, find_term, likeness
 from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.yes_no import NO, YES
-from dragon_baseline.text.negation import Assertion, assertion
-from dragon_baseline.text.units import Amount
+from dragon_baseline.text.amounts import Amount
+from dragon_baseline.text.context import Context, scopes_of
+from dragon_baseline.text.cues import words_of
+from dragon_baseline.text.lexicon import SIDES
+from dragon_baseline.text.measurements import is_telling
+from dragon_baseline.text.sections import Role
+from dragon_baseline.text.terms import MOST_WORDS_BETWEEN, Term, find_term, likeness, split_words
 
 # How often each kind of answer is expected to be right.
 PLAIN, DENIED, SILENT, IN_OTHER_WORDS, DOUBTED = 0.98, 0.96, 0.92, 0.88, 0.85
 LIKELY, UNNAMED, WEAK = 0.7, 0.6, 0.4  # With these, a model is asked too.
+IN_HISTORY = 0.55
 DOUBT = 0.2  # for `not stated`, where the rules find nothing for a model to confirm
 MOST_HITS = 4  # that a model is shown
 MOST_WORDS_TO_VALUE = 6
@@ -24,9 +29,12 @@ MOST_WORDS_TO_VALUE = 6
 OPEN_COVERAGE, OPEN_SIMILARITY = 0.45, 0.55
 ALL_NORMAL = re.compile(r"(?i)\b(?:norma+l\w*|unremarkable|unauffällig\w*|regelrecht\w*)")
 CLAUSE_LINK = re.compile(r"(?i)[,;]|\b(?:but|with|than|above|maar|met|aber|mit|con|avec)\b")
-# In a referral, these ask about a finding or put it in the past.
-NOT_NOW = re.compile(r"(?i)\?|\b(?:ago|geleden|vraag|frage|question|hace|il y a)\b|\bvor \w+ (?:jahr|monat)")
+# After a number, this makes it a distance and not a size.
+DISTANCE = re.compile(r"(?i) ?\w* (?:from|away|to|of|van|vanaf|tot|vom|von|zum|de|du|del)\b(?! \d)")
 NOTHING = re.compile(r"(?i)none|no|absent|geen|afwezig|kein\w*|ninguno|ausente|aucun\w*")
+
+
+Mention = tuple[Hit, Context]
 
 
 class Vote(NamedTuple):
@@ -48,7 +56,7 @@ def open_hits(query: Query, hits: Sequence[Hit]) -> list[Hit]:
         hit
         for hit in hits[:MOST_HITS]
         if (hit.coverage >= OPEN_COVERAGE or hit.similarity >= OPEN_SIMILARITY)
-        and not (hit.passage.is_referral or _denies(query, hit.passage) or _finds_nothing(query, hit.passage))
+        and not (_is_aside(query, hit.passage) or _denies(query, hit.passage) or _finds_nothing(query, hit.passage))
     ]
 
 
@@ -56,13 +64,15 @@ def _read_finding(query: Query, hits: Sequence[Hit]) -> Opinion:
     if query.is_negative:
         return {}
     exact, loose = (_mentions(query, hits, loosely) for loosely in (False, True))
+    if amended := _amended(loose):
+        return _affirmed(amended, PLAIN) or {NO: Support(DENIED, amended[0][0].passage.quote)}
     if opinion := _affirmed(exact, PLAIN):
         return opinion
     if not exact and (opinion := _affirmed(loose, IN_OTHER_WORDS)):
         return opinion
     left = open_hits(query, hits)
     for hit in left:
-        if any(not said.negated for said in _assertions([query.name_term], hit.passage)):
+        if any(not said.negated and query.counts(said) for said in _contexts([query.name_term], hit.passage)):
             return {YES: Support(LIKELY, hit.passage.quote)}
     denying = [hit for hit in hits[:MOST_HITS] if _denies(query, hit.passage)]
     denials = [hit for hit, said in loose if said.negated] + [hit for hit in denying if hit.coverage >= 0.6]
@@ -72,20 +82,53 @@ def _read_finding(query: Query, hits: Sequence[Hit]) -> Opinion:
         return {YES: Support(partly.coverage / 2, partly.passage.quote), NO: against}
     if denials:
         return {NO: Support(DENIED, denials[0].passage.quote)}
-    # The patient's history is all there is to go by for a field such as `diabetes`.
-    for passage in (hit.passage for hit in hits if hit.passage.is_referral and not NOT_NOW.search(hit.passage.text)):
-        if not all(map(any, _assertions(query.exact_terms, passage, loosely=True))):
-            return {YES: Support(0.55, passage.quote), NO: Support(0.45)}
+    if opinion := _from_history(query, hits):
+        return opinion
     quote = denying[0].passage.quote if denying else ""
     return {NO: Support(UNNAMED if left else DENIED if quote else SILENT, quote)}
 
 
-def _mentions(query: Query, hits: Sequence[Hit], loosely: bool) -> list[tuple[Hit, Assertion]]:
-    findings = [hit for hit in hits if not hit.passage.is_referral]
-    return [(hit, said) for hit in findings for said in _assertions(query.exact_terms, hit.passage, loosely)]
+def _mentions(query: Query, hits: Sequence[Hit], loosely: bool) -> list[Mention]:
+    found = ((hit, said) for hit in hits for said in _contexts(query.exact_terms, hit.passage, loosely))
+    return [(hit, said) for hit, said in found if query.counts(said)]
 
 
-def _affirmed(mentions: Sequence[tuple[Hit, Assertion]], probability: float) -> Opinion:
+def _amended(mentions: Sequence[Mention]) -> list[Mention]:
+    """What the last addendum says. One that denies a finding on the left leaves that on the right alone."""
+    last = max(
+        (hit for hit, _ in mentions if hit.passage.role is Role.ADDENDUM), key=lambda hit: hit.position, default=None
+    )
+    if not last:
+        return []
+    sides = _sides(last.passage)
+    return [(hit, said) for hit, said in mentions if hit is last or (sides and _sides(hit.passage) - sides)]
+
+
+def _sides(passage: Passage) -> set[int | None]:
+    return {found.lastindex for word in passage.text.lower().split() if (found := SIDES.fullmatch(word.strip(".,")))}
+
+
+def _from_history(query: Query, hits: Sequence[Hit]) -> Opinion:
+    """The history is all there is to go by for a field such as `diabetes`. A person should look at such an answer."""
+    for passage in (hit.passage for hit in hits if Context.OTHER_PERSON not in query.asks_for):
+        kinds = scopes_of(passage.text).kinds
+        is_known = not kinds.isdisjoint(("persists", "historical_next", "historical_previous"))
+        for said in _contexts(query.exact_terms, passage, loosely=True):
+            if said & ~(Context.HISTORICAL | Context.ASKED | Context.EARLIER) or (
+                Context.ASKED in said and not is_known
+            ):
+                continue
+            is_dismissed = not is_known and any(_concludes_normal(hit.passage) for hit in hits)
+            share = 1 - IN_HISTORY if is_dismissed else IN_HISTORY
+            return {YES: Support(share, passage.quote), NO: Support(1 - share)}
+    return {}
+
+
+def _concludes_normal(passage: Passage) -> bool:
+    return passage.role is Role.CONCLUSION and (bool(ALL_NORMAL.search(passage.text)) or _has_denial(passage))
+
+
+def _affirmed(mentions: Sequence[Mention], probability: float) -> Opinion:
     """One site is enough for a yes. But a later passage, such as the conclusion, can dismiss what was only doubted."""
     affirmed = [(hit, said) for hit, said in mentions if not said.negated]
     if not affirmed:
@@ -97,21 +140,31 @@ def _affirmed(mentions: Sequence[tuple[Hit, Assertion]], probability: float) -> 
     return {YES: Support(DOUBTED if said.uncertain else probability, hit.passage.quote)}
 
 
-def _assertions(terms: Iterable[Term], passage: Passage, loosely: bool = False) -> list[Assertion]:
-    places = [at for term in terms for at in find_term(term, passage.text, passage.words, loosely=loosely)]
-    # A cue may stand within the term, as in `the heart is not enlarged`, and then only reaches its last word.
-    return [max(assertion(passage.text, start, end), assertion(passage.text, end - 1, end)) for start, end in places]
+def _contexts(terms: Iterable[Term], passage: Passage, loosely: bool = False) -> list[Context]:
+    return [
+        passage.context(*at) for term in terms for at in find_term(term, passage.text, passage.words, loosely=loosely)
+    ]
 
 
-def _word_assertions(query: Query, passage: Passage) -> list[Assertion]:
+def _said_of_field(query: Query, passage: Passage) -> list[Context]:
+    """Of its terms, or else of their single words."""
     wanted = {word for term in query.terms for word in term}
-    words = [word for word in passage.words if any(likeness(own, word.folded) >= 0.8 for own in wanted)]
-    return [assertion(passage.text, word.start, word.end) for word in words]
+    return _contexts(query.exact_terms, passage, loosely=True) or [
+        passage.context(word.start, word.end)
+        for word in passage.words
+        if any(likeness(own, word.folded) >= 0.8 for own in wanted)
+    ]
+
+
+def _is_aside(query: Query, passage: Passage) -> bool:
+    """It is about another person or time, or about what might happen."""
+    said = _said_of_field(query, passage) or [passage.context(word.start, word.end) for word in passage.words[-2:]]
+    return not any(map(query.counts, said))
 
 
 def _denies(query: Query, passage: Passage) -> bool:
     """The passage has words of the field, and denies all of them."""
-    said = _assertions(query.exact_terms, passage, loosely=True) or _word_assertions(query, passage)
+    said = list(filter(query.counts, _said_of_field(query, passage)))
     return bool(said) and all(own.negated for own in said)
 
 
@@ -120,11 +173,11 @@ def _finds_nothing(query: Query, passage: Passage) -> bool:
     if CLAUSE_LINK.search(passage.text) or ALL_NORMAL.search(query.subject):
         return False
     ends = passage.words[len(passage.words) // 2 :]
-    return bool(ALL_NORMAL.search(passage.text)) or all(assertion(passage.text, w.start, w.end).negated for w in ends)
+    return bool(ALL_NORMAL.search(passage.text)) or all(passage.context(w.start, w.end).negated for w in ends)
 
 
 def has_last_word(query: Query, passage: Passage) -> bool:
-    return any(_assertions([term[-1:]], passage) for term in query.exact_terms)
+    return any(_contexts([term[-1:]], passage) for term in query.exact_terms)
 
 
 def _read_choice(query: Query, hits: Sequence[Hit]) -> Opinion:
@@ -136,14 +189,14 @@ def _read_choice(query: Query, hits: Sequence[Hit]) -> Opinion:
         is_about_field = hit.coverage >= 0.6 or _completes_meaning(query, passage)
         topics = list(find_term(query.topic, passage.text, passage.words, loosely=True))
         for mention in hit.choices:
-            said = assertion(passage.text, mention.start, mention.end)
+            said = passage.context(mention.start, mention.end)
             if said.negated and not mention.is_labelled and not query.is_denial(mention.choice):
                 continue
             is_beside = not query.meanings and any(_are_close(passage, at, mention[1:3]) for at in topics)
             weight = 1.0 if is_about_field or is_beside else 0.7 if mention.is_labelled else 0.06 + hit.coverage / 3
-            weight *= (0.5 if said.uncertain or passage.is_referral else 1) * (0.5 + hit.relevance / 4)
+            weight *= (0.5 if said.uncertain or not query.counts(said) else 1) * (0.5 + hit.relevance / 4)
             votes.append(Vote(mention.choice, weight, passage.quote))
-        mentions = _assertions([*query.terms, query.topic], passage)
+        mentions = _contexts([*query.terms, query.topic], passage)
         if nothing and mentions and all(said.negated for said in mentions):
             votes.append(Vote(nothing, 0.7, passage.quote))
     if not votes and (not hits or query.has_only_codes):
@@ -158,33 +211,44 @@ def _are_close(passage: Passage, one: tuple[int, int], other: tuple[int, int]) -
 
 def _completes_meaning(query: Query, passage: Passage) -> bool:
     """`1 is low and 2 high risk` leaves out a word after `low`, which a passage must have."""
-    shared = {Passage(meaning, "").words[-1].folded for meaning in query.meanings.values() if " " in meaning}
+    shared = {split_words(meaning)[-1].folded for meaning in query.meanings.values() if " " in meaning}
     return any(likeness(wanted, word.folded) == 1 for wanted in shared for word in passage.words)
 
 
 def _read_number(query: Query, hits: Sequence[Hit]) -> Opinion:
     if query.is_count:
         return _count(list(_count_votes(query, hits))) if hits else {None: Support(SILENT)}
-    votes = []
-    for hit in hits:
-        if named := _named_amount(query, hit, query.terms):
-            # Without a unit, the number may be in another one than the field's.
-            votes.append(Vote(named.value, 1.0 if named.has_unit or not query.field.unit else 0.4, hit.passage.quote))
-        elif (beside := _named_amount(query, hit, [query.topic])) and beside.has_unit:
-            votes.append(Vote(beside.value, 0.3, hit.passage.quote))
-        elif hit.coverage >= 0.45 and len({own.value for own in hit.amounts}) == 1:
-            votes.append(Vote(hit.amounts[0].value, 0.3 * hit.coverage, hit.passage.quote))
+    votes = [vote for hit in hits if (vote := _measure_vote(query, hit))]
     return _count(votes) if any(hit.amounts for hit in hits) else {None: Support(SILENT)}
 
 
-def _named_amount(query: Query, hit: Hit, terms: Sequence[Term]) -> Amount | None:
-    """The first number that closely follows one of the terms."""
-    passage = hit.passage
-    for end in sorted(end for term in terms for _, end in find_term(term, passage.text, passage.words)):
-        following = [own for own in hit.amounts if own.start >= end]
-        for amount in sorted(following, key=lambda own: bool(query.field.unit) and not own.has_unit):
-            between = sum(end <= word.start < amount.start for word in passage.words)
-            if between <= MOST_WORDS_TO_VALUE and ";" not in passage.text[end : amount.start]:
+def _measure_vote(query: Query, hit: Hit) -> Vote | None:
+    passage, trust = hit.passage, 0.5 if hit.passage.role.is_referral else 1.0
+    if named := _named_amount(query, hit, query.terms):
+        # Without a unit, the number may be in another one than the field's.
+        return Vote(named.value, trust * (1.0 if named.has_unit or not query.field.unit else 0.4), passage.quote)
+    if (beside := _named_amount(query, hit, [query.topic])) and beside.has_unit:
+        is_plain = _named_amount(query, hit, [query.topic], reach=0) and not DISTANCE.match(passage.text, beside.end)
+        return Vote(beside.value, trust * (0.6 if is_plain else 0.3), passage.quote)
+    if hit.coverage >= 0.45 and len({own.value for own in hit.amounts}) == 1:
+        return Vote(hit.amounts[0].value, trust * 0.3 * hit.coverage, passage.quote)
+    return None
+
+
+def _named_amount(query: Query, hit: Hit, terms: Sequence[Term], reach: int = MOST_WORDS_TO_VALUE) -> Amount | None:
+    """The number that belongs to one of the terms, with at most `reach` telling words between them."""
+    text, words = hit.passage.text, hit.passage.words
+    for start, end in sorted(at for term in terms for at in find_term(term, text, words)):
+        # A size may stand before its finding, as in `a 6 mm nodule`.
+        own = [one for one in hit.amounts if (one.owner[0] < end <= one.owner[1] if one.has_unit else one.start >= end)]
+        for amount in sorted(own, key=lambda one: (bool(query.field.unit) and not one.has_unit, one.start < end)):
+            between = text[min(end, amount.end) : max(start, amount.start)]
+            count = (
+                sum(map(is_telling, words_of(between.rpartition(". ")[2])))
+                if amount.has_unit
+                else len(split_words(between))
+            )
+            if count <= reach and ";" not in between:
                 return amount
     return None
 
@@ -209,7 +273,7 @@ def _count_votes(query: Query, hits: Sequence[Hit]) -> Iterator[Vote]:
             yield Vote(keyed[0].value, hit.relevance / 1.5, passage.quote)
         elif hit.coverage > 0.99 and len({own.value for own in amounts}) == 1:
             yield Vote(amounts[0].value, 0.22, passage.quote)
-        elif (named := _assertions(query.terms, passage)) and all(said.negated for said in named):
+        elif (named := _contexts(query.terms, passage)) and all(said.negated for said in named):
             yield Vote(0.0, 0.3, passage.quote)
         elif rank < 2 * MOST_HITS and not query.wants_total and _has_denial(passage):
             yield Vote(0.0, 0.11, passage.quote)
@@ -220,8 +284,7 @@ def _count_votes(query: Query, hits: Sequence[Hit]) -> Iterator[Vote]:
 def _has_denial(passage: Passage) -> bool:
     words = [word for word in passage.words if word.end - word.start > 1]
     return any(
-        assertion(passage.text, start, end).negated or Query.is_denial(passage.text[start:end])
-        for _, start, end in words
+        passage.context(start, end).negated or Query.is_denial(passage.text[start:end]) for _, start, end in words
     )
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dragon_baseline.extraction.reading.passages import Passage
-from dragon_baseline.extraction.reading.words import content_words, find_term, fold, split_words
-from dragon_baseline.fields.field import Field
-from dragon_baseline.text.negation import assertion
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.text.context import ASIDE, Context, context_at, scopes_of
+from dragon_baseline.text.cues import word_list, words_of
+from dragon_baseline.text.terms import IN_BRACKETS, Term, content_words, find_term, fold, split_words, subject_of
 
-IN_BRACKETS = re.compile(r"\([^()]*\)")
 COUNTING = re.compile(
     r"(?i)\b(?:number of|how many|count of|aantal|hoeveel|anzahl|zahl der|wie ?viele"
     r"|n[oú]m[be]+r[eo] d[ei]?|cuánt\w+)\b"
@@ -25,7 +25,12 @@ NUMERAL = re.compile(r"\d+[a-zA-Z]?|[A-Z]|[IVX]+")
 ROMAN = dict(zip("123456", ["I", "II", "III", "IV", "V", "VI"], strict=True))
 OTHER_NUMERAL = ROMAN | {roman: arabic for arabic, roman in ROMAN.items()}
 
-Term = tuple[str, ...]  # folded words
+BEFORE = Context.HISTORICAL | Context.PAST | Context.EARLIER
+ASKED_FOR = {  # by the kind of cue in a description
+    **dict.fromkeys(["historical_next", "historical_previous", "past", "earlier_next", "earlier_previous"], BEFORE),
+    **dict.fromkeys(["other_person_next", "other_person_previous"], Context.OTHER_PERSON),
+    "hypothetical_next": Context.HYPOTHETICAL,
+}
 
 
 class ChoiceMention(NamedTuple):
@@ -43,8 +48,7 @@ class Query:
 
     @cached_property
     def subject(self) -> str:
-        """The description without what it adds in brackets or after a colon."""
-        return " ".join(IN_BRACKETS.sub("", self.field.description).partition(": ")[0].split()).rstrip(".")
+        return subject_of(self.field.description)
 
     @property
     def is_question(self) -> bool:
@@ -74,8 +78,8 @@ class Query:
 
     @staticmethod
     def is_denial(text: str) -> bool:
-        return any(assertion(f"{text}.", word.start, word.end).negated for word in split_words(text)) or bool(
-            assertion(f"x: {text}", 0, 1).negated
+        return any(context_at(f"{text}.", word.start, word.end).negated for word in split_words(text)) or bool(
+            context_at(f"x: {text}", 0, 1).negated
         )
 
     @cached_property
@@ -87,7 +91,26 @@ class Query:
     def exact_terms(self) -> list[Term]:
         """The ways to name just what the field asks for. The field's own name may mean more than that."""
         others = [part for name in self.field.also_called for part in re.split(r"[()]", name)]
-        return [term for term in map(content_words, [COUNTING.sub("", self.subject), *others]) if term]
+        names = [COUNTING.sub("", self.subject), *others, *[self._without_cues] * bool(self.asks_for)]
+        return [term for term in map(content_words, names) if term]
+
+    @cached_property
+    def asks_for(self) -> Context:
+        """The contexts that the description itself names, as `a family history of` and `the earlier size` do."""
+        kinds = scopes_of(self.subject).kinds
+        return Context(sum({context for kind, context in ASKED_FOR.items() if kind in kinds}))
+
+    @cached_property
+    def _without_cues(self) -> str:
+        scopes = scopes_of(self.subject)
+        cued = {at for cue in scopes.cues.values() if cue.kinds & ASKED_FOR.keys() for at in range(cue.first, cue.end)}
+        return " ".join(word for at, word in enumerate(scopes.words) if at not in cued)
+
+    def counts(self, said: Context) -> bool:
+        """Whether a mention in this context, denied or not, is about what the field asks."""
+        if Context.OTHER_PERSON in self.asks_for:
+            return Context.OTHER_PERSON in said
+        return not said & ASIDE & ~self.asks_for
 
     @cached_property
     def name_term(self) -> Term:
@@ -96,7 +119,11 @@ class Query:
     @cached_property
     def topic(self) -> Term:
         """The `spleen` of `the length of the spleen`, which is all that a report may say before the value."""
-        return content_words(found[1]) if (found := OF_TOPIC.search(self.subject)) else ()
+        if found := OF_TOPIC.search(self._without_cues if self.asks_for else self.subject):
+            return content_words(found[1])
+        words = [word for word in words_of(self._without_cues) if len(word) > 1]
+        is_size = self.field.kind is Kind.NUMBER and (self.asks_for or not word_list("measuring").isdisjoint(words))
+        return content_words(" ".join(word for word in words if word not in word_list("measuring"))) if is_size else ()
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -16,6 +16,7 @@ from dragon_baseline.learners.encoder.examples import Example
 from dragon_baseline.learners.encoder.heads import build_head, build_probe
 from dragon_baseline.learners.encoder.heads.base import Head
 from dragon_baseline.learners.encoder.heads.probe import Probe
+from dragon_baseline.learners.encoder.hints import with_all_columns
 from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
 from dragon_baseline.learners.encoder.reader import Prepared, Reader
@@ -134,7 +135,7 @@ class EncoderModel(nn.Module):
         device = device_for_saved_model(recipe.precision, settings)
         pretrained = Pretrained.find(str(folder / "backbone"))
         model = cls(pretrained.load_backbone(), pretrained.tokenizer, reader, recipe, device)
-        weights = load_file(folder / "head.safetensors")
+        weights = with_all_columns(load_file(folder / "head.safetensors"))
         if odd := sorted(weights.keys() ^ model._head_weights().keys()):
             raise InputError(f"{folder}: the saved weights do not fit the encoder's head, starting with {odd[0]}")
         model.load_state_dict(model.state_dict() | weights)

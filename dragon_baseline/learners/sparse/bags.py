@@ -6,10 +6,15 @@ import numpy as np
 
 from dragon_baseline.learners.features import ngrams
 from dragon_baseline.text.anchors import numerals_in
+from dragon_baseline.text.context import EARLIER, HYPOTHETICAL, OTHER_PERSON
+from dragon_baseline.text.measurements import find_measurements, owner_stems
 from dragon_baseline.text.quantities import find_quantities
 from dragon_baseline.text.report import Report, stem
+from dragon_baseline.text.sections import Role
+from dragon_baseline.text.standing import Standing, standings
 
-NEAR = 4  # words
+NEAR, STEM = 4, 6  # words, and letters
+STANDING_MARKS = dict(zip(Standing, "++h-~", strict=True))
 SIZE_STEPS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 10, 15, 20, 30, 50, 100, 200, 500)
 STEP_NAMES = [f">={step}" for step in SIZE_STEPS]
 
@@ -72,10 +77,40 @@ def _ties_to_question(report: Report) -> list[str]:
     return features
 
 
+def stated(report: Report) -> list[str]:
+    """Words with how far the report stands by them, and with the section that they are in."""
+    marks, roles = [STANDING_MARKS[own] for own in standings(report).tolist()], report.roles.tolist()
+    words = [word[:STEM] if word.isalpha() else word for word in report.lower]
+    is_earlier = (report.contexts & EARLIER > 0).tolist()
+    features, before = [], ""
+    for word, mark, role, earlier in zip(words, marks, roles, is_earlier, strict=True):
+        if word[0].isdigit():
+            features.append(f"{'~' if earlier else mark}{role == Role.CONCLUSION:d}{before} {word}")
+        elif len(word) > 2:
+            features += (mark + word, f"{mark}{role}{word}", f"{mark}{before} {word}")
+            before = word
+    if report.question:
+        asked = np.flatnonzero(report.anchors.under(report.question)).tolist()
+        features += [f"own {marks[at]}{words[at]}" for at in asked]
+    return features + _measured(report)
+
+
+def _measured(report: Report) -> list[str]:
+    """What has a size, now or earlier, and which entries of a list do."""
+    features = []
+    for one in find_measurements(report, find_quantities(report)):
+        if one.unit and not report.contexts[one.words.start] & (OTHER_PERSON | HYPOTHETICAL):
+            heading = stem(report.sentences[report.sentence_of[one.words.start]].heading or " ")
+            numerals = numerals_in(int(report.anchors.numerals[one.words.start, 1]))
+            features += [f"{one.time} size", *(f"{one.time} size {numeral} in {heading}" for numeral in numerals)]
+            features += [f"{one.time} size of {word}" for word in owner_stems(report, one)]
+    return features
+
+
 @lru_cache(maxsize=200_000)
 def _pieces(word: str) -> tuple[str, ...]:
     padded = f" {word} " if word.isalpha() and 3 <= len(word) <= 40 else ""
     return tuple(padded[start : start + size] for size in (4, 6) for start in range(len(padded) - size + 1))
 
 
-FAMILIES = {family.__name__: family for family in (words, subwords, phrases, sizes, anchored)}
+FAMILIES = {family.__name__: family for family in (words, subwords, phrases, sizes, anchored, stated)}

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dragon_baseline.learners.base import Attempt, Learner, Predictor, Trained, TrainingSetup
 from dragon_baseline.learners.plan import CandidatePlan, parse
-from dragon_baseline.learners.sparse.classes import FOLDS, MENTIONS_SHARE, SHARES, ClassModel
+from dragon_baseline.learners.sparse.classes import FOLDS, KEYWORDS_SHARE, MENTIONS_SHARE, SHARES, ClassModel
 from dragon_baseline.learners.sparse.linear import MANY_CLASSES, STRENGTHS
 from dragon_baseline.learners.sparse.numbers import NumberModel
 from dragon_baseline.learners.sparse.tags import TagModel
@@ -54,7 +54,7 @@ class SparsePlan(BaseModel):
     @field_validator("choices")
     @classmethod
     def _check_choices(cls, choices: dict[str, float]) -> dict[str, float]:
-        if choices and choices.keys() - {MENTIONS_SHARE} != {*STRENGTHS, *SHARES}:
+        if choices and choices.keys() - {MENTIONS_SHARE, KEYWORDS_SHARE} != {*STRENGTHS, *SHARES}:
             raise ValueError(f"it must be empty, or have {', '.join([*STRENGTHS, *SHARES])}")
         return choices
 
@@ -151,7 +151,14 @@ class SparseLearner(Learner):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if isinstance(target, Classes):
                 classes = ClassModel.fit(
-                    target, layout, cases, self.validator, plan.choices, quick=plan.quick, cross_fitted=plan.cross_fit
+                    target,
+                    layout,
+                    cases,
+                    self.validator,
+                    plan.choices,
+                    quick=plan.quick,
+                    cross_fitted=plan.cross_fit,
+                    wordings=self.setup.wordings,
                 )
                 return Trained(
                     classes, classes.validation_probabilities, plan.model_dump() | {"choices": classes.choices}

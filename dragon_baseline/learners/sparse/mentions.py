@@ -19,6 +19,7 @@ from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.features import Vocabulary
 from dragon_baseline.task.classes import Classes
 from dragon_baseline.text.report import Report
+from dragon_baseline.text.standing import OF_CONTEXT
 
 PENALTY = 1.0
 MOST_NAMES, MOST_QUICK_NAMES = 300, 100  # each one is a search through every report
@@ -42,6 +43,7 @@ def find_mentions(target: Classes, report: Report) -> Mentions:
         ends = sorted(own[-1].end() for own in found if own)
         for name, own in zip(names, found, strict=True):
             features = [feature for match in own for feature in _describe(match, str(name))]
+            features += [feature for match in own for feature in _describe_context(match, report)]
             features += [f"at least {count}" for count in (1, 2, 4) if len(own) >= count]
             features += [f"one of {min(len(ends), 3)}", f"is last {own[-1].end() == ends[-1]}"] if own else []
             features += _words_of_name(str(name), report)
@@ -120,6 +122,13 @@ def _describe(match: re.Match[str], name: str) -> Iterator[str]:
     yield f"-1 {before[-1]}"
     yield f"-2 {before[-2]}"
     yield f"+1 {after[0]}"
+
+
+def _describe_context(match: re.Match[str], report: Report) -> list[str]:
+    if not report.has_reading:
+        return []
+    word = int(report.offsets.searchsorted(match.start(), side="right")) - 1
+    return [f"role {report.roles[word]}", f"standing {OF_CONTEXT[report.contexts[word]]}"]
 
 
 def _words_of_name(name: str, report: Report) -> list[str]:

@@ -1,6 +1,6 @@
 """Pick the answer among a report's numbers, by the words around each and the value that it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,9 @@ from dragon_baseline.learners.features import Vocabulary
 from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.text.anchors import numerals_in
+from dragon_baseline.text.context import Context
 from dragon_baseline.text.layout import Layout
+from dragon_baseline.text.measurements import find_measurements, owner_stems
 from dragon_baseline.text.options import (
     FALLBACKS,
     TRAITS,
@@ -27,9 +29,12 @@ from dragon_baseline.text.options import (
     fallback_values,
     find_options,
 )
+from dragon_baseline.text.quantities import Quantities
 from dragon_baseline.text.report import Report, shape
+from dragon_baseline.text.sections import Role
 
 PENALTY = 0.3
+EMPHASIS = 4  # copies of a feature, which make it cheaper under the penalty than the words that it comes from
 CONTEXT = 6  # words on either side
 
 
@@ -217,5 +222,24 @@ def _describe_numbers(report: Report, options: Options) -> list[list[str]]:
         ]
         if report.version > 1:
             row += [f"under {numeral}" for numeral in numerals_in(int(headings[at]))]
-        rows.append(list(dict.fromkeys(row)))
-    return rows
+        rows.append(row)
+    if report.has_reading:
+        for row, more in zip(rows, _describe_measurements(report, numbers), strict=True):
+            row += more
+    return [list(dict.fromkeys(row)) for row in rows]
+
+
+def _describe_measurements(report: Report, numbers: Quantities) -> Iterator[list[str]]:
+    """For each number: when it was measured, of what, and where the report says so."""
+    measurements = find_measurements(report, numbers)
+    is_amended = any(one.unit and report.roles[one.words.start] == Role.ADDENDUM for one in measurements)
+    for one in measurements:
+        sentence, said = report.sentences[report.sentence_of[one.words.start]], report.contexts[one.words.start]
+        row = [
+            *(f"time {one.time} {copy}" for copy in range(EMPHASIS)),
+            f"role {sentence.role} {is_amended}",
+            f"heading {sentence.heading[:8].lower()}",
+            *(f"said {flag.name}" for flag in Context(int(said))),
+            *(f"of {word}" for word in owner_stems(report, one)),
+        ]
+        yield from ([*row, f"axis {at} of {len(one.numbers)}"] for at in range(len(one.numbers)))

@@ -96,6 +96,8 @@ def _describe_words(report: Report, passages: Sequence[range], guide: sparse.csr
     words = [*report.masked, "", ""]
     shapes = [*map(shape, report.words), "", ""]
 
+    read = _describe_reading(report) if report.has_reading else [[]] * len(report.words)
+
     def describe(at: int, passage: range) -> list[str]:
         word = report.lower[at]
         further_back = words[max(at - REACH, passage.start) : max(at - 2, 0)]
@@ -113,6 +115,7 @@ def _describe_words(report: Report, passages: Sequence[range], guide: sparse.csr
             f"next-ends {words[at + 1][-3:]}",
             f"passage {words[passage.start]}",
             *(f"< {earlier}" for earlier in dict.fromkeys(further_back)),
+            *read[at],
         ]
 
     if guide is None:
@@ -124,6 +127,15 @@ def _describe_words(report: Report, passages: Sequence[range], guide: sparse.csr
         return {f"guide {tag}": math.log(chance / LEAST_GUIDE) for tag, chance in chances if chance > LEAST_GUIDE}
 
     return [dict.fromkeys(describe(at, passage), 1.0) | suggested(at) for passage in passages for at in passage]
+
+
+def _describe_reading(report: Report) -> list[list[str]]:
+    """For each word its section and its context, and whether that context begins or ends beside it."""
+    contexts = [0, *report.contexts.tolist(), 0]
+    return [
+        [f"role {role}", f"said {own}", f"said {before} {own}", f"said {own} then {after}"]
+        for role, before, own, after in zip(report.roles.tolist(), contexts, contexts[1:], contexts[2:], strict=False)
+    ]
 
 
 def _training_stretches(

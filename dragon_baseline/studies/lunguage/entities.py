@@ -78,7 +78,8 @@ def _assert_status(sentence: Sentence, entity: Entity) -> None:
     if state and state.kind == STABLE:
         mention.add("no change", state.normed)
         return
-    is_denied, is_doubted = sentence.assertion(state or entity.match)
+    said = sentence.context(state or entity.match)
+    is_denied, is_doubted = said.negated, said.uncertain
     if state:
         mention.add("measurement", sentence.quote(state.first, state.last))
     if state and state.kind == NORMAL:

@@ -23,12 +23,12 @@ from dragon_baseline.studies.lunguage.rows import (
     TIMELINE_COLUMNS,
     Row,
     if_short,
-    sentences_of,
     study_sections,
 )
 from dragon_baseline.studies.lunguage.rules import find_rows
 from dragon_baseline.studies.lunguage.timeline import Sighting, group_by_rule
 from dragon_baseline.tables.writing import write_rows
+from dragon_baseline.text.splitting import split_sentences
 
 FIELD = "entities"  # of the schema
 TEXT_COLUMNS = ("report", "section_report", "sent")
@@ -100,7 +100,9 @@ class LunguageExtractor(Worker[Series]):
 
     def _complete(self, report: ClinicalReport, rows: list[Row]) -> list[Row]:
         """Add the cells that need not be saved with the progress, such as copies of the text."""
-        sections = {name: list(enumerate(sentences_of(text), start=1)) for name, text in self._sections(report).items()}
+        sections = {
+            name: list(enumerate(split_sentences(text), start=1)) for name, text in self._sections(report).items()
+        }
         numbered = {
             name: " ".join(f"({number}) {sentence}" for number, sentence in own) for name, own in sections.items()
         }

@@ -18,12 +18,12 @@ from dragon_baseline.studies.lunguage.rows import (
     POSITIVE,
     Mention,
     Row,
-    sentences_of,
     tidy,
     to_rows,
 )
 from dragon_baseline.studies.lunguage.sentence import Sentence
 from dragon_baseline.studies.lunguage.timeline import Place, Sighting
+from dragon_baseline.text.splitting import split_sentences
 
 MOST_HINTS = 30
 ROWS_AT_A_TIME, TOKENS_FOR_A_ROW = 16, 40
@@ -59,7 +59,7 @@ def hint_for(text: str, lexicon: FindingLexicon) -> str:
 
 def place_rows(section: str, text: str, replies: Sequence[dict[str, Any]], lexicon: FindingLexicon) -> list[Row]:
     """Give each of the engine's rows its sentence, its standard form and the numbers of its links."""
-    sentences = sentences_of(text) or [text]
+    sentences = split_sentences(text) or [text]
     finders = [Finder(sentence) for sentence in sentences]
     used: Counter[tuple[str, int]] = Counter()
     mentions = []

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dragon_baseline.extraction.sections import Section, has_word
-from dragon_baseline.text.negation import statement_spans
+from dragon_baseline.extraction.sections import has_word
+from dragon_baseline.text.sections import Section
+from dragon_baseline.text.splitting import split_sentences
 
 Row = dict[str, Any]  # by column
 
@@ -73,11 +74,6 @@ def if_short(text: str) -> str:
     return text if len(text) <= LONGEST_TEXT else ""
 
 
-def sentences_of(text: str) -> list[str]:
-    """The sentences that `sent_idx` counts."""
-    return [text[start:end] for start, end in statement_spans(text)]
-
-
 def study_sections(sections: Sequence[Section], first_heading: str = "") -> dict[str, str]:
     """The text of `hist`, `find` and `impr`. Text under any other heading, such as `Lungs`, counts as findings."""
     headings = [section.heading or first_heading for section in sections]
@@ -87,7 +83,7 @@ def study_sections(sections: Sequence[Section], first_heading: str = "") -> dict
         text = section.text if name else section.written.strip()
         if not name and has_word(section.heading, NOT_ABOUT_THE_PATIENT):
             # Findings without a heading of their own may follow the sentence that names the technique.
-            text = "" if "find" in names else " ".join(sentences_of(section.text)[1:])
+            text = "" if "find" in names else " ".join(split_sentences(section.text)[1:])
         texts.setdefault(name or ("impr" if "impr" in texts else "find"), []).append(text)
     return {name: "\n\n".join(filter(None, parts)) for name, parts in texts.items() if any(parts)}
 

@@ -22,19 +22,19 @@ from dragon_baseline.studies.lunguage.rows import (
     TENTATIVE,
     Mention,
     Row,
-    sentences_of,
     tidy,
     to_rows,
 )
 from dragon_baseline.studies.lunguage.sentence import ALTERNATIVES, BARRIERS, COORDINATORS, PREPOSITIONS, Sentence
 from dragon_baseline.studies.lunguage.sites import LEFT, RIGHT, side_of
+from dragon_baseline.text.splitting import split_sentences
 
 LONGEST_SENTENCE = 1500  # characters; text without full stops is read in pieces, as the work grows with the square
 DEGREES = ("measurement", "severity")
 
 
 def find_rows(section: str, text: str, lexicon: FindingLexicon) -> list[Row]:
-    sentences = sentences_of(text)
+    sentences = split_sentences(text)
     mentions = [
         mention
         for number, sentence in enumerate(sentences)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from dragon_baseline.studies.lunguage.lexicon import STRUCTURE, WORD, FindingLexicon, Match, words_of
-from dragon_baseline.text.negation import Assertion, assertion
+from dragon_baseline.text.context import Context, context_at
 
 VERBS = words_of("grammar", "verbs")
 PREPOSITIONS = {"in", "at", "within", "over", "on", "of", "along", "involving", "throughout", "near"}
@@ -55,8 +55,8 @@ class Sentence:
             starts.append(position if is_new else starts[-1])
         return starts
 
-    def assertion(self, term: Match) -> Assertion:
-        return assertion(self.text, self.spans[term.first][0], self.spans[term.last - 1][1], self._clause_starts)
+    def context(self, term: Match) -> Context:
+        return context_at(self.text, self.spans[term.first][0], self.spans[term.last - 1][1], self._clause_starts)
 
     @cached_property
     def _clause_starts(self) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from dragon_baseline.files import load_fields, save_fields
 from dragon_baseline.learners.encoder import passes
 from dragon_baseline.learners.encoder.heads import build_probe
 from dragon_baseline.learners.encoder.heads.probe import Probe
+from dragon_baseline.learners.encoder.hints import with_all_columns
 from dragon_baseline.learners.encoder.pretrained import Pretrained, keep_layers, window_multiple
 from dragon_baseline.learners.encoder.probe.frozen import Encoded, FrozenEncoder, stored_states
 from dragon_baseline.learners.encoder.probe.recipe import ProbeRecipe
@@ -99,7 +100,7 @@ class ProbeModel:
         pretrained = Pretrained.find(str(folder / "backbone"))
         device = device_for_saved_model(recipe.precision, settings)
         model = cls(pretrained.load_frozen(), pretrained.tokenizer, reader, recipe, device)
-        weights = load_file(folder / WEIGHTS_FILE)
+        weights = with_all_columns(load_file(folder / WEIGHTS_FILE))
         model.scaling = weights.pop("scaling").to(device.torch)
         model.probes.extend(model.new_probe() for _ in range(saved["probes"]))
         nn.ModuleList(model.probes).load_state_dict(weights)

@@ -1,4 +1,4 @@
-"""Compare the words of a schema with those of a report, across spellings, endings and OCR errors."""
+"""Compare the words that name a field with those of a report, across spellings, endings and OCR errors."""
 
 import re
 import unicodedata
@@ -10,29 +10,24 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
+from dragon_baseline.text.cues import word_list
+
 WORD = re.compile(r"[^\W\d_]+|\d+")
-# These say nothing about a field. In a language that is not listed, such words only make the rules ask a model sooner.
-FUNCTION_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a an the of in on at to by for from with and or is are was were be has have had does do did there any this
-        that it its as what which how whether each patient report
-        de het een van op met en of zijn er heeft wat welke voor bij naar
-        der die das des dem den ein eine einer eines einem einen von vom im am mit und oder ist sind hat zu zur zum
-        le la les un une du d l et ou est dans au aux avec sur
-        el los las una del al y o es con por para hay il lo di della delle e da dos das em um uma com""",
-    )
-)
 # British and American spellings, and those of a Latin or Greek word in other languages, fold to the same letters.
 SPELLINGS = [("ae", "e"), ("oe", "e"), ("our", "or"), ("ph", "f"), ("th", "t"), ("y", "i"), ("k", "c"), ("z", "s")]
 ENDINGS = frozenset(["", *"s es e en er em n a i o as os us um is se sis tic ic al eal ar ie ia ed ing li".split()])  # noqa: SIM905
 # With these, a compound does not name a kind of its part. They are folded.
 OTHER_THING = re.compile(r"a|ab|an|anti|dis|in|im|non|niet|nicht|on|un|pre|pra|post|pseudo|hiper|hipo|para|peri")
-DENYING_ENDINGS = ("les", "fre", "frei", "vrij", "lice", "los")
+DENYING_ENDINGS = ("les", "fre", "frei", "vrij", "lice", "los", "risico", "profilaxe")
 SHORTEST_STEM = 4
 SHORTEST_MISREAD = 8  # letters of a word in which one may be wrong
 SHORTEST_PART = 6  # letters of a word that is looked for within another
 MOST_WORDS_BETWEEN = 3
+
+
+IN_BRACKETS = re.compile(r"\([^()]*\)")
+
+Term = tuple[str, ...]  # folded words
 
 
 class Word(NamedTuple):
@@ -53,12 +48,18 @@ def split_words(text: str) -> list[Word]:
     return [Word(fold(found[0]), *found.span()) for found in WORD.finditer(text)]
 
 
-def content_words(text: str) -> tuple[str, ...]:
+def subject_of(description: str) -> str:
+    """A description without what it adds in brackets or after a colon."""
+    return " ".join(IN_BRACKETS.sub("", description).partition(": ")[0].split()).rstrip(".")
+
+
+def content_words(text: str) -> Term:
     """A lone capital, as in `hepatitis A`, is no function word unless it opens the text."""
     words = [
         found[0]
         for found in WORD.finditer(text)
-        if found[0].lower() not in FUNCTION_WORDS or (found.start() and len(found[0]) == 1 and found[0].isupper())
+        if found[0].lower() not in word_list("function")
+        or (found.start() and len(found[0]) == 1 and found[0].isupper())
     ]
     return tuple(dict.fromkeys(map(fold, words)))
 
@@ -116,6 +117,11 @@ def find_term(
         between = last - first + 1 - sum(place[1] - place[0] + 1 for place in nearest)
         if between <= MOST_WORDS_BETWEEN and not re.search(r"[,;]", text[start:end]):
             yield start, end
+
+
+def is_named_by(wanted: str, word: str) -> bool:
+    """The word is the wanted one, or a compound that is a kind of it."""
+    return is_same_word(wanted, word) or _is_part(wanted, word)
 
 
 def _is_part(part: str, compound: str) -> bool:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragon_baseline.text.negation import assertion, statement_spans
+from dragon_baseline.text.context import context_at
+from dragon_baseline.text.splitting import sentence_spans
 
 TERM = re.compile(r"\{([-?]*)([^}]+)\}")  # `-` marks a term that is denied, and `?` one that is doubted
 
@@ -108,21 +109,22 @@ def test_what_a_sentence_says_of_its_terms(marked):
     sentence = TERM.sub(r"\2", marked)
     for term in TERM.finditer(marked):
         start = len(TERM.sub(r"\2", marked[: term.start()]))
-        assert assertion(sentence, start, start + len(term[2])) == ("-" in term[1], "?" in term[1]), term[2]
+        said = context_at(sentence, start, start + len(term[2]))
+        assert (said.negated, said.uncertain) == ("-" in term[1], "?" in term[1]), term[2]
 
 
 def test_no_cue_reaches_into_another_clause():
-    assert assertion("No mass, small effusion", 15, 23).negated
-    assert not assertion("No mass, small effusion", 15, 23, (7,)).negated
+    assert context_at("No mass, small effusion", 15, 23).negated
+    assert not context_at("No mass, small effusion", 15, 23, (7,)).negated
 
 
 def test_an_answer_stays_with_its_question():
     text = "Pneumothorax? No. Effusion:\nNegative\nEdema? No mass is seen."
-    statements = [text[start:end] for start, end in statement_spans(text)]
+    statements = [text[start:end] for start, end in sentence_spans(text)]
     assert statements == ["Pneumothorax? No.", "Effusion:\nNegative", "Edema?", "No mass is seen."]
 
 
 @given(st.lists(st.sampled_from(["no", "No", ":", ",", "-", "?", "[ ]", "(-)", "can't", "İ", "\t", "x", "absent"])))
 def test_any_text_has_an_answer_at_each_place(words):
     text = " ".join(words)
-    assert all(len(assertion(text, start, start + 1)) == 2 for start in range(len(text) + 1))
+    assert all(context_at(text, start, start + 1) < 256 for start in range(len(text) + 1))
