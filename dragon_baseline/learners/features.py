@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 from scipy import sparse
@@ -30,13 +31,11 @@ class Vocabulary:
         return cls(sorted(common, key=counts.__getitem__, reverse=True)[:most] or [""])
 
     def counts(self, rows: Iterable[Iterable[str]]) -> sparse.csr_matrix:
-        columns: list[int] = []
-        ends = [0]
-        for row in rows:
-            columns += [column for column in map(self._columns.get, row) if column is not None]
-            ends.append(len(columns))
-        shape = len(ends) - 1, len(self.names)
-        matrix = sparse.csr_matrix((np.ones(len(columns)), np.array(columns, dtype=np.int32), ends), shape=shape)
+        found = [np.fromiter(map(self._columns.get, row, repeat(-1)), np.int32) for row in rows]
+        columns, ends = np.concatenate([np.zeros(0, np.int32), *found]), np.cumsum([0, *map(len, found)])
+        is_known = columns >= 0
+        ends, columns = np.append(0, is_known.cumsum())[ends], columns[is_known]
+        matrix = sparse.csr_matrix((np.ones(len(columns)), columns, ends), shape=(len(found), len(self.names)))
         matrix.sum_duplicates()
         return matrix
 

@@ -34,10 +34,12 @@ class Anchors:
 
     def within(self, roles: np.ndarray, entries: np.ndarray) -> "Anchors":
         """A numeral ends with its section, and the entries of a list with dashes count as if they had numbers."""
+        if not entries.any() and not self.numerals.any():
+            return self
         is_new = np.diff(self.numerals, axis=0, prepend=0) != 0
         is_border = np.diff(roles, prepend=roles[:1]) != 0
         marks = np.where(is_new, self.numerals, np.where(is_border, 0, -1)[:, None])
-        numerals = np.column_stack(list(map(_carry_forward, marks.T)))
+        numerals = _carry_forward(marks)
         numerals[:, 1] = np.where(entries > 0, 1 << entries.clip(max=len(ARABIC)), numerals[:, 1])
         return Anchors(numerals, self.sides, self.version)
 
@@ -95,7 +97,7 @@ def find_anchors(words: Sequence[str], gaps: Sequence[str], passages: Sequence[r
         for start, stop, mask in found:
             if counts(start, stop):
                 marks[style, start] = mask
-    numerals = np.column_stack(list(map(_carry_forward, marks)))
+    numerals = _carry_forward(marks.T) if roman or arabic else np.zeros_like(marks.T)
     return Anchors(numerals, _sides(words, gaps, passages, lexicon), lexicon.version)
 
 
@@ -132,6 +134,8 @@ def _continuation(words: Sequence[str], at: int, values: dict[str, int], lexicon
 
 def _sides(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range], lexicon: Lexicon) -> np.ndarray:
     side_of = {word: side for word in set(words) if (side := lexicon.side(word.lower()))}
+    if not side_of:
+        return np.zeros(len(words), dtype=np.int64)
     has_spacing = not all(gaps)  # a given list of words does not say whether a dash is a hyphen
 
     def is_idiom(index: int) -> bool:
@@ -148,5 +152,7 @@ def _sides(words: Sequence[str], gaps: Sequence[str], passages: Sequence[range],
 
 
 def _carry_forward(marks: np.ndarray) -> np.ndarray:
-    latest = np.maximum.accumulate(np.where(marks >= 0, np.arange(len(marks)), 0))
-    return marks[latest].clip(min=0)
+    """Along the first axis, each mark holds until the next. -1 is no mark."""
+    places = np.arange(len(marks)).reshape(-1, *[1] * (marks.ndim - 1))
+    latest = np.maximum.accumulate(np.where(marks >= 0, places, 0))
+    return np.maximum(marks[latest, np.arange(marks.shape[1])] if marks.ndim > 1 else marks[latest], 0)

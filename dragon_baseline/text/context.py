@@ -4,10 +4,12 @@ As in ConText (Harkema et al., 2009), a cue reaches forwards or backwards until 
 such as `Pneumothorax: No`, the value decides about its key. `cues.py` has the words.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntFlag
 from functools import cached_property, lru_cache
+from operator import or_
 
 from dragon_baseline.text.cues import TOKEN, Cue, cues_of, spelled_out, word_list, words_of
 
@@ -55,6 +57,7 @@ BACKWARDS = {
     "other_person_previous": OTHER_PERSON,
     "earlier_previous": EARLIER,
 }
+OF_SETTING = {*FORWARDS, *BACKWARDS, "condition", "earlier_next", "past"}
 OF_DENIAL = {"negates_next", "negates_previous", "doubts_next", "doubts_previous", "reopens_next"}
 
 
@@ -78,29 +81,34 @@ class Scopes:
 
     def __init__(self, sentence: str, clause_starts: tuple[int, ...] = ()) -> None:
         self.sentence = sentence
-        tokens = [(word, found.start()) for found in TOKEN.finditer(sentence) for word in spelled_out(found[0])]
+        self.words = words_of(sentence)
         if "   " in sentence or "\t" in sentence:
-            tokens = _without_idle_gaps(sentence, tokens)
-        self.words, self.starts = [word for word, _ in tokens], [start for _, start in tokens]
+            self.words, self.starts = _without_idle_gaps(sentence, self.words, self.starts)
         self.breaks = {bisect_left(self.starts, start) for start in clause_starts}
         self.cues = {cue.first: cue for cue in cues_of("cues").find(self.words)}
         self.answered = {} if BEFORE_VALUE.isdisjoint(self.words) else dict(self._read_forms())
-        self.kinds = frozenset().union(*(cue.kinds for cue in self.cues.values()))
+        self.kinds = {kind for cue in self.cues.values() for kind in cue.kinds}
         has_denial = not self.kinds.isdisjoint(OF_DENIAL)
         self.ahead = self._reach_forwards() if has_denial else [0] * len(self.words)
         self.behind = self._reach_backwards() if has_denial else {}
         self.settings = self._find_settings()
+        self.changes = self._find_changes()
 
     @cached_property
-    def changes(self) -> list[tuple[int, int]]:
+    def starts(self) -> list[int]:
+        tokens = list(TOKEN.finditer(self.sentence))
+        if len(tokens) == len(self.words):
+            return list(map(re.Match.start, tokens))
+        return [found.start() for found in tokens for _ in spelled_out(found[0])]
+
+    def _find_changes(self) -> list[tuple[int, int]]:
         """The characters at which the context of single words changes, each with the new one."""
-        if not self.cues and not self.answered:
+        if not (self.answered or self.behind or any(self.ahead) or any(self.settings)):
             return [(0, 0)]
-        changes = [(0, self._of_words(0, 0))]
-        for at in range(1, len(self.words)):
-            if (context := self._of_words(at, at)) != changes[-1][1]:
-                changes.append((self.starts[at], context))
-        return changes
+        each = list(map(or_, self.ahead, self.settings))
+        for at in (*self.answered, *self.behind, *(at - 1 for at in range(1, len(each)) if self.words[at] == ":")):
+            each[at] = self._of_words(at, at)
+        return [(0, each[0]), *((self.starts[at], own) for at, own in enumerate(each) if at and own != each[at - 1])]
 
     def of_characters(self, start: int, end: int) -> int:
         first, last = max(bisect_right(self.starts, start) - 1, 0), bisect_left(self.starts, end) - 1
@@ -212,7 +220,7 @@ class Scopes:
     def _find_settings(self) -> list[int]:
         """For each word, whose it is and when: all contexts but negation and doubt."""
         settings = [0] * len(self.words)
-        for cue in self.cues.values():
+        for cue in [] if self.kinds.isdisjoint(OF_SETTING) else self.cues.values():
             for context, words in self._reach(cue):
                 for at in words:
                     settings[at] |= context
@@ -270,7 +278,7 @@ class Scopes:
         return words[:LONGEST_REACH]
 
 
-scopes_of = lru_cache(maxsize=20_000)(Scopes)  # reports repeat their sentences
+scopes_of = lru_cache(maxsize=4_000)(Scopes)  # reports repeat their sentences
 
 
 @lru_cache(maxsize=1)
@@ -278,14 +286,15 @@ def _clause_ends() -> frozenset[str]:
     return word_list("links") | PAUSES
 
 
-def _without_idle_gaps(sentence: str, tokens: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+def _without_idle_gaps(sentence: str, words: list[str], starts: list[int]) -> tuple[list[str], list[int]]:
     """A wide gap only counts beside an answer, because justified text has such gaps anywhere."""
-    return [
-        (word, start)
-        for at, (word, start) in enumerate(tokens)
+    kept = [
+        at
+        for at, start in enumerate(starts)
         if not sentence[start].isspace()
-        or any(_answer_at([own], 0)[0] in ("negated", "uncertain") for own, _ in tokens[max(at - 1, 0) : at + 2])
+        or any(_answer_at([own], 0)[0] in ("negated", "uncertain") for own in words[max(at - 1, 0) : at + 2])
     ]
+    return [words[at] for at in kept], [starts[at] for at in kept]
 
 
 def _past_separator(words: Sequence[str], at: int) -> int:

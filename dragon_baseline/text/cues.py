@@ -30,13 +30,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import chain
 from typing import Any, NamedTuple
 
 APOSTROPHES = "'`\u00b4\u2018\u2019\u02bc\u2032"
 # A hyphen within a word is no token. A run of dots, a tab or a wide gap may part a key from its value.
 TOKEN = re.compile(
-    rf"(?:[^\W\d][\u0300-\u036f]*)+(?:[{APOSTROPHES}][tT]\b)?|\d+(?:[.,]\d+)*|\[ ?[xX]? ?\]|\([-+\u2212]\)|\.(?: ?\.)+|[-=]+>"
-    rf"|(?<!\w)-+|-+(?!\w)|\t|(?<=\w) {{3,}}|[^\s\-{APOSTROPHES}]"
+    rf"[^\W\d]++(?:[\u0300-\u036f]++[^\W\d]*+)*+(?:[{APOSTROPHES}][tT]\b)?|\d+(?:[.,]\d+)*"
+    rf"|(?=\S)(?:\[ ?[xX]? ?\]|\([-+\u2212]\)|\.(?: ?\.)+|[-=]+>|(?<!\w)-+|-+(?!\w)|[^\-{APOSTROPHES}])|\t|(?<=\w) {{3,}}"
 )
 CONTRACTION = re.compile(rf"(ca|wo|is|are|was|were|do|does|did|has|have|had|could|would|should)n[{APOSTROPHES}]?t")
 SIGNS = {"cannot": "can not", "(-)": ": no", "(\u2212)": ": no", "(+)": ": yes", "[]": "unticked", "[x]": "ticked"}
@@ -73,7 +74,18 @@ class Cues:
                     for phrase in _expand(cue, language.get("parts", {})):
                         self._add(phrase, kind)
         self._at_start = self._root.following.pop("^", _Node())
-        self._first_words = self._root.following.keys() | self._at_start.following.keys()
+        # Most words that can open a cue, such as `in`, do not. A look at the next word tells.
+        self._second_words = {word: self._openings(word) for word in (*self._root.following, *self._at_start.following)}
+
+    def _openings(self, word: str) -> set[str] | None:
+        """The words that can come second in a cue that starts with this one, or None for any."""
+        nodes = [root.following[word] for root in (self._root, self._at_start) if word in root.following]
+        seconds = {second for node in nodes for second in node.following}
+        return None if any(node.kinds for node in nodes) or not seconds.isdisjoint(("$", *GAPS)) else seconds
+
+    def _may_start(self, words: Sequence[str], first: int) -> bool:
+        seconds, second = self._second_words[words[first]], words[first + 1] if first + 1 < len(words) else ""
+        return seconds is None or second in seconds or second[:1].isdigit()
 
     def _add(self, phrase: str, kind: str) -> None:
         node = self._root
@@ -84,7 +96,8 @@ class Cues:
 
     def find(self, words: Sequence[str]) -> list[Cue]:
         """The longest cues that do not overlap, in the order of the words."""
-        found = [one for first, word in enumerate(words) if word in self._first_words for one in self._at(words, first)]
+        firsts = [at for at, word in enumerate(words) if word in self._second_words and self._may_start(words, at)]
+        found = [one for first in firsts for one in self._at(words, first)]
         if len(found) < 2:
             return [cue for _, cue in found]
         kept: dict[tuple[int, int], tuple[float, Cue]] = {}
@@ -98,6 +111,8 @@ class Cues:
         return sorted(cue for _, cue in kept.values())
 
     def longest_at(self, words: Sequence[str], first: int) -> Cue | None:
+        if first >= len(words) or words[first] not in self._second_words:
+            return None
         return max(self._at(words, first), key=lambda one: one[0], default=(0, None))[1]
 
     def _at(self, words: Sequence[str], first: int) -> Iterator[tuple[float, Cue]]:
@@ -138,7 +153,7 @@ def word_list(name: str) -> frozenset[str]:
 
 
 def words_of(text: str) -> list[str]:
-    return [word for token in TOKEN.findall(text) for word in spelled_out(token)]
+    return list(chain.from_iterable(map(spelled_out, TOKEN.findall(text))))
 
 
 @lru_cache(maxsize=200_000)

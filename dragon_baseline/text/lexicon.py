@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 # The version of the word lists and features. A saved model records its own, and is always read by that one.
@@ -88,8 +88,13 @@ class Lexicon:
 
     def side(self, word: str) -> int:
         """For a word in lower case: 1 for left, 2 for right, 3 for both, and otherwise 0."""
-        found = (FIRST_SIDES if self.version == 1 else SIDES).fullmatch(word)
-        return (found.lastindex or 0) if found and word not in self.false_friends else 0
+        return 0 if word in self.false_friends else side_of(word, self.version)
+
+
+@lru_cache(maxsize=100_000)
+def side_of(word: str, version: int = TEXT_VERSION) -> int:
+    found = (FIRST_SIDES if version == 1 else SIDES).fullmatch(word)
+    return (found.lastindex or 0) if found else 0
 
 
 @cache

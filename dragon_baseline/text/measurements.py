@@ -34,11 +34,13 @@ class Measurement:
 
 
 def find_measurements(report: Report, quantities: Quantities) -> list[Measurement]:
+    if not quantities.positions:
+        return []
     found, sentence_of = list(_group(report, quantities)), report.sentence_of
-    last_owner = range(0)
+    firsts, last_owner = sentence_of.searchsorted(range(-1, len(report.sentences) + 1)).tolist(), range(0)
     for index, group in groupby(found, key=lambda one: sentence_of[one.words.start]):
-        first, end = sentence_of.searchsorted([index, index + 1]).tolist()
-        if last_owner.stop <= (before := int(sentence_of.searchsorted(index - 1))):
+        before, first, end = firsts[index : index + 3]
+        if last_owner.stop <= before:
             last_owner = range(before, first)
         own = list(group)
         _tell_times(report, own, range(first, end))
@@ -56,7 +58,7 @@ def _group(report: Report, quantities: Quantities) -> Iterator[Measurement]:
             continue
         if link in range_links and not has_own_unit and not _is_change(report, positions[first]):
             continue
-        unit = unit_at(report.source, report.starts[position] + len(words[position]))
+        unit = unit_at(report.source, int(report.starts[position]) + len(words[position]))
         end = int(report.starts.searchsorted(unit.end())) if unit else position + 1
         yield Measurement(range(first, index + 1), range(positions[first], end), unit[1] if unit else "")
         first = index + 1
@@ -84,7 +86,7 @@ def _tell_times(report: Report, measurements: Sequence[Measurement], sentence: r
             one.time = Time.EARLIER
         elif "by" in kinds and "changes" in kinds and "by" in _kinds_before(report, one.words.start, 1):
             one.time = Time.CHANGE
-    if kinds.isdisjoint(("now", "to", "becomes", "from")):
+    if len(measurements) < 2 or kinds.isdisjoint(("now", "becomes", "changes")):
         return
     for at, one in enumerate(measurements):
         before = next((own for own in measurements[max(at - NEAR, 0) : at][::-1] if _are_alike(own, one)), None)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -80,10 +81,21 @@ def find_numbers(text: str, *, in_words: bool = True) -> list[WrittenNumber]:
 
 
 def find_quantities(report: Report) -> Quantities:
+    if report not in _FOUND:
+        _FOUND[report] = _find_quantities(report)
+    return _FOUND[report]
+
+
+_FOUND = WeakKeyDictionary[Report, Quantities]()  # several families of features ask for them
+
+
+def _find_quantities(report: Report) -> Quantities:
     words, lexicon = [*report.lower, "", ""], report.lexicon
     found: dict[int, list[float]] = {}  # the readings at each position, the likeliest first
     for position, word in enumerate(report.lower):
-        if word[-1].isdecimal() or (report.has_reading and word[0].isdecimal()):
+        if word.isalpha() and word not in lexicon.numbers:
+            continue
+        if word[-1].isdecimal() or (word[0].isdecimal() and report.has_reading):
             if values := _read_digits(word, lexicon):
                 found[position] = values
         elif word in lexicon.numbers and (word not in lexicon.articles or _is_count(words, position, lexicon)):
@@ -104,13 +116,15 @@ def find_quantities(report: Report) -> Quantities:
 
 def _read_digits(word: str, lexicon: Lexicon) -> list[float]:
     """In a tagging task a word can also be `T2` or `4/10`, which gives nothing."""
+    if word.isdecimal() and len(word) <= LONGEST_NUMBER:
+        return [float(word)]
     if lexicon.version == 1:
         try:
             return [float(word.replace(",", "."))] if len(word) <= LONGEST_NUMBER else []
         except ValueError:
             return []
     values = readings(word) if sum(map(str.isdecimal, word)) <= LONGEST_NUMBER else []
-    if lexicon.version > 3 and not word.isdecimal():
+    if lexicon.version > 3:
         if powers := power_readings(word):
             return powers
         if values and len(groups := word.split()) > 1:  # `650 700` may be two cells of a table

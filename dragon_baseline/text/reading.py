@@ -47,12 +47,8 @@ def read(text: str, heading: str = "") -> list[Sentence]:
     """`heading` is the name of the column or the part that the text is in."""
     sections = split_sections(text)
     statements = find_statements(text, [section.start for section in sections])
-    starts = [section.start for section in sections]
-    owners = [sections[max(bisect_right(starts, own.start) - 1, 0)] for own in statements]
-    sentences = [
-        Sentence(own.start, own.text, section.heading or heading)
-        for own, section in zip(statements, owners, strict=True)
-    ]
+    starts, headings = [own.start for own in sections], [heading, *(own.heading or heading for own in sections)]
+    sentences = [Sentence(own.start, own.text, headings[bisect_right(starts, own.start)]) for own in statements]
     _give_roles(sentences, statements, sections, role_of(heading) or Role.NONE)
     _number_entries(sentences, statements)
     return sentences

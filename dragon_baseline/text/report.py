@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Self
 
 import numpy as np
@@ -33,7 +33,7 @@ FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {0x3
 SHORTEST_PASSAGE, LONGEST_PASSAGE = 4, 36
 
 
-@dataclass
+@dataclass(eq=False)
 class Report:
     words: list[str]
     gaps: list[str]  # what stands before each word: nothing, a space or a line break
@@ -58,7 +58,7 @@ class Report:
             [word for _, word, _ in found],
             [space and ("\n" if "\n" in space else " ") for space, _, _ in found],
         )
-        starts = np.cumsum([len(piece) for space, word, _ in found for piece in (space, word)], dtype=int)[::2]
+        starts = np.array([*accumulate(map(len, chain.from_iterable(own[:2] for own in found)))][::2], dtype=int)
         return cls(words, gaps, np.arange(len(found)), text, starts, version=version)
 
     @classmethod
@@ -91,7 +91,7 @@ class Report:
     @cached_property
     def roles(self) -> np.ndarray:
         """For each word, the `Role` of its section."""
-        return np.array([sentence.role for sentence in self.sentences])[self.sentence_of]
+        return np.array([sentence.role for sentence in self.sentences], dtype=int)[self.sentence_of]
 
     @cached_property
     def entries(self) -> np.ndarray:
@@ -127,7 +127,7 @@ class Report:
 
     @cached_property
     def lower(self) -> list[str]:
-        return [word.lower() for word in self.words]
+        return list(map(str.lower, self.words))
 
     @cached_property
     def masked(self) -> list[str]:

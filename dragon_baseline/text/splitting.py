@@ -6,7 +6,7 @@ wrapped line, for rules and prompts that need a whole statement.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,9 +21,24 @@ BREAKS = [re.compile(r"\n\s*\n\s*"), PASSAGE_END, re.compile(r"\s+")]
 
 SENTENCE_END = re.compile(r"(?=[.!?\n])(?:(?<![.!?])[.!?]++[\"')\]]*+(?=\s|$)|(?<=\w\w)\.(?=[A-Z][a-z]+\b)|\n)")
 # A full stop after these does not end a sentence.
-ABBREVIATION = re.compile(
-    r"(?i)(?:\b(?:dr|mr|mrs|ms|vs|approx|ca|fig|bzw|ggf|evtl|bds|li|re|st|art)|(?<![\w-])[^\W\d_])\Z"
-)
+ABBREVIATIONS = {
+    "dr",
+    "mr",
+    "mrs",
+    "ms",
+    "vs",
+    "approx",
+    "ca",
+    "fig",
+    "bzw",
+    "ggf",
+    "evtl",
+    "bds",
+    "li",
+    "re",
+    "st",
+    "art",
+}
 # What stands between two sentences: white space, and then perhaps the number or the bullet of a list.
 BETWEEN = re.compile(r"(\s*)(\d{1,2}[.)](?!\d)|[-*•\u2013](?=\s))?\s*")
 CELL_BORDER = re.compile(r" *[\t|] *| {3,}")
@@ -89,6 +104,7 @@ class _Page:
         self.text = text
         self.lines = text.split("\n")
         self.width = max(len(line.rstrip()) for line in self.lines)
+        self._rows = self._find_rows() if "\t" in text or "|" in text or "   " in text else set()
 
     def split(self, start: int, end: int) -> list[Statement]:
         text, found = self.text, list[Statement]()
@@ -110,11 +126,8 @@ class _Page:
         start, end = self.text.rfind("\n", 0, position) + 1, self.text.find("\n", position)
         return self.text[start : end if end >= 0 else None].rstrip()
 
-    @cached_property
-    def _rows(self) -> set[str]:
+    def _find_rows(self) -> set[str]:
         """The lines that have as many cells as a line next to them. Wide gaps alone must part at least three."""
-        if "\t" not in self.text and "|" not in self.text and "   " not in self.text:
-            return set()
         lines = [line.rstrip() for line in self.lines if any(map(str.isalnum, line))]
         counts = [len(CELL_BORDER.findall(line.strip(" |"))) for line in lines]
         return {
@@ -129,8 +142,8 @@ class _Page:
 
     def _goes_on(self, stop: re.Match[str], start: int, end: int) -> bool:
         if stop[0] != "\n":
-            is_short = stop[0] == "." and ABBREVIATION.search(self.text, max(stop.start() - 7, 0), stop.start())
-            return bool(is_short) or self._is_row(stop.start())
+            is_short = stop[0] == "." and _ends_in_abbreviation(self.text[max(stop.start() - 7, 0) : stop.start()])
+            return is_short or self._is_row(stop.start())
         between = BETWEEN.match(self.text, stop.start(), end)
         assert between
         line, following = self._line_at(stop.start()), self.text[between.end() : min(between.end() + 200, end)]
@@ -174,6 +187,12 @@ class _Page:
     def _joined(self, first: Statement, second: Statement) -> Statement:
         text = first.text[:-1] + " " if first.text[-1] == "." else first.text
         return first._replace(text=text + self.text[first.start + len(text) : second.start] + second.text)
+
+
+@lru_cache(maxsize=50_000)
+def _ends_in_abbreviation(text: str) -> bool:
+    word = re.split(r"[^\w-]", text)[-1]
+    return word.rpartition("-")[2].lower() in ABBREVIATIONS or (len(word) == 1 and word.isalpha())
 
 
 def _is_open(word: str, others: frozenset[str] = frozenset()) -> bool:

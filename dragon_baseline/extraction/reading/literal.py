@@ -13,7 +13,7 @@ from dragon_baseline.fields.yes_no import NO, YES
 from dragon_baseline.text.amounts import Amount
 from dragon_baseline.text.context import Context, scopes_of
 from dragon_baseline.text.cues import words_of
-from dragon_baseline.text.lexicon import SIDES
+from dragon_baseline.text.lexicon import side_of
 from dragon_baseline.text.measurements import is_telling
 from dragon_baseline.text.sections import Role
 from dragon_baseline.text.terms import MOST_WORDS_BETWEEN, Term, find_term, likeness, split_words
@@ -104,8 +104,8 @@ def _amended(mentions: Sequence[Mention]) -> list[Mention]:
     return [(hit, said) for hit, said in mentions if hit is last or (sides and _sides(hit.passage) - sides)]
 
 
-def _sides(passage: Passage) -> set[int | None]:
-    return {found.lastindex for word in passage.text.lower().split() if (found := SIDES.fullmatch(word.strip(".,")))}
+def _sides(passage: Passage) -> set[int]:
+    return set(map(side_of, words_of(passage.text))) - {0}
 
 
 def _from_history(query: Query, hits: Sequence[Hit]) -> Opinion:

@@ -1,21 +1,24 @@
 """The families of features that a whole report is described by."""
 
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from dragon_baseline.learners.features import ngrams
 from dragon_baseline.text.anchors import numerals_in
 from dragon_baseline.text.context import EARLIER, HYPOTHETICAL, OTHER_PERSON
+from dragon_baseline.text.cues import word_list
 from dragon_baseline.text.measurements import find_measurements, owner_stems
 from dragon_baseline.text.quantities import find_quantities
 from dragon_baseline.text.report import Report, stem
 from dragon_baseline.text.sections import Role
-from dragon_baseline.text.standing import Standing, standings
+from dragon_baseline.text.standing import standings
 
 NEAR, STEM = 4, 6  # words, and letters
-STANDING_MARKS = dict(zip(Standing, "++h-~", strict=True))
+STANDING_MARKS = np.array(list("++h-~"), dtype=object)  # in the order of `Standing`
 SIZE_STEPS = (0.1, 0.2, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 10, 15, 20, 30, 50, 100, 200, 500)
+SIDE_NAMES = [f"side{side} " for side in range(4)]
 STEP_NAMES = [f">={step}" for step in SIZE_STEPS]
 
 
@@ -26,12 +29,12 @@ def words(report: Report) -> list[str]:
 
 def subwords(report: Report) -> list[str]:
     """Pieces of words, for compounds, inflections and typing errors."""
-    return [piece for word in dict.fromkeys(report.lower) for piece in _pieces(word)]
+    return list(chain.from_iterable(map(_pieces, dict.fromkeys(report.lower))))
 
 
 def phrases(report: Report) -> list[str]:
     """Up to four words with the numbers masked, such as `laesie van 0 cm`."""
-    return [phrase for size in range(1, 5) for phrase in ngrams(report.masked, size)]
+    return [*report.masked, *chain.from_iterable(ngrams(report.masked, size) for size in range(2, 5))]
 
 
 def sizes(report: Report) -> list[str]:
@@ -52,13 +55,17 @@ def sizes(report: Report) -> list[str]:
 def anchored(report: Report) -> list[str]:
     """Words together with the side or numeral that they fall under, and with their tie to the question."""
     lower, anchors = report.lower, report.anchors
+    if not (report.question or anchors.sides.any() or anchors.numerals.any()):
+        return []
     pairs = ngrams(["", *lower], 2)
     features = []
     for side, word, pair in zip(anchors.sides.tolist(), lower, pairs, strict=True):
         if side:
-            features += [f"side{side} {word}", f"side{side} {pair}"]
-    masks = [roman or listed for roman, listed, _ in anchors.numerals.tolist()]
-    features += [f"no{numerals_in(mask)[0]} {word}" for mask, word in zip(masks, lower, strict=True) if mask]
+            features += (SIDE_NAMES[side] + word, SIDE_NAMES[side] + pair)
+    roman, listed, _ = anchors.numerals.T
+    masks = np.where(roman, roman, listed).tolist()
+    heads = {mask: f"no{numerals_in(mask)[0]} " for mask in set(masks) if mask}
+    features += [heads[mask] + word for mask, word in zip(masks, lower, strict=True) if mask]
     if report.question:
         for index in np.flatnonzero(anchors.under(report.question)).tolist():
             features += [f"own {lower[index]}", f"own {pairs[index]}"]
@@ -79,20 +86,33 @@ def _ties_to_question(report: Report) -> list[str]:
 
 def stated(report: Report) -> list[str]:
     """Words with how far the report stands by them, and with the section that they are in."""
-    marks, roles = [STANDING_MARKS[own] for own in standings(report).tolist()], report.roles.tolist()
-    words = [word[:STEM] if word.isalpha() else word for word in report.lower]
-    is_earlier = (report.contexts & EARLIER > 0).tolist()
+    words = list(map(_cut, report.lower))
+    marks = STANDING_MARKS[standings(report)].tolist()
+    is_earlier, roles = (report.contexts & EARLIER).tolist(), report.roles.tolist()
     features, before = [], ""
     for word, mark, role, earlier in zip(words, marks, roles, is_earlier, strict=True):
+        if not word:
+            continue
         if word[0].isdigit():
             features.append(f"{'~' if earlier else mark}{role == Role.CONCLUSION:d}{before} {word}")
-        elif len(word) > 2:
-            features += (mark + word, f"{mark}{role}{word}", f"{mark}{before} {word}")
+        else:
+            features += (*_marked(word, mark, role), f"{mark}{before} {word}")
             before = word
     if report.question:
         asked = np.flatnonzero(report.anchors.under(report.question)).tolist()
         features += [f"own {marks[at]}{words[at]}" for at in asked]
     return features + _measured(report)
+
+
+@lru_cache(maxsize=200_000)
+def _cut(word: str) -> str:
+    """Empty for a sign, or a word that says nothing by itself."""
+    return word if word[0].isdigit() else word[:STEM] * (len(word) > 2 and word not in word_list("function"))
+
+
+@lru_cache(maxsize=200_000)
+def _marked(word: str, mark: str, role: int) -> tuple[str, str]:
+    return mark + word, f"{mark}{role}{word}"
 
 
 def _measured(report: Report) -> list[str]:
