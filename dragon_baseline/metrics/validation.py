@@ -53,8 +53,13 @@ class Validator:
         calibrated = self.target.blend([probabilities], self.weigh([probabilities]))
         return Rating(self.score(calibrated), self.loss(calibrated))
 
-    def weigh(self, candidates: Sequence[Probabilities], usual: np.ndarray | None = None) -> np.ndarray:
-        """The blend weights with the lowest loss. The smaller the split, the nearer they stay to equal or `usual` shares."""
+    def weigh(
+        self, candidates: Sequence[Probabilities], usual: np.ndarray | None = None, pull: float = 1
+    ) -> np.ndarray:
+        """The blend weights with the lowest loss. The smaller the split, the nearer they stay to equal shares.
+
+        With `usual` shares they are drawn towards those, and `pull` times as hard.
+        """
         equal = np.full(len(candidates), 1 / len(candidates)) if usual is None else usual
         if len(candidates) == 1 and not self.target.calibrates:
             return equal
@@ -63,7 +68,7 @@ class Validator:
             # Where the sum is free it sets the confidence, which needs less restraint than the shares do.
             total = weights.sum()
             penalty = np.square(weights / total - equal).sum() + 0.25 * math.log(total) ** 2
-            return self.loss(self.target.blend(candidates, weights)) + SHRINKAGE * penalty / self._answers
+            return self.loss(self.target.blend(candidates, weights)) + pull * SHRINKAGE * penalty / self._answers
 
         bounds = [(1e-4, 5.0)] * len(candidates)
         weights = minimize(objective, equal, bounds=bounds, options={"maxiter": 30, "ftol": 1e-6, "eps": 1e-6}).x

@@ -21,6 +21,8 @@ from dragon_baseline.task.target import Probabilities, Target
 CLOSE = 0.025  # in RSMAPE's error: candidates within about 5% of a number add to its confidence
 # How hard a calibration is drawn towards no change, and that of one label towards that of all labels together.
 RESTRAINT, RESTRAINT_OF_ONE = 0.5, 2.0
+# That of a yes or no can turn an answer round, which a handful of yeses is too few to justify.
+RESTRAINT_OF_YES_NO = 10.0
 
 
 class Prediction(NamedTuple):
@@ -55,6 +57,7 @@ class Calibration(BaseModel):
             came_true, 1 - 1 / (among * came_true.sum() + 2), is_binary / (among * (~came_true).sum() + 2)
         )
         start, restraint = ([near.slope, near.shift], RESTRAINT_OF_ONE) if near else ([1.0, 0.0], RESTRAINT)
+        restraint = RESTRAINT_OF_YES_NO if is_binary else restraint
 
         def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = line[0] * odds + line[1]

@@ -32,7 +32,8 @@ from dragon_baseline.text.report import Report
 SHARES = [f"{view}_share" for view in STRENGTHS]
 MENTIONS_SHARE, KEYWORDS_SHARE = "mentions_share", "keywords_share"
 MOST_KEYWORD_CLASSES = 100  # of all slots together
-NAMED_SHARE = 0.7  # of the keyword model before any label, if the labels have names
+FEW_YESES, ENOUGH_YESES = 5, 300
+TELLING_LOSS = 0.7  # as a share of the loss of not reading the reports
 FOLDS = 4
 Counts = dict[str, sparse.csr_matrix]  # by family of features
 
@@ -101,18 +102,24 @@ class ClassModel:
         if MENTIONS_SHARE in choices if choices else has_names(target, quick=quick):
             names.append(MENTIONS_SHARE)
             best_probabilities.append(model._fit_mentions(reports, patients, truth, validation, folds))
-        usual = np.ones(len(names)) / len(names)
         if KEYWORDS_SHARE in choices if choices else wordings and (target.shares > 0).sum() <= MOST_KEYWORD_CLASSES:
             names.append(KEYWORDS_SHARE)
             best_probabilities.append(model._fit_keywords(reports, patients, truth, validation, folds, wordings))
-            share = NAMED_SHARE if target.label_type.is_binary else 1 / len(names)
-            usual = np.append((1 - share) * usual, share)
         model.shares = (
-            np.array([choices[name] for name in names]) if choices else chooser.weigh(best_probabilities, usual)
+            np.array([choices[name] for name in names]) if choices else model._weigh(chooser, best_probabilities)
         )
         model.choices.update(zip(names, model.shares.tolist(), strict=True))
         model.validation_probabilities = target.blend(best_probabilities, model.shares)[: len(validation)]
         return model
+
+    def _weigh(self, chooser: Validator, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        """If the names of yes/no labels tell, it takes many yeses to show that the other views know better."""
+        if self.keywords and self.target.label_type.is_binary:
+            yeses = sum(map(min, self.target.counts))
+            if yeses < FEW_YESES * len(self.keywords) or chooser.loss(probabilities[-1]) < TELLING_LOSS:
+                usual = np.append(np.full(len(probabilities) - 1, 0.01), 0.97)
+                return chooser.weigh(probabilities, usual, pull=max(ENOUGH_YESES / (yeses + 1), 1))
+        return chooser.weigh(probabilities)
 
     def _by_case(self, features: sparse.csr_matrix, fits: Sequence[Linear]) -> np.ndarray:
         return np.stack([self._probabilities(features, linear) for linear in fits], axis=1)
