@@ -2,36 +2,64 @@
 
 import statistics
 import time
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from dragon_baseline.answers.archive import Archive, ResultOptions
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines, print_table, show_messages
+from dragon_baseline.cli.tables import reads_table
 from dragon_baseline.errors import InputError, printable
+from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.learners.plan import read_plan
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.pipeline.overview import describe_plan
 from dragon_baseline.pipeline.preparation import check_each_task, open_job, prepare
 from dragon_baseline.pipeline.run import plan_job, run_job
 from dragon_baseline.runtime.clock import process_start
-from dragon_baseline.task.cases import Case
+from dragon_baseline.tables.reading import ReadOptions, open_table
+from dragon_baseline.task.cases import Case, Job
 from dragon_baseline.task.files import CONFIGURATION_FILE
 from dragon_baseline.task.suite import Suite
+from dragon_baseline.text.explaining import explain
+from dragon_baseline.text.report import Report
 
 commands = Typer()
 
 
 @commands.command()
+@reads_table
 @options.takes_settings()
 @collect_warnings()
-def check(folder: options.JobFolder, flags: options.SettingFlags) -> None:
-    """Check a job's files and describe the data."""
+def check(
+    folder: Annotated[Path, Argument(metavar="JOB", help="Folder with the four input files. With --text, a table.")],
+    flags: options.SettingFlags,
+    reading: ReadOptions,
+    show: Annotated[
+        str | None,
+        Option(metavar="ID", help="Print how this report is read, by its uid, id or row. It holds report text."),
+    ] = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="COL", help="With --show: column with the reports. Can repeat.")
+    ] = None,
+    id_name: options.IdColumn = None,
+) -> None:
+    """Check a job's files and describe the data, or show how a report is read."""
+    if text and show is not None:
+        table = open_table(folder, [*text, *filter(None, [id_name])], reading, text=text)
+        return _show_row(Archive(table, text, id_name, ResultOptions()), show)
+    if text or id_name or (show is not None and folder.is_file()):
+        raise InputError("To see how a report of a table is read, pass both --text COL and --show ID")
     job, chosen = open_job(folder, flags.load_by_task(drop_bad_cases=False))
     setup, _ = prepare(job, chosen, None)
     target, layout = setup.target, setup.layout
+    if show is not None:
+        (report,) = layout.reports([_find_case(job, show, folder)])
+        return print_lines(*(line for own in (report, *report.other_texts) for line in explain(own)))
     epsilon = f", epsilon {target.scoring.epsilon:g}" if target.scoring.epsilon else ""
     print_lines(f"{job.task.name}: {job.task.label_type}, scored by {target.scoring.metric}{epsilon}\n")
     splits = {"training": job.train, "validation": job.validation, "test": job.test}
@@ -41,7 +69,23 @@ def check(folder: options.JobFolder, flags: options.SettingFlags) -> None:
         print(f"Boilerplate: a header of {len(layout.header)} words, and {len(layout.repeated)} other passages")
     for warning in collected_warnings():
         print_lines(f"Warning: {warning}")
-    print("The job is valid.")
+    return print("The job is valid.")
+
+
+def _show_row(archive: Archive, name: str) -> None:
+    row = next((own for own in archive.reports() if str(own.id).strip() == name.strip()), None)
+    if row is None:
+        raise InputError(f"{archive.table.source}: no report has the {archive.id_column} {name!r}")
+    for heading, text in ClinicalReport.of(row, archive.text_columns).parts:
+        print_lines(*explain(replace(Report.from_text(text), heading=heading)))
+
+
+def _find_case(job: Job, uid: str | None, folder: Path) -> Case:
+    """Without a uid, the first test case."""
+    found = next((one for one in [*job.test, *job.validation, *job.train] if uid in (None, one.uid)), None)
+    if found is None:
+        raise InputError(f"{folder}: no case has the uid {uid!r}")
+    return found
 
 
 @commands.command()
@@ -98,9 +142,7 @@ def prompt(
     """Print the exact prompt for one case. It holds report text."""
     job, chosen = open_job(folder, flags.load_by_task(examples=examples))
     recorded = read_plan(plan) if plan else None
-    shown = next((one for one in [*job.test, *job.validation, *job.train] if case in (None, one.uid)), None)
-    if shown is None:
-        raise InputError(f"{folder}: no case has the uid {case!r}")
+    shown = _find_case(job, case, folder)
     prompted = next(iter(recorded.learners.get("prompt", {}).values()), None) if recorded else None
     if recorded and not prompted:
         raise InputError(f"{plan}: no candidate of the learner prompt finished in that run")

@@ -162,12 +162,12 @@ class Scopes:
             start - 1,
         )
         if stop >= start and self.words[stop] == ":":
-            # The value of an earlier key ends at a comma, or else before the last capital letter.
+            # The value of an earlier key ends at the last comma or capital letter.
             commas = [at for at in range(stop, separator) if self.words[at] == ","]
             capitals = [
                 at - 1 for at in range(stop + 2, separator) if self._is_capital(at) and not self._is_capital(at - 1)
             ]
-            stop = (commas or capitals or [stop])[-1]
+            stop = max([stop, *commas, *capitals])
         return range(stop + 1, separator)
 
     def _repeat_in_value(self, last: int) -> int | None:

@@ -129,7 +129,8 @@ def _find_owners(report: Report, measurements: Sequence[Measurement], sentence: 
         stretch = range(max(start, waiting[0].words.start - LONGEST_OWNER), end)
         # What follows an earlier size mostly says when it was measured.
         naming = report.lower[stretch.start : one.words.start if one.time else end]
-        last_owner = stretch if any(map(is_telling, naming)) or not last_owner else last_owner
+        is_named = any(is_telling(word) and not report.lexicon.side(word) for word in naming)
+        last_owner = stretch if is_named or not last_owner else last_owner
         for own in waiting:
             own.owner = last_owner
         start, waiting = end, []

@@ -61,10 +61,12 @@ def _give_roles(
     known = [(role, own) for own in sections if (role := role_of(own.heading)) is not None]
     firsts = [bisect_left(starts, section.start) for _, section in known]
     last_findings = max((at for at, (role, _) in enumerate(known) if role is Role.FINDINGS), default=-1)
+    last_closing = max((at for at, (role, _) in enumerate(known) if role is Role.NONE), default=-1)
     roles, before, has_results = [usual] * len(sentences), Role.NONE, False
     for at, ((role, section), first, end) in enumerate(zip(known, firsts, [*firsts[1:], len(starts)], strict=False)):
-        if role is Role.CONCLUSION and before is Role.ADDENDUM and has_results:
-            role = Role.ADDENDUM  # it has a conclusion of its own
+        # An addendum that is closed may have any headings. One at the end may have a conclusion.
+        if before is Role.ADDENDUM and (at < last_closing or (role is Role.CONCLUSION and has_results)):
+            role = role and Role.ADDENDUM
         if role.is_referral:
             is_last = at == len(known) - 1
             length = _length_of_referral(statements[first:end], section, is_closed=at < last_findings, is_last=is_last)

@@ -42,6 +42,7 @@ class Report:
     starts: np.ndarray  # of the words, in the source
     question: list[str] = field(default_factory=list)  # in a pair of texts, the words of the shorter one
     other_texts: list["Report"] = field(default_factory=list)  # that text as a report of its own
+    heading: str = ""  # the name of the column that the text is in
     version: int = TEXT_VERSION
     usual_language: str = ""  # of the training reports
 
@@ -80,7 +81,7 @@ class Report:
     @cached_property
     def sentences(self) -> list[Sentence]:
         """Of the whole source, as boilerplate may hold a heading. There is always one."""
-        return read(self.source) or [Sentence(0, "")]
+        return read(self.source, self.heading) or [Sentence(0, "")]
 
     @cached_property
     def sentence_of(self) -> np.ndarray:

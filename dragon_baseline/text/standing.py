@@ -6,8 +6,10 @@ import numpy as np
 
 from dragon_baseline.text import context
 from dragon_baseline.text.cues import word_list
-from dragon_baseline.text.report import Report, stem
+from dragon_baseline.text.report import Report
 from dragon_baseline.text.sections import Role
+
+STEM = 8  # letters; `pneumonia` is no `pneumothorax`
 
 
 class Standing(IntEnum):
@@ -40,7 +42,10 @@ def standings(report: Report) -> np.ndarray:
     if not is_added.any():
         return own
     is_denied, is_said = own == Standing.DENIED, (own <= Standing.DOUBTED) | (own == Standing.DENIED)
-    stems = [stem(word) if len(word) > 3 and word not in word_list("function") else "" for word in report.lower]
+    stems = [
+        word[:STEM].removesuffix("s") if len(word) > 3 and word not in word_list("function") else ""
+        for word in report.lower
+    ]
     verdicts: dict[str, set[bool]] = {}
     for at in np.flatnonzero(is_added & is_said).tolist():
         verdicts.setdefault(stems[at], set()).add(bool(is_denied[at]))

@@ -8,9 +8,10 @@ from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.phrases import Phrases
 from dragon_baseline.fields.yes_no import YesNo
 from dragon_baseline.labelling.scores import score_field
-from dragon_baseline.learners.sparse.clauses import find_features
+from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.scoring.figures import agreement
 from dragon_baseline.scoring.pairs import Pair, by_patient
+from dragon_baseline.text.standing import Standing
 
 
 def score(field, truth, guesses):
@@ -57,4 +58,4 @@ def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():
     ],
 )
 def test_denied_words_are_features_of_their_own(text, is_denied):
-    assert {"edema", "-edema"} & set(find_features(text)) == {"-edema" if is_denied else "edema"}
+    assert Batch.of([text]).mentions(("edema",))[0, Standing.DENIED] == is_denied

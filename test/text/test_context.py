@@ -34,6 +34,7 @@ FORMS = [
     "{-Pneumothorax}: [ ] Yes [x] No",
     "{Pneumothorax}: \u2612 Yes \u2610 No",
     "[ ] {-Pneumothorax} [X] {Effusion}",
+    "Targets: none new, {spleen} 11 cm {-Extranodal}: none",
     "{Lungs}: No {-consolidation}",
     "{Effusion}: no change",
     "{Nodule}: 3 cm, no {-calcification}",
