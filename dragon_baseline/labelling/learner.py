@@ -6,9 +6,11 @@ the sparse learner's other models find them.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from dragon_baseline.fields.field import Kind, Value, is_empty
 from dragon_baseline.labelling.values import Values
@@ -23,7 +25,7 @@ from dragon_baseline.task.spans import Span, find_spans
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.text.entities import Words
 from dragon_baseline.text.layout import Layout
-from dragon_baseline.text.places import find_number, find_passages
+from dragon_baseline.text.places import Place, find_number, find_passages
 
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
 SURE = 0.9  # the confidence below which a suggestion is shown as a guess, and above which it may doubt a label
@@ -73,16 +75,19 @@ class PhraseReader:
 class QuickModel:
     kind: Kind
     keywords: Keywords
-    classifier: KeywordModel | None = None  # None while the labels are too few to learn from
+    classifier: KeywordModel | None = None  # None while there is nothing to go by
+    is_taught: bool = False  # the labels are enough to learn from, and not only the field's name
     reader: NumberReader | PhraseReader | None = None
 
     @classmethod
     def fit(cls, kind: Kind, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
         """Give the labels that matter most first, as a reader may not get to the last."""
         filled = [index for index, value in enumerate(values) if not is_empty(value)]
-        if kind in (Kind.YES_NO, Kind.CLASSES):
-            is_ready = len(filled) >= FEWEST_EXAMPLES and len(set(values)) > 1
-            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords) if is_ready else None)
+        is_taught = len(filled) >= FEWEST_EXAMPLES and len(set(map(str, values))) > 1
+        if kind is Kind.YES_NO:
+            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords, classes=[False, True]), is_taught)
+        if kind is Kind.CLASSES:
+            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords) if is_taught else None, is_taught)
         if len(filled) < FEWEST_EXAMPLES:
             return cls(kind, keywords)
         classifier = KeywordModel.fit(batch, [not is_empty(value) for value in values], keywords)
@@ -90,13 +95,14 @@ class QuickModel:
         room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
         useful = useful[: max(int(room), 20)]
         reader = NumberReader if kind is Kind.NUMBER else PhraseReader
-        return cls(kind, keywords, classifier, reader([batch.texts[i] for i in useful], [values[i] for i in useful]))
+        return cls(
+            kind, keywords, classifier, True, reader([batch.texts[i] for i in useful], [values[i] for i in useful])
+        )
 
     def guess(self, batch: Batch) -> list[Guess]:
         """Without a classifier, the guess is that the report holds nothing."""
         if self.classifier is None or not batch.texts:
-            nothing: dict[Kind, Value] = {Kind.YES_NO: False, Kind.ENTITIES: []}
-            return [Guess(nothing.get(self.kind), 0.0)] * len(batch.texts)
+            return [Guess([] if self.kind is Kind.ENTITIES else None, 0.0)] * len(batch.texts)
         if isinstance(self.reader, PhraseReader):
             return self.reader.read(batch.texts)
         classes = self.classifier.classes
@@ -112,21 +118,21 @@ class QuickModel:
 
     def passage(self, text: str, value: Value) -> tuple[int, int] | None:
         """Where a reader should look. For a report that holds nothing, that is where it denies the thing."""
-        passages = list(find_passages([text]))
+        passages, features = _passages_of(text)
         if not passages or self.kind is Kind.ENTITIES:
             return None
-        scores = self._relevance([text[passage.start : passage.end] for passage in passages], value)
+        scores = features @ self._relevance(value)
         if self.kind is Kind.NUMBER and value is not None:
             starts = [place.start for place in find_number([text], value)]
             scores += [100 * any(passage.start <= start < passage.end for start in starts) for passage in passages]
         best = int(scores.argmax())
         return (passages[best].start, passages[best].end) if scores[best] >= RELEVANT else None
 
-    def _relevance(self, passages: Sequence[str], value: Value) -> np.ndarray:
-        features = Batch.of(passages).features
+    def _relevance(self, value: Value) -> np.ndarray:
+        """Of each feature."""
         weights = np.zeros(COLUMNS)
         weights[self.keywords.columns] = self.keywords.weights
-        if classifier := self.classifier:
+        if self.is_taught and (classifier := self.classifier):
             # By now it is known which words of the guideline name the field, and the others would mislead.
             is_topic = np.isin(self.keywords.columns, classifier.topic)
             weights[self.keywords.columns] = np.where(is_topic, 0.35, 0) + 0.2 * self.keywords.weights
@@ -137,7 +143,13 @@ class QuickModel:
                 np.add.at(weights, classifier.columns % COLUMNS, (learned / max(learned.max(initial=0), 1e-9)) ** 2 / 2)
         if is_empty(value):
             weights[self.keywords.denied_columns] = weights[self.keywords.columns]
-        return features @ weights
+        return weights
+
+
+@lru_cache(maxsize=64)
+def _passages_of(text: str) -> tuple[list[Place], sparse.csr_matrix]:
+    passages = list(find_passages([text]))
+    return passages, Batch.of([passage.quote([text]) for passage in passages]).features
 
 
 class Help(NamedTuple):
@@ -152,7 +164,7 @@ def offer_help(models: Mapping[str, QuickModel], texts: Sequence[str]) -> list[H
     batch, offered = Batch.of(texts), [Help({}, [], {}) for _ in texts]
     for name, model in models.items():
         for text, guess, own in zip(texts, model.guess(batch), offered, strict=True):
-            if model.classifier:
+            if model.is_taught:
                 own.suggestions[name] = guess.value
                 if guess.confidence < SURE:
                     own.guesses.append(name)

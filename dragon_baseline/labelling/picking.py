@@ -88,7 +88,7 @@ def pick_rows(
     patients = [] if group_at is None else [class_key(rows[row][group_at]) for row in candidates]
     models, chosen = fit_and_choose(Pool([texts[row] for row in candidates], patients), fields, examples, count)
     for name, model in models.items():
-        basis = "the model's doubt" if model.classifier else "its own words, as there are too few labels to learn from"
+        basis = "the model's doubt" if model.is_taught else "its own words, as there are too few labels to learn from"
         logger.info(f"{name} ({fields[name].type}): {len(examples[name][1]):,} labels; picking by {basis}")
         if len(examples[name][1]) > 2 and all(value is True for value in examples[name][1]):
             logger.warning(

@@ -64,7 +64,7 @@ class Pool:
         matches = self.batch.features[:, model.keywords.columns]
         promise = matches @ weights
         promise /= max(promise.max(initial=0), 1e-9)
-        if model.classifier is None:
+        if not (model.is_taught and model.classifier):
             # Once enough has been found, all labels so far are alike, and the model lacks reports of another kind.
             return promise if sum(not is_empty(value) for value in values) < FEWEST_EXAMPLES else 1 - promise
         probabilities = model.classifier.probabilities(self.batch)
@@ -95,7 +95,7 @@ def fit_and_choose(
     models = {name: QuickModel.fit(f.kind, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
     worth = [pool.worth(model, *examples[name], seed=turn) for name, model in models.items()]
     chosen = pool.choose(worth, count, without=without, turn=turn)
-    if not any(model.classifier for model in models.values()):
+    if not any(model.is_taught for model in models.values()):
         # The fields' words may find nothing but yes, and a model needs to see no as well.
         taken = {*without, *chosen}
         others = (position for position in range(len(pool.batch.texts)) if position not in taken)

@@ -37,7 +37,8 @@ APOSTROPHES = "'`\u00b4\u2018\u2019\u02bc\u2032"
 # A hyphen within a word is no token. A run of dots, a tab or a wide gap may part a key from its value.
 TOKEN = re.compile(
     rf"[^\W\d]++(?:[\u0300-\u036f]++[^\W\d]*+)*+(?:[{APOSTROPHES}][tT]\b)?|\d+(?:[.,]\d+)*"
-    rf"|(?=\S)(?:\[ ?[xX]? ?\]|\([-+\u2212]\)|\.(?: ?\.)+|[-=]+>|(?<!\w)-+|-+(?!\w)|[^\-{APOSTROPHES}])|\t|(?<=\w) {{3,}}"
+    rf"|(?=\S)(?:\[ ?[xX]? ?\]|\([-+\u2212]\)|\.(?: ?\.)+|[-=]+>|(?<!\w)-+|-+(?!\w)|[^\-{APOSTROPHES}])"
+    rf"|\t|(?<=\w) {{3,}}"
 )
 CONTRACTION = re.compile(rf"(ca|wo|is|are|was|were|do|does|did|has|have|had|could|would|should)n[{APOSTROPHES}]?t")
 SIGNS = {"cannot": "can not", "(-)": ": no", "(\u2212)": ": no", "(+)": ": yes", "[]": "unticked", "[x]": "ticked"}

@@ -73,7 +73,7 @@ def split_sections(text: str, heading: str = "") -> list[Section]:
 
 @lru_cache(maxsize=20_000)
 def role_of(heading: str) -> Role | None:
-    """None for a heading that the language files lack, such as `Lungs`. Of `Findings and impression`, the last counts."""
+    """None for a heading that the language files lack, such as `Lungs`."""
     kinds = [kind for cue in cues_of("headings").find(words_of(heading.replace("_", " "))) for kind in cue.kinds]
     if "addendum_end" in kinds:
         return Role.NONE

@@ -4,8 +4,12 @@ import pty
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
-from helpers import dragon, synthetic_job, write_job
+from helpers import dragon, make_job, synthetic_job, write_job
+from sheets import command
+
+from dragon_baseline.task.labels import LabelType
 
 JOB = synthetic_job("largest_lesion", cases=60)
 
@@ -110,3 +114,23 @@ def test_the_demo_prints_scores_that_beat_a_constant_answer(small_model):
     rows = [line.split() for line in result.stdout.splitlines()[-3:]]
     assert [row[1] for row in rows] == ["kappa", "rsmape", "macro_f1"]
     assert all(float(constant) < min(map(float, others)) for _, _, constant, *others in rows)
+
+
+def test_check_shows_how_a_report_is_read(tmp_path, capsys):
+    text = "Indication: tumour?\nFindings:\n- No cyst.\n- Nodule of 9 mm, was 6 mm. \x1b[2J"
+    job = write_job(make_job(LabelType.BINARY, [(text, True), ("Normal.", False)]), tmp_path / "job")
+    pd.DataFrame({"id": ["a", "b"], "report": ["Normal.", text]}).to_csv(table := tmp_path / "reports.csv", index=False)
+    for arguments in [job, "--show", "train0"], [table, "--text", "report", "--show", "b"]:
+        assert command("check", *arguments) == 0
+        shown = capsys.readouterr().out
+        assert "\x1b" not in shown
+        assert [line.strip() for line in shown.splitlines()][:10] == [
+            *["Question", "Indication: tumour?", "doubted: Indication: tumour", "Findings", "Findings:"],
+            *["Entry 1: No cyst.", "denied: cyst", "Entry 2: Nodule of 9 mm, was 6 mm."],
+            *["value: 9 mm, of: Nodule", "earlier value: 6 mm, of: Nodule"],
+        ]
+    assert command("check", table, "--text", "report", "--show", "c") == command("check", table, "--show", "b") == 2
+    assert capsys.readouterr().err.splitlines() == [
+        f"Error: {table}: no report has the id 'c'",
+        "Error: To see how a report of a table is read, pass both --text COL and --show ID",
+    ]

@@ -157,6 +157,7 @@ def test_what_might_happen_or_is_long_past_is_no_finding(language, text):
         "The pneumothorax seen on the prior study is larger.",
         "Pneumothorax after a lobectomy in 2019.",
         "The risk of bleeding was discussed, but a pneumothorax occurred.",
+        "As on the last scan there is a pneumothorax.",
         "If anything, the pneumothorax is larger.",
         "Pneumothorax, ongewijzigd ten opzichte van vorig jaar.",
     ],

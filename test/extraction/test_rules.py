@@ -81,6 +81,20 @@ def test_a_number(description, unit, text, value):
     assert read(text, type="number", description=description, unit=unit) == value
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("Diagnosis:\nA. Liver: no tumour.\nB. Lungs: free of tumour.", "M0"),
+        ("Diagnosis:\nA. Lungs, left: no tumour.\nB. Lungs, right: tumour.", None),
+        ("Diagnosis:\nTumour in 1 of 2 lungs, no necrosis.", None),
+        ("Diagnosis:\nThe lungs are free of tumour. M1 in the bone.", "M1"),
+    ],
+)
+def test_the_code_for_nothing_follows_from_a_conclusion_that_finds_nothing(text, value):
+    field = {"type": "choice", "description": "the M category of the lungs", "choices": ["M0", "M1"]}
+    assert read(text, sure=0, **field) == value
+
+
 def test_a_number_in_another_quantity_or_within_a_name_is_no_candidate():
     amounts = find_amounts("L4, block #2: 3 ml, 0.5-1 cm and 20%", "mm")
     assert [(amount.value, amount.written) for amount in amounts] == [(10, "1 cm")]

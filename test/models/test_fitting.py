@@ -52,7 +52,7 @@ def test_one_model_learns_every_kind_of_field(study_model):
 
 def test_each_label_is_tested_once_and_the_saved_model_has_them_all(study_model):
     tested = {name: score.reports for name, score in study_model.scores.items()}
-    assert tested == {"cyst": 60, "side": 50, "size": 60, "weight": 60, "measured": 60}
+    assert tested == {"cyst": 60, "side": 50, "size": 60, "weight": 60, "measured": 60, "fever": 60}
     making = read_description(study_model.folder).parts[0].making
     assert (making.folds, [(one.name, one.reports) for one in making.ingredients]) == (5, [("sparse", 60)])
     for words in ("Cross-fitted", "trained on all labels", "Sensitivity", "Would more labels help", "'fever'"):

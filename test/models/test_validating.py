@@ -29,7 +29,7 @@ def test_every_kind_of_label_is_scored_for_each_subgroup(study_model, tmp_path, 
     saved = json.loads((tmp_path / "figures.json").read_text())
     labels = {own["name"]: own for own in saved["overall"]["labels"]}
     assert {name: own["right"]["value"] for name, own in labels.items()} == pytest.approx(
-        {"cyst": 28 / 30, "side": 28 / 29, "size": 1, "weight": 1, "measured": 1}
+        {"cyst": 28 / 30, "side": 28 / 29, "size": 1, "weight": 1, "measured": 1, "fever": 1}
     )
     found = {own["value"]: own["labels"][0]["classes"][0]["sensitivity"]["value"] for own in saved["subgroups"]}
     assert found == {"north": 1, "south": 0}

@@ -130,7 +130,7 @@ def test_a_real_model_has_the_same_figures_in_validate_and_evaluate(study_model)
     frame.loc[[60, 61, 70], ["cyst", "side", "size"]] = "Ja", "both", "9 mm"
     validated = dragon_baseline.validate(study_model, frame, by="site")
     (evaluated,) = dragon_baseline.evaluate(frame, study_model.predict(frame)[::-1], by="site").results
-    assert [own.right.value < 1 for own in evaluated.labels] == [True, True, True, False, False]
+    assert [own.right.value < 1 for own in evaluated.labels] == [True, True, True, False, False, False]
     for one, other in zip(
         [validated.overall, *validated.subgroups], [evaluated.overall, *evaluated.subgroups], strict=True
     ):

@@ -1,5 +1,7 @@
 """Sections, lists, tables and measurements, as every learner gets them."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,15 +27,18 @@ def roles(text):
     ("text", "expected"),
     [
         (
-            "Klinische gegevens: hoest. Vraagstelling: tumor?\nVerslag:\nThorax: schoon.\nLever: cyste.\nConclusie.\nNiets.",
+            "Klinische gegevens: hoest. Vraagstelling: tumor?\n"
+            "Verslag:\nThorax: schoon.\nLever: cyste.\nConclusie.\nNiets.",
             {"hoest": "history", "tumor": "question", "schoon": "findings", "cyste": "findings", "Niets": "conclusion"},
         ),
         (
-            "Aard materiaal : long Klinische gegevens: hoest CONCLUSIE: tumor. 4 okt AANVULLING (Ab): mutatie. MACROSCOPIE: pijp",
+            "Aard materiaal : long Klinische gegevens: hoest CONCLUSIE: tumor. "
+            "4 okt AANVULLING (Ab): mutatie. MACROSCOPIE: pijp",
             {"long": "none", "hoest": "history", "tumor": "conclusion", "mutatie": "addendum", "pijp": "findings"},
         ),
         (
-            "-----Addendum start-----\nLever 12 mm groter\n-----Addendum einde-----\n\nCT buik.\nVerslag: cyste.",
+            "-----Addendum start-----\nBevindingen: lever groter\n-----Addendum einde-----\n\n"
+            "CT buik.\nVerslag: cyste.",
             {"groter": "addendum", "buik": "none", "cyste": "findings"},
         ),
         (
@@ -53,7 +58,8 @@ def test_a_column_gives_its_role_to_all_of_its_text():
 
 
 def test_entries_and_rows_are_counted():
-    text = "Targets:\n- liver. Stable.\n- lung, as it was on the\nlast scan\nOthers:\n1. bone\n3) skin\nSite\tSize\nhip\t4\nrib\t5"
+    text = "Targets:\n- liver. Stable.\n- lung, as it was on the\nlast scan\n"
+    text += "Others:\n1. bone\n3) skin\nSite\tSize\nhip\t4\nrib\t5"
     assert [own.entry for own in read(text)] == [0, 1, 1, 2, 0, 1, 3, 0, 1, 2]
 
 
@@ -91,82 +97,10 @@ def test_an_addendum_takes_a_word_back():
     assert said == [("cyst", Standing.AFFIRMED), ("tumour", Standing.ASIDE), ("tumour", Standing.DENIED)]
 
 
-PIECES = [
-    *[
-        "no",
-        "not",
-        "geen",
-        "?",
-        ":",
-        ",",
-        ";",
-        ".",
-        "(",
-        ")",
-        "-",
-        "|",
-        "->",
-        "[",
-        "]",
-        "[x]",
-        "1.",
-        "2)",
-        "6",
-        "9",
-        "mm",
-        "x",
-        "10^5",
-        "245",
-        "500",
-        "2019",
-        "1-2-2020",
-        "in",
-        "March",
-        "ago",
-        "years",
-        "previously",
-    ],
-    *[
-        "now",
-        "was",
-        "from",
-        "to",
-        "by",
-        "increased",
-        "van",
-        "naar",
-        "brother",
-        "if",
-        "risk",
-        "of",
-        "history",
-        "and",
-        "with",
-        "İ",
-        "ß",
-        "²",
-        "́",
-        "´",
-        "_",
-        "中",
-        "😀",
-        "#",
-    ],
-    *[
-        "\n",
-        "\n\n",
-        "\t",
-        "   ",
-        "\r\n",
-        "\xa0",
-        "\x1c",
-        "Addendum",
-        "Addendum:",
-        "History:",
-        "Findings:",
-        "Comparison:",
-    ],
-]
+WORDS = """no not geen ? : , ; . ( ) - | -> [ ] [x] 1. 2) 6 9 mm x 10^5 245 500 2019 1-2-2020 in March ago
+years previously now was from to by increased van naar brother if risk of history and with İ ß ² \u0301 \u00b4 _ 中
+\U0001f600 # Addendum Addendum: History: Findings: Comparison:"""
+PIECES = [*WORDS.split(), "\n", "\n\n", "\t", "   ", "\r\n", "\xa0", "\x1c"]
 
 
 @settings(max_examples=300)
@@ -174,7 +108,7 @@ PIECES = [
 def test_any_text_can_be_read(pieces):
     text = "".join(piece + gap for piece, gap in pieces)
     sentences = read(text)
-    assert all(one.end <= other.start for one, other in zip(sentences, sentences[1:], strict=False))
+    assert all(one.end <= other.start for one, other in pairwise(sentences))
     assert all(text[own.start : own.end].replace(".", " ") == own.text.replace(".", " ") for own in sentences)
     for report in (Report.from_text(text), Report.from_words(text.split()), Report.from_text(text).keep([])):
         assert len(report.contexts) == len(report.roles) == len(report.words)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from dragon_baseline.extraction.reading.passages import Passage
@@ -10,7 +11,7 @@ from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Hit, Opinion, Retrieved, Support, Value
 from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.yes_no import NO, YES
-from dragon_baseline.text.amounts import Amount
+from dragon_baseline.text.amounts import Amount, find_amounts
 from dragon_baseline.text.context import Context, scopes_of
 from dragon_baseline.text.cues import words_of
 from dragon_baseline.text.lexicon import side_of
@@ -199,9 +200,28 @@ def _read_choice(query: Query, hits: Sequence[Hit]) -> Opinion:
         mentions = _contexts([*query.terms, query.topic], passage)
         if nothing and mentions and all(said.negated for said in mentions):
             votes.append(Vote(nothing, 0.7, passage.quote))
+    if not votes and query.zero_code and (denial := _only_denials(query, hits)):
+        return {query.zero_code: Support(UNNAMED, denial.quote)}
     if not votes and (not hits or query.has_only_codes):
         return {None: Support(WEAK if hits else SILENT)}
     return _count(votes)
+
+
+def _only_denials(query: Query, hits: Sequence[Hit]) -> Passage | None:
+    """A passage that finds nothing in what the field is about, if the conclusion and all counts agree with it."""
+    about = [
+        hit.passage for hit in hits if _contexts([query.topic[-1:]], hit.passage) and not hit.passage.role.is_referral
+    ]
+    parts = {passage: [part.value for part, _ in _parts(find_amounts(passage.text, ""))] for passage in about}
+    denying = [passage for passage in about if parts[passage] or _has_denial(passage)]
+    concluding = [passage for passage in about if passage.role is Role.CONCLUSION and passage.text[-1] not in ":-"]
+    agree = set(concluding) <= set(denying) and not any(map(any, parts.values()))
+    return denying[0] if denying and agree else None
+
+
+def _parts(amounts: Sequence[Amount]) -> list[tuple[Amount, Amount]]:
+    """The two numbers of each `3 of 20`."""
+    return [(part, total) for part, total in pairwise(amounts) if total.is_total]
 
 
 def _are_close(passage: Passage, one: tuple[int, int], other: tuple[int, int]) -> bool:
@@ -260,8 +280,7 @@ def _count_votes(query: Query, hits: Sequence[Hit]) -> Iterator[Vote]:
     for rank, hit in enumerate(hits):
         passage, amounts = hit.passage, hit.amounts
         keyed = [own for own in amounts if passage.text[: own.start].rstrip().endswith((":", "="))]
-        parts = [(amounts[at - 1], own) for at, own in enumerate(amounts) if at and own.is_total]
-        if parts:
+        if parts := _parts(amounts):
             part, total = parts[0]
             value = total.value if query.wants_total else part.value
             weight = hit.relevance / 4 * (0.5 + 0.5 * total.value / largest) * (1 if value else 0.5)

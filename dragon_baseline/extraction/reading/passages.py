@@ -17,7 +17,7 @@ from dragon_baseline.text.terms import Word, split_words
 LONGEST_PASSAGE = 320  # characters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Passage:
     text: str  # as readers get it, with broken lines joined
     quote: str  # as the report has it

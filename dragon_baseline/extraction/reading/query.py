@@ -88,6 +88,14 @@ class Query:
         return len(self._patterns) == len(self.field.choices) > 0 and not self.meanings
 
     @cached_property
+    def zero_code(self) -> str | None:
+        """The choice such as `M0`, which stands for finding nothing."""
+        codes = (
+            choice for choice in self.field.choices if (code := CODE.fullmatch(choice)) and code[2] + code[3] == "0"
+        )
+        return next(codes, None) if self.topic else None
+
+    @cached_property
     def exact_terms(self) -> list[Term]:
         """The ways to name just what the field asks for. The field's own name may mean more than that."""
         others = [part for name in self.field.also_called for part in re.split(r"[()]", name)]

@@ -72,14 +72,16 @@ def retrieve(query: Query, passages: Sequence[Passage], vectors: Mapping[str, np
         spelled = np.max([_coverage(content_words(choice), passages) for choice in query.choices_in_words], axis=0)
         similarities = 0.4 * similarities + 0.8 * to_choices + 0.5 * spelled * (spelled < 1)
     coverages = np.array([_coverage(term, passages) for term in query.terms or [()]])
-    if query.field.kind is Kind.NUMBER and query.topic:
+    if query.topic and (query.field.kind is Kind.NUMBER or query.zero_code):
         coverages = np.vstack([coverages, TOPIC_SHARE * _coverage(query.topic, passages)])
     hits = []
     for position, passage in enumerate(passages):
         choices = [own for own in query.find_choices(passage) if _may_answer(query, passage, own.start)]
         coverage = float(coverages[:, position].max())
         is_related = coverage >= WEAKEST_COVERAGE or similarities[position] >= WEAKEST_SIMILARITY
-        if not (choices or is_related or (passage.role is Role.CONCLUSION and query.field.kind is Kind.YES_NO)):
+        # A normal conclusion, or one that counts what the field is about, can answer without the field's words.
+        is_concluding = passage.role is Role.CONCLUSION and bool(query.field.kind is Kind.YES_NO or query.zero_code)
+        if not (choices or is_related or is_concluding):
             continue
         amounts = _amounts(query, passage) if query.field.kind is Kind.NUMBER else []
         # The first term is the description, which tells apart the passages that have the field's name.

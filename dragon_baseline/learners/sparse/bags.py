@@ -58,12 +58,12 @@ def anchored(report: Report) -> list[str]:
     if not (report.question or anchors.sides.any() or anchors.numerals.any()):
         return []
     pairs = ngrams(["", *lower], 2)
-    features = []
+    features: list[str] = []
     for side, word, pair in zip(anchors.sides.tolist(), lower, pairs, strict=True):
         if side:
             features += (SIDE_NAMES[side] + word, SIDE_NAMES[side] + pair)
     roman, listed, _ = anchors.numerals.T
-    masks = np.where(roman, roman, listed).tolist()
+    masks = np.where(roman > 0, roman, listed).tolist()
     heads = {mask: f"no{numerals_in(mask)[0]} " for mask in set(masks) if mask}
     features += [heads[mask] + word for mask, word in zip(masks, lower, strict=True) if mask]
     if report.question:

@@ -1,7 +1,8 @@
 """Classes from a few linear views of a report, blended on validation.
 
 `topic` weighs all its words, `cues` picks the few features that give a class away, and `counts` adds up
-how often phrases occur. `mentions.py` looks for the names of the classes, and `keywords.py` starts from that of the label.
+how often phrases occur. `mentions.py` looks for the names of the classes, and `keywords.py` starts from
+that of the label.
 """
 
 from collections.abc import Callable, Mapping, Sequence

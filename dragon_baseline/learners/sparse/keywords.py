@@ -5,7 +5,7 @@ teach it other words. It is a view of the sparse learner, and the model that the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,8 +19,8 @@ from dragon_baseline.task.cases import Wording
 from dragon_baseline.text.standing import Standing
 from dragon_baseline.text.terms import Term, content_words, subject_of
 
-# The log odds of a yes before any label, by a report's best mention: affirmed, doubted, in the history, or by the name's
-# last word alone. Then come what a denial and an aside add, and the log odds of a report that has none of the first four.
+# The log odds of a yes before any label, by a report's best mention: affirmed, doubted, in the history, or by the
+# name's last word alone. Then come what a denial and an aside add, and the log odds without any of the first four.
 EXPECTED = np.array([3.0, 2.5, 1.0, -0.5, -0.5, 0.0, -3.5])
 SPREAD = np.array([1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 2.0])  # how far labels may move each of them
 # A word's weight has this spread, more for its advantage, and more as far as it explains what the mentions get wrong.
@@ -120,7 +120,7 @@ class KeywordModel:
 
     @classmethod
     def from_fields(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"terms": [list(map(tuple, own)) for own in saved["terms"]]})
+        return replace(cls(**saved), terms=[list(map(tuple, own)) for own in saved["terms"]])
 
 
 def _both_views(batch: Batch, topic: np.ndarray) -> sparse.csr_matrix:
