@@ -1,15 +1,14 @@
 """Compare how the kit, medspaCy, clinlp and EDS-NLP tell whether a mention is the patient's own finding of today.
 
     pip install medspacy clinlp edsnlp      # in an environment of its own, with this checkout on PYTHONPATH
-    python benchmarks/context_peers.py POOL.csv NUBES_JOB
+    python benchmarks/context_peers.py POOL.csv
 
 Each tool is given the same mentions, and keeps its default rules. English has real chest X-ray reports with their MeSH
-codes, and Spanish the negation scopes of the NUBes validation split. The Dutch and French sentences are invented by
-the authors of the kit, which favours it.
+codes. The Dutch and French sentences are invented by the authors of the kit, which favours it. None of the three has
+rules for German or Spanish.
 """
 
 import csv
-import json
 import re
 import sys
 import time
@@ -55,15 +54,6 @@ def english(pool: str) -> Iterator[Example]:
         for row in csv.DictReader(rows):
             for term, code in CODES.items():
                 yield marked(f"{row['findings']} {row['impression']}", term, code in row["Problems"].split(";"))
-
-
-def spanish(job: str) -> Iterator[Example]:
-    for case in json.loads(next(Path(job).glob("*validation*")).read_text(encoding="utf-8")):
-        _, words, tags = case.values()
-        for at in (at for at, own in enumerate(tags) if "B-Disorder" in own):
-            start = len(" ".join([*words[:at], ""]))
-            is_denied = any(tag.endswith("NegationScope") for tag in tags[at])
-            yield " ".join(words), [(start, start + len(words[at]))], not is_denied
 
 
 def dutch() -> Iterator[Example]:
@@ -122,12 +112,11 @@ def edsnlp_tool() -> Tool:
     )
 
 
-def main(pool: str, job: str) -> None:
+def main(pool: str) -> None:
     logger.remove()
     french = [marked(text, "pleurésie", is_there) for is_there, own in FRENCH.items() for text in own]
     for language, examples, peers in (
         ("en", english(pool), {}),
-        ("es", spanish(job), {}),
         ("nl", dutch(), {"clinlp": clinlp_tool()}),
         ("fr", french, {"EDS-NLP": edsnlp_tool()}),
     ):

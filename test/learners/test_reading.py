@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import answers, make_job, synthetic_job, train
+from helpers import answers, make_job, train
 from sheets import reports
 
 import dragon_baseline
@@ -16,6 +16,9 @@ from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.learners.encoder import hints
 from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.learners.sparse.keywords import KeywordModel, Keywords
+from dragon_baseline.synthetic.suite import make_samples
+from dragon_baseline.synthetic.tasks import choose_tasks
+from dragon_baseline.synthetic.writer import Language
 from dragon_baseline.task.cases import Wording, labels_of
 from dragon_baseline.task.labels import LabelType
 from dragon_baseline.text.cues import _expand, _languages
@@ -113,7 +116,9 @@ def test_a_model_of_unspaced_numbers_reads_spaced_ones_and_powers():
 
 @pytest.mark.parametrize("name", ["Task003", "Task024"])
 def test_the_hard_imitations_are_read(name):
-    job = synthetic_job(name, cases=300, length=0.1, like_dragon=True)
+    (task,) = choose_tasks(Language.DUTCH, like_dragon=True, names=[name])
+    samples = make_samples(task, cases=400, length=0.1)
+    job = make_job(task.label_type, samples[170:], samples[120:170], samples[:120], task.name)
     learner, trained = train(job)
     assert metrics.score(learner.setup.target.scoring, labels_of(job.test), answers(learner, trained, job.test)) > 0.95
 
@@ -138,4 +143,4 @@ def test_the_words_of_text_version_4_have_not_changed():
         for kind, cues in language.get(table, {}).items()
     ]
     words = [language["words"] for language in _languages()]
-    assert hashlib.sha256(repr((lists, words)).encode()).hexdigest()[:12] == "HASH"
+    assert hashlib.sha256(repr((lists, words)).encode()).hexdigest()[:12] == "3dc40b0f7886"

@@ -57,7 +57,7 @@ class ClassModel:
     def training_cost(target: Classes, *, quick: bool = False) -> float:
         """Relative to splitting the text into words."""
         counts = [1 if target.label_type.is_binary else len(names) for names in target.names]
-        return 10 + sum(0.3 * min(count, MANY_CLASSES) + 0.02 * count if quick else 0.6 * count for count in counts)
+        return 15 + sum(0.3 * min(count, MANY_CLASSES) + 0.02 * count if quick else 0.6 * count for count in counts)
 
     @classmethod
     def fit(

@@ -27,6 +27,7 @@ from dragon_baseline.task.numbers import Numbers
 from dragon_baseline.task.sampling import sample, shuffle, split_off_outsized
 from dragon_baseline.task.tags import Tags
 from dragon_baseline.task.target import Target
+from dragon_baseline.text.anchors import find_anchors
 from dragon_baseline.text.layout import Layout
 
 NAME = "sparse"
@@ -34,7 +35,7 @@ MODELS: dict[type[Target], Any] = {Classes: ClassModel, Numbers: NumberModel, Ta
 SHARE_ALONE, SHARE_WITH_OTHERS = 0.6, 0.4  # at most, of the time that predicting the test split leaves
 MOST_CHARACTERS = 12_000_000  # keeps the features within about 2 GB
 FEWEST_CASES = 20
-PREDICTING_COST = 8  # relative to splitting the text into words, as is each model's `training_cost`
+PREDICTING_COST = 12  # relative to splitting the text into words, as is each model's `training_cost`
 # The estimate of the training time can be off by this factor. With less room than that, a trial run is timed first.
 UNCERTAINTY = 2
 TRIAL_SHARE = 0.15  # of the time for training
@@ -64,7 +65,7 @@ def measure_splitting_pace(setup: TrainingSetup) -> float:
     cases = sample(split_off_outsized(setup.train)[0], characters=40_000, seed=setup.seed)
     started = time.monotonic()
     for report in setup.layout.reports(cases):
-        _ = report.anchors
+        find_anchors(report.words, report.gaps, report.passages, report.lexicon)
     return max(time.monotonic() - started, 0.001) / max(count_characters(cases), 10_000)
 
 

@@ -108,7 +108,7 @@ class NumberModel:
     @staticmethod
     def training_cost(target: Numbers) -> float:
         """Relative to splitting the text into words."""
-        return 7 + 0.5 * target.slots
+        return 11 + 0.5 * target.slots
 
     @classmethod
     def fit(cls, target: Numbers, layout: Layout, train: Sequence[Case]) -> Self:

@@ -42,7 +42,7 @@ class TagModel:
     @staticmethod
     def training_cost(target: Tags) -> float:
         """Relative to splitting the text into words."""
-        return 25 + (3 if target.exclusive else 10) * len(target.bases)
+        return 29 + (3 if target.exclusive else 10) * len(target.bases)
 
     @classmethod
     def fit(cls, target: Tags, layout: Layout, train: Sequence[Case], guide: sparse.csr_array | None = None) -> Self:
