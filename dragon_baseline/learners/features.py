@@ -60,6 +60,8 @@ def ngrams(words: Sequence[str], size: int) -> list[str]:
 def association(present: sparse.csr_matrix, members: np.ndarray) -> np.ndarray:
     """How surely each feature goes with a group of rows: the signed root of the G statistic."""
     rows, size = len(members), members.sum()
+    if not rows:
+        return np.zeros(present.shape[1])
     both = present.T @ members.astype(float)
     having = np.asarray(present.sum(axis=0)).ravel()
     cells = [
