@@ -14,16 +14,18 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from dragon_baseline.answers.answer import Answer
+from sklearn.metrics import f1_score
+
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.fields.yes_no import YesNo
+from dragon_baseline.labelling.creating import create_study
+from dragon_baseline.labelling.holding_out import training_labels
 from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.scores import score_field
-from dragon_baseline.labelling.study import Reading, Step, Study, create_study
-from dragon_baseline.labelling.trainer import Trainer, training_labels
+from dragon_baseline.labelling.readings import Reading, Step
+from dragon_baseline.labelling.study import Study
+from dragon_baseline.labelling.trainer import Trainer
 from dragon_baseline.learners.sparse.clauses import Batch
-from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.table import Row, Table
 
 FINDINGS = {
@@ -56,7 +58,7 @@ FINDINGS = {
         },
     ],
 }
-PICKED, RANDOM = (50, 100, 120, 150), (150, 450)
+PICKED, RANDOM = (50, 150), (50, 150, 450)
 ANSWERS_PER_ROUND = 3  # that the reader gives while the trainer works
 
 Labelled = list[tuple[str, dict[str, bool]]]
@@ -72,26 +74,25 @@ def read(path: Path, findings: dict[str, list[str]]) -> Labelled:
     ]
 
 
-def simulate(reports: Labelled, folder: Path, seed: int) -> tuple[dict[str, list[float]], list[tuple[bool, float]]]:
-    """Each way's F1 by field, and for each interval whether it holds the true score, with its width."""
+def open_study(folder: Path, reports: Labelled, seed: int) -> Study:
+    rows = [Row(number, [text]) for number, (text, _) in enumerate(reports)]
+    create_study(folder, Table("pile", ["text"], lambda: rows), ["text"], seed=seed)
+    Loop(study := Study(folder)).set_fields(Schema(fields={n: YesNo.of(n) for n in reports[0][1]}), "simulated")
+    return study
+
+
+def simulate(reports: Labelled, folder: Path, seed: int) -> dict[str, list[float]]:
+    """Each way's F1 by field."""
     reports = random.Random(seed).sample(reports, len(reports))
     held_out, pile = reports[: len(reports) // 3], reports[len(reports) // 3 :]
     names, tested = list(pile[0][1]), Batch.of([text for text, _ in held_out])
 
     def f1(name: str, model: QuickModel) -> float:
-        guesses = [guess.value for guess in model.guess(tested)]
-        estimate = score_field(
-            YesNo.of(name),
-            [Pair(labels[name], Answer(guess)) for (_, labels), guess in zip(held_out, guesses, strict=True)],
-        ).estimate
-        return estimate.value if estimate else 0.0
+        return f1_score([labels[name] for _, labels in held_out], [guess.value for guess in model.guess(tested)])
 
-    rows = [Row(number, [text]) for number, (text, _) in enumerate(pile)]
-    create_study(folder, Table("pile", ["text"], lambda: rows), ["text"], seed=seed)
     scores, truth = {}, dict(pile)
-    with closing(Study(folder)) as study:
+    with closing(open_study(folder, pile, seed)) as study:
         loop, trainer = Loop(study), Trainer(study)
-        loop.set_fields(Schema(fields={n: YesNo.of(n) for n in names}), "simulated")
         for size in PICKED:
             while len(training_labels(study, names[0])) < size:
                 if len(study.answers) % ANSWERS_PER_ROUND == 0:
@@ -101,18 +102,13 @@ def simulate(reports: Labelled, folder: Path, seed: int) -> tuple[dict[str, list
                 loop.answer(Reading(view.id, "simulated", Step.LABEL, dict(truth[view.text])))
             models = trainer.advise().models
             scores[f"{size} picked ({len(study.answers)} read)"] = [f1(name, models[name]) for name in names]
-        intervals = []
-        for name, curve in trainer.review().curves.items():
-            if estimate := curve[-1].score.estimate:  # none while no test report has the finding
-                true = f1(name, models[name])
-                intervals.append((estimate.low <= true <= estimate.high, estimate.high - estimate.low))
     for size in RANDOM:
         batch = Batch.of([text for text, _ in pile[:size]])
         scores[f"{size} random"] = [
             f1(name, QuickModel.fit(model.kind, model.keywords, batch, [labels[name] for _, labels in pile[:size]]))
             for name, model in models.items()
         ]
-    return scores, intervals
+    return scores
 
 
 def main() -> None:
@@ -126,15 +122,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             runs = [simulate(reports, Path(scratch, str(seed)), seed) for seed in range(arguments.seeds)]
         print(f"| Labels | {' | '.join(findings)} | Mean F1 | Lowest and highest seed |")
-        for way in runs[0][0]:
-            by_seed = [statistics.fmean(scores[way]) for scores, _ in runs]
-            by_field = [statistics.fmean(own) for own in zip(*(scores[way] for scores, _ in runs), strict=True)]
+        for way in runs[0]:
+            by_seed = [statistics.fmean(scores[way]) for scores in runs]
+            by_field = [statistics.fmean(own) for own in zip(*(scores[way] for scores in runs), strict=True)]
             cells = " | ".join(f"{score:.3f}" for score in [*by_field, statistics.fmean(by_seed)])
             print(f"| {way} | {cells} | {min(by_seed):.3f}, {max(by_seed):.3f} |")
-        holds, widths = zip(*(one for _, intervals in runs for one in intervals), strict=True)
-        print(f"Of {len(runs) * len(findings)} scores, {len(holds)} have an interval.", end=" ")
-        print(f"It holds the true score {sum(holds)} times.", end=" ")
-        print(f"Its median width is {statistics.median(widths):.2f}.\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Read a result back, as labels to learn from or as answers to score."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dragon_baseline.answers.answer import MODEL, PERSON
@@ -8,9 +10,11 @@ from dragon_baseline.answers.archive import ROW, USUAL_ID, index_rows
 from dragon_baseline.answers.table import CONFIDENCE, NOTE, PREDICTED, SOURCE
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.offsets import read_span_column
 from dragon_baseline.fields.schema import CERTAINTY, EVIDENCE, STATUS
 from dragon_baseline.tables.table import Row, Table, fold, warn_of_rows
 
+UNIT, OFFSETS = "unit", "offsets"  # these end the names of columns in a study's sheet
 WAS_READ = ("ok", "incomplete")  # in the status column of `extract`
 
 
@@ -46,6 +50,38 @@ def with_not_stated(table: Table, names: Iterable[str]) -> Table:
             yield Row(number, [NOT_STATED if at in silent else cell for at, cell in enumerate(cells)])
 
     return replace(table, read=read) if sources else table
+
+
+def as_given(table: Table, names: Sequence[str], text: Sequence[str]) -> Table:
+    """A study's sheet has a number's unit and a phrase's place in columns of their own. Put those in the cells."""
+    text_at = list(map(table.find, text))
+    units, places = (
+        {
+            table.find(name): table.find(f"{name}_{detail}")
+            for name in names
+            if table.has(f"{name}_{detail}") and find_sources(table, name)
+        }
+        for detail in (UNIT, OFFSETS)
+    )
+
+    def read() -> Iterator[Row]:
+        for number, cells in table.rows():
+            whole = "\n\n".join(cells[at] for at in text_at)
+            new = {at: f"{cells[at]} {cells[own]}".strip() for at, own in units.items() if cells[at][-1:].isdigit()}
+            new |= {at: _at_places(table.columns[at], cells[at], cells[own], whole) for at, own in places.items()}
+            yield Row(number, [new.get(at, cell) for at, cell in enumerate(cells)])
+
+    return with_not_stated(replace(table, read=read) if units or places else table, names)
+
+
+def _at_places(name: str, quotes: str, offsets: str, text: str) -> str:
+    """Phrases that someone has edited since no longer fit their places, and go by their words."""
+    with suppress(ValueError, TypeError, InputError):
+        pairs = zip(json.loads(quotes), json.loads(offsets), strict=True)
+        cell = json.dumps([{"start": start, "end": end, "label": name, "text": quote} for quote, (start, end) in pairs])
+        read_span_column(name, {0: cell}, {0: text})
+        return cell
+    return quotes
 
 
 def join_labels(reports: Table, labels: Table, id_column: str | None) -> Table:

@@ -52,7 +52,9 @@ def label(
     id_column: options.IdColumn = None,
     group: Group = None,
     schema_file: SchemaFile = None,
-    reader: Annotated[str | None, Option(metavar="NAME", help="Who labels.  [default: your user name]")] = None,
+    reader: Annotated[
+        str | None, Option(metavar="NAME", help="A name that the page offers when it asks who labels.")
+    ] = None,
     port: Annotated[int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8642, or a free one]")] = None,
     browser: Annotated[bool, Option(help="Open the link in a browser.")] = True,
     demo: Annotated[bool, Option("--demo", help="Try it on invented reports. Name a STUDY to keep the work.")] = False,
@@ -67,9 +69,10 @@ def label(
 
         from dragon_baseline.labelling.server import Server
     from dragon_baseline.labelling import demo as invented
+    from dragon_baseline.labelling.creating import create_study
     from dragon_baseline.labelling.finishing import FinishOptions
     from dragon_baseline.labelling.sheet import open_archive
-    from dragon_baseline.labelling.study import STUDY_FILE, create_study
+    from dragon_baseline.labelling.study import STUDY_FILE
     from dragon_baseline.labelling.values import check_types
     from dragon_baseline.labelling.workspace import Workspace
 
@@ -97,7 +100,7 @@ def label(
             schema = schema or invented.SCHEMA
         elif is_new and table:
             create_study(folder, table, text, id_column, group, seed=settings.seed)
-        workspace = stack.enter_context(closing(Workspace(folder, finish, labelling, reader or getpass.getuser())))
+        workspace = stack.enter_context(closing(Workspace(folder, finish, labelling, reader or "")))
         if table and not is_new and not workspace.study.holds(table, text):
             raise InputError(
                 f"{folder}: it was made from another table, or other text columns. "
@@ -105,7 +108,7 @@ def label(
             )
         open_archive(workspace.study, finish.result)  # A wrong column is refused now, and not at the last step.
         if schema:
-            workspace.loop.set_fields(schema, workspace.reader)
+            workspace.loop.use_file(schema, reader or getpass.getuser())
         server, about = Server(workspace, port), workspace.study.about
         workspace.train()
         print_lines(f"{about.reports:,} distinct reports in {about.rows:,} rows. Treat {folder} as patient data.")

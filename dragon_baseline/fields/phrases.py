@@ -16,7 +16,7 @@ from dragon_baseline.fields.columns import Column
 from dragon_baseline.fields.field import Kind, ListField, Value
 from dragon_baseline.fields.inference import NO_ITEMS, from_json
 from dragon_baseline.fields.offsets import read_span_column
-from dragon_baseline.tables.table import fold, warn_of_rows
+from dragon_baseline.tables.table import fold, in_either_encoding, warn_of_rows
 from dragon_baseline.tables.writing import Cell
 
 HAS_OFFSETS = re.compile(r"\s*\[\s*[\[{]")
@@ -65,10 +65,10 @@ class Entities(Phrases):
 
 
 def are_places(value: list, characters: float = math.inf) -> bool:
-    """Whether the items are [start, end], in order and apart."""
+    """Whether the items are [start, end], in order and each once. They may overlap."""
     if not all(type(span) is list and list(map(type, span)) == [int] * 2 for span in value):
         return False
-    in_order = all(first[1] <= second[0] for first, second in pairwise(value))
+    in_order = all(first < second for first, second in pairwise(value))
     return in_order and all(0 <= start < end <= characters for start, end in value)
 
 
@@ -88,6 +88,6 @@ def _read_quotes(cell: str) -> list[str] | None:
 
 def _locate(quotes: Sequence[str], text: str, name: str) -> Value:
     """Every place of each quote, or None if the text lacks one."""
-    patterns = (r"(?<!\w){}(?!\w)".format(r"\s+".join(map(re.escape, quote.split()))) for quote in quotes)
+    patterns = (r"(?<!\w){}(?!\w)".format(r"\s+".join(map(in_either_encoding, quote.split()))) for quote in quotes)
     places = [[found.span() for found in re.finditer(pattern, text, re.IGNORECASE)] for pattern in patterns]
     return [[*place, name] for place in sorted(set(chain(*places)))] if all(places) else None

@@ -110,6 +110,7 @@ def keep_training(connection: Connection, folder: Path) -> None:
     """Send new advice after each nudge, and a review whenever there is time."""
     trainer, reviewed = Trainer(Study(folder)), time.monotonic()
     while True:
+        trainer.study.refresh()
         connection.send(trainer.advise())
         if not connection.poll() or time.monotonic() - reviewed > REVIEW_SECONDS:
             connection.send(trainer.review())

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.field import Field
-from dragon_baseline.labelling.study import Reading, Step, Study
+from dragon_baseline.labelling.readings import Reading, Step
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.scoring.figures import Agreement, agreement
 from dragon_baseline.scoring.pairs import Pair, by_patient
-from dragon_baseline.tables.table import fold
 
 
 class Difference(NamedTuple):
@@ -17,28 +17,26 @@ class Difference(NamedTuple):
     fields: list[str]
 
 
-def next_for_second_reader(study: Study, reader: str) -> int | None:
-    """A random one of the reports that someone else has labelled, and this reader has never answered."""
-    open_reports = [
-        report
-        for report, answer in study.answers.items()
-        if answer.values and report not in study.second_answers and fold(answer.reader) != fold(reader)
-    ]
-    open_reports.sort(key=lambda report: zlib.crc32(f"{report} {study.about.id}".encode()))
-    is_new = (r for r in open_reports if all(fold(answer.reader) != fold(reader) for answer in study.history(r)))
-    return next(is_new, None)
+def for_second_reader(study: Study, reader: str) -> list[int]:
+    """In random order, the reports that others have labelled, and that this reader can still read blind."""
+    open_reports = [report for report in study.answers if can_read_blind(study, reader, report)]
+    return sorted(open_reports, key=lambda report: zlib.crc32(f"{report} {study.about.id}".encode()))
+
+
+def can_read_blind(study: Study, reader: str, report: int) -> bool:
+    """If so, no list may show this reader its answers."""
+    answer = study.answers.get(report)
+    return bool(answer and answer.values) and report not in study.second_answers and not study.has_seen(reader, report)
 
 
 def agreements(study: Study, fields: dict[str, Field]) -> dict[str, Agreement]:
-    """Between the answers as they were at the second reading, so that settling differences does not raise it."""
-    pairs = [
-        (
-            next(first for first in study.history(report) if first.id == second.previous).values,
-            second.values,
-            study.patient(report),
-        )
-        for report, second in study.second_answers.items()
-    ]
+    """Between the answers as they were when each report was first read twice. No later change can raise it."""
+    pairs = []
+    for report in study.second_answers:
+        history = study.history(report)
+        second = next((own for own in history if own.step is Step.SECOND and own.values), None)
+        if second and (first := next(own for own in history if own.id == second.previous)):
+            pairs.append((first.values, second.values, study.patient(report)))
     found = {}
     for name, field in fields.items():
         if both := [

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from dragon_baseline.answers.reading import find_model_labelled, with_not_stated
+from dragon_baseline.answers.reading import as_given, find_model_labelled, find_sources
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.fields.choice import Choice
 from dragon_baseline.fields.columns import NOT_STATED, Column, LabelOptions, is_missing
@@ -15,13 +15,16 @@ from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.phrases import Phrases
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.fields.yes_no import YesNo
-from dragon_baseline.labelling.study import Reading, Step, Study
+from dragon_baseline.labelling.changes import Changes
+from dragon_baseline.labelling.readings import Reading, Step
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key, find_yes_no
 from dragon_baseline.tables.redcap import without_unopened_forms
 from dragon_baseline.tables.table import Table, fold, plain, warn_of_rows
 
 TABLE_READER = "table"
+NOTES = ("reader", "unsure", "note")  # the columns of a sheet that are about a whole report
 LONGEST_LABEL, MOST_SUGGESTED_CHOICES, SUGGESTED_FROM_ROWS = 60, 12, 5_000
 
 
@@ -53,17 +56,18 @@ def read_column(
     warn_of_rows(sorted(by_model), "were answered by a model and count as no label", name)
     own = Column.of(name, {row: cell for row, cell in cells.items() if row not in by_model}, options, texts)
     values = field.read_labels(own, lenient=True)
-    return {row: _merged(value) for row, value in values.items()} if field.kind is Kind.ENTITIES else values
+    if field.kind is Kind.ENTITIES:
+        return {row: sorted(map(list, {(start, end) for start, end, _ in own})) for row, own in values.items()}
+    return values
 
 
-def _merged(spans: Sequence[list[int]]) -> list[list[int]]:
-    merged: list[list[int]] = []
-    for start, end, _ in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
-    return merged
+def read_typed(field: Field, text: str) -> Value:
+    """What a reader typed in the box of a number, read as a table's cell is."""
+    try:
+        return field.read(Column("", {1: text}))[1]
+    except (InputError, KeyError):
+        advice = f", in {field.unit} or with its unit" if field.unit else ""
+        raise InputError(f"Type one number{advice}, such as 12.5 or 1250. Type n if it is not stated.") from None
 
 
 def find_column(study: Study, name: str, field: Field) -> int | None:
@@ -72,11 +76,13 @@ def find_column(study: Study, name: str, field: Field) -> int | None:
     return next((at for at in found if at not in study.about.text_at), None)
 
 
-def take_over(study: Study, schema: Schema, names: Collection[str], options: LabelOptions) -> list[Reading]:
+def take_over(
+    study: Study, schema: Schema, names: Collection[str], options: LabelOptions, changes: Changes
+) -> list[Reading]:
     """Answers from the columns that are named as these fields. What a reader has answered stays."""
     columns = {name: at for name in names if (at := find_column(study, name, schema.fields[name])) is not None}
     headers = [study.about.columns[at] for at in columns.values()]
-    table = with_not_stated(without_unopened_forms(study.table, headers, study.text_columns), headers)
+    table = as_given(without_unopened_forms(study.table, headers, study.text_columns), headers, study.text_columns)
     # Rows go by their number, as messages name them.
     rows = {
         row.number: (report, row.cells)
@@ -93,7 +99,9 @@ def take_over(study: Study, schema: Schema, names: Collection[str], options: Lab
         contradicted = []
         for row, value in sorted(values.items()):
             report = rows[row][0]
-            earlier = study.answers.get(report, Reading(report, TABLE_READER, Step.TABLE))
+            earlier = changes.of_reading(
+                study.answers.get(report) or _first_reading(table, report, rows[row][1], headers)
+            )
             if name in earlier.values:
                 continue
             answer = answers.get(report) or replace(earlier, reader=TABLE_READER, step=Step.TABLE, previous=earlier.id)
@@ -108,6 +116,13 @@ def take_over(study: Study, schema: Schema, names: Collection[str], options: Lab
             logger.info(f"Took over {len(values):,} labels from the column {study.about.columns[at]!r}")
         warn_of_rows(contradicted, "repeat an earlier text with another label, so that text is marked unsure", name)
     return list(answers.values())
+
+
+def _first_reading(table: Table, report: int, cells: Sequence[str], headers: Sequence[str]) -> Reading:
+    """In a sheet of an earlier study, a report keeps its note and stays unsure."""
+    is_sheet = all(map(table.has, NOTES)) and any(find_sources(table, name) for name in headers)
+    _, unsure, note = (cells[table.find(name)] if is_sheet else "" for name in NOTES)
+    return Reading(report, TABLE_READER, Step.TABLE, unsure=bool(unsure), note=note)
 
 
 def suggest_fields(study: Study) -> list[tuple[str, Field]]:

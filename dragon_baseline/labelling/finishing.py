@@ -1,30 +1,31 @@
-"""The last step: train the full model with `fit`, answer every report, and write the sheet."""
+"""The last step: train the model with `fit`, answer every report, and write the sheet."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.answers.applying import Applied, write_result
 from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.answers.patients import PatientTable
 from dragon_baseline.answers.table import ResultTable
-from dragon_baseline.fields.field import Value
+from dragon_baseline.errors import InputError
+from dragon_baseline.fields.schema import Schema
 from dragon_baseline.files import write_json
-from dragon_baseline.labelling.full_model import FullModel, train_full_model
-from dragon_baseline.labelling.learner import SURE, QuickModel
+from dragon_baseline.labelling.full_model import FullModel, find_problem, train_full_model
+from dragon_baseline.labelling.holding_out import training_labels
 from dragon_baseline.labelling.scores import FieldScore
 from dragon_baseline.labelling.sheet import SHEET_NAME, SheetTable, StudySource, open_archive, sheet_path
 from dragon_baseline.labelling.study import Study
-from dragon_baseline.labelling.trainer import Trainer, score_guesses, scored_labels, training_labels
-from dragon_baseline.learners.sparse.clauses import Batch
-from dragon_baseline.log import collect_warnings, collected_warnings, logger
+from dragon_baseline.labelling.trainer import Trainer
+from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.settings import Settings
+from dragon_baseline.task.files import read_json
 
 RESULT_FILE = "finished.json"
 TRAINED_FILE = ".trained.json"  # until the sheet is written, so that an interrupted Finish need not train again
@@ -38,13 +39,22 @@ class FinishOptions:
 
 
 class FieldResult(BaseModel):
-    answered_by: Literal["full", "quick"] | None  # None where the labels were too few for either model
-    full: FieldScore | None
-    quick: FieldScore | None
+    score: FieldScore | None = None
+    problem: str = ""  # why no model answers it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        """That had two models, and named the one that answered."""
+        if "answered_by" not in stored:
+            return stored
+        return (
+            {"score": stored[stored["answered_by"]]} if stored["answered_by"] else {"problem": "It had too few labels."}
+        )
 
 
 class Finished(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     time: str
     last_answer: int
     last_schema: int
@@ -54,7 +64,7 @@ class Finished(BaseModel):
 
 
 class Training(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     basis: str  # the answers, fields and settings that it was for
     fields: dict[str, FieldResult]
     warnings: list[str]
@@ -71,27 +81,25 @@ def finish_and_send(connection: Connection, folder: Path, options: FinishOptions
 
 @collect_warnings()
 def finish(study: Study, options: FinishOptions) -> Finished:
-    trainer, folder, asked = Trainer(study), study.folder, options.result
-    quick = {name: model for name, model in trainer.advise().models.items() if model.classifier}
+    """There is always a sheet. A field that has no model has only what people answered."""
+    assert study.schema
+    folder, asked = study.folder, options.result
     if asked.per:  # what cannot be made is refused before the training
         PatientTable(StudySource(study), open_archive(study, asked))
-    basis = f"{study.last_answer} {study.last_schema} {options.settings.model_dump_json()}"
-    path = folder / TRAINED_FILE
-    if not path.is_file() or (training := Training.model_validate_json(path.read_bytes())).basis != basis:
+    basis = f"{study.last_answer}, {study.last_schema}, {options.settings.model_dump_json()}"
+    if (path := folder / TRAINED_FILE).is_file() and (stored := read_json(path))["basis"] == basis:
+        training = Training.model_validate(stored)
+    else:
         path.unlink(missing_ok=True)
-        training = Training(basis=basis, fields=_train(trainer, quick, options.settings), warnings=collected_warnings())
+        fields = _train(study, study.schema, options.settings)
+        training = Training(basis=basis, fields=fields, warnings=collected_warnings())
         write_json(path, training.model_dump(mode="json"))
-    full = FullModel(study, options.settings)
-    by_full = {name for name, own in training.fields.items() if own.answered_by == "full"}
-    by_quick = {name: quick[name] for name, own in training.fields.items() if own.answered_by == "quick"}
+    model = None if all(own.problem for own in training.fields.values()) else FullModel(study, options.settings)
 
     def guess(reports: Sequence[int]) -> list[dict[str, Answer]]:
-        answers = _quick_answers(study, by_quick, reports)
-        for own, others in zip(answers, full.answer(reports, evidence=True) if by_full else (), strict=False):
-            own |= {name: others[name] for name in by_full & others.keys()}
-        return answers
+        return model.answer(reports, evidence=True) if model else [{} for _ in reports]
 
-    source, sheet = StudySource(study, guess, [basis, full.name]), sheet_path(study, folder / SHEET_NAME)
+    source, sheet = StudySource(study, guess, [basis, model and model.name]), sheet_path(study, folder / SHEET_NAME)
     others: dict[Path, ResultTable] = (
         {sheet_path(study, folder / "patients"): PatientTable(source, open_archive(study, asked))} if asked.per else {}
     )
@@ -112,49 +120,24 @@ def finish(study: Study, options: FinishOptions) -> Finished:
     return finished
 
 
-def _train(trainer: Trainer, quick: Mapping[str, QuickModel], settings: Settings) -> dict[str, FieldResult]:
-    """The other labels choose between the two models, so that the test reports only measure them."""
-    study, results = trainer.study, {}
-    cross_fitted = train_full_model(study, settings)
-    full = FullModel(study, settings)
-    tested = [report for report in study.test_reports if report in study.answers]
-    of_full, of_quick = (
-        dict(zip(tested, own, strict=True)) for own in (full.answer(tested), _quick_answers(study, quick, tested))
-    )
-
-    def score(name: str, truth: Mapping[int, Value], guesses: Mapping[int, Value]) -> FieldScore:
-        answered = {report: value for report, value in truth.items() if report in guesses}
-        return score_guesses(study, name, answered, map(guesses.get, answered))
-
-    def on_test(name: str, answers: Mapping[int, Mapping[str, Answer]]) -> FieldScore:
-        return score(
-            name, scored_labels(study, name), {r: own[name].value for r, own in answers.items() if name in own}
-        )
-
-    for name in study.schema.fields if study.schema else ():
-        result = results[name] = FieldResult(
-            answered_by="full" if name in cross_fitted else "quick" if name in quick else None,
-            full=on_test(name, of_full) if name in cross_fitted else None,
-            quick=on_test(name, of_quick) if name in quick else None,
-        )
-        if result.full and result.quick:
-            # With few labels the quick model is often better, as the fields' own words give it a start.
-            guesses = {report: guess.value for report, guess in trainer.cross_fit(name, quick[name]).items()}
-            truth = {
-                r: own for r, own in training_labels(study, name).items() if r in guesses and r in cross_fitted[name]
-            }
-            one, other = (score(name, truth, own).estimate for own in (guesses, cross_fitted[name]))
-            result.answered_by = "quick" if one and other and one.value > other.value else "full"
-        elif result.answered_by is None:
-            logger.warning(f"The field {name!r} has too few labels to learn from, so its other cells stay empty.")
+def _train(study: Study, schema: Schema, settings: Settings) -> dict[str, FieldResult]:
+    trainer = Trainer(study)
+    quick = trainer.advise().models
+    problems = {
+        name: find_problem(own, [*training_labels(study, name).values()]) for name, own in schema.fields.items()
+    }
+    results = {name: FieldResult(problem=problem) for name, problem in problems.items()}
+    if not (learnable := {name: own for name, own in schema.fields.items() if not problems[name]}):
+        return results
+    try:
+        train_full_model(study, schema.model_copy(update={"fields": learnable, "examples": []}), settings)
+    except InputError as error:
+        return results | dict.fromkeys(learnable, FieldResult(problem=f"The training failed: {error}"))
+    model, tested = FullModel(study, settings), [report for report in study.test_reports if report in study.answers]
+    answers = dict(zip(tested, model.answer(tested), strict=True))
+    for name in learnable:
+        # The strata are those that the test reports were drawn by.
+        scorer, reports = trainer.scorer(name, trainer.expected(name, quick[name]))
+        guesses = [answers[report].get(name, Answer(schema.fields[name].nothing)).value for report in reports]
+        results[name] = FieldResult(score=scorer.score(guesses))
     return results
-
-
-def _quick_answers(study: Study, models: Mapping[str, QuickModel], reports: Sequence[int]) -> list[dict[str, Answer]]:
-    texts = [study.report(report).text for report in reports]
-    batch, answers = Batch.of(texts if models else []), [dict[str, Answer]() for _ in reports]
-    for name, model in models.items():
-        for text, (value, confidence), own in zip(texts, model.guess(batch), answers, strict=True):
-            evidence = text[slice(*passage)] if (passage := model.passage(text, value)) else ""
-            own[name] = Answer(value, round(confidence, 4), evidence, needs_review=confidence < SURE)
-    return answers

@@ -11,9 +11,10 @@ from dragon_baseline.fields.field import Field, Kind, Value
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelled.patients import NO_GROUP
 from dragon_baseline.labelled.picked import PICKED_AS, TARGETED
-from dragon_baseline.labelled.records import Columns
-from dragon_baseline.labelling.study import Step, Study
-from dragon_baseline.labelling.trainer import scored_labels, training_labels
+from dragon_baseline.labelled.records import FEWEST_REPORTS, Columns
+from dragon_baseline.labelling.holding_out import random_labels, training_labels
+from dragon_baseline.labelling.readings import Step
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.values import show
 from dragon_baseline.models.fitting import check_model_folder, fit_table
 from dragon_baseline.models.predicting import ModelSource
@@ -26,22 +27,24 @@ MODEL_FOLDER = "model"
 PATIENT = "the study's patient"  # a column's name that no field will have
 
 
-def train_full_model(study: Study, settings: Settings) -> dict[str, dict[int, Value]]:
-    """Save it in the study. Gives its cross-fitted answers, by field and report."""
-    assert study.schema
+def find_problem(field: Field, values: Sequence[Value]) -> str:
+    """Why no model can be made from these labels, if none can."""
+    if field.kind is Kind.NUMBER and (count := sum(own is not None for own in values)) < FEWEST_REPORTS:
+        return f"It has {count} labels with a number to learn from, and takes {FEWEST_REPORTS}."
+    if len(values) < FEWEST_REPORTS:
+        return f"It has {len(values)} labels to learn from, and takes {FEWEST_REPORTS}."
+    is_same = all(own == values[0] for own in values) and values[0] is not False
+    return "All its labels are the same." if is_same and field.kind is not Kind.NUMBER else ""
+
+
+def train_full_model(study: Study, schema: Schema, settings: Settings) -> None:
+    """Save it in the study. Its card has no weights, so it only counts the test reports that need none."""
     started, folder = time.monotonic(), study.folder / MODEL_FOLDER
     check_model_folder(folder, overwrite=True)
-    train, test = (_table(study, study.schema, labels) for labels in (training_labels, scored_labels))
+    train, test = (_table(study, schema, labels) for labels in (training_labels, random_labels))
     columns = Columns(_text_columns(study), [], group=NO_GROUP if study.about.group_at is None else PATIENT)
-    has_test = any(scored_labels(study, name) for name in study.schema.fields)
-    fitted = fit_table(
-        train, columns, folder, settings, started=started, schema=study.schema, test=test if has_test else None
-    )
-    reports = {study.first_row(report).number: report for report in study.answers}
-    return {
-        own.name: {reports[row]: _stored(pair.answer).value for row, pair in own.pairs.items()}
-        for own in fitted.cross_fitted
-    }
+    has_test = any(random_labels(study, name) for name in schema.fields)
+    fit_table(train, columns, folder, settings, started=started, schema=schema, test=test if has_test else None)
 
 
 class FullModel:

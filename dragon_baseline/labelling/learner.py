@@ -116,6 +116,13 @@ class QuickModel:
             for stated, number in zip(guesses, self.reader.read(batch.texts), strict=True)
         ]
 
+    def chances_of_finding(self, batch: Batch, usual: Value) -> np.ndarray:
+        """For each text, the chance of another answer than the usual one. Without a model, all are in doubt."""
+        if self.classifier is None or not batch.sizes:
+            return np.full(len(batch.sizes), 0.25)
+        is_other = [own != usual and not is_empty(own) for own in self.classifier.classes]
+        return self.classifier.probabilities(batch) @ is_other
+
     def passage(self, text: str, value: Value) -> tuple[int, int] | None:
         """Where a reader should look. For a report that holds nothing, that is where it denies the thing."""
         passages, features = _passages_of(text)

@@ -1,5 +1,6 @@
 """The web server: it checks who asks, and passes each request to the workspace."""
 
+import json
 import secrets
 import socket
 import sqlite3
@@ -17,12 +18,16 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from dragon_baseline.drafts import scratch_folder
 from dragon_baseline.errors import InputError, describe_crash
+from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling import screens
+from dragon_baseline.labelling.changes import Changes
+from dragon_baseline.labelling.columns import read_typed
 from dragon_baseline.labelling.listing import Filter, list_reports
 from dragon_baseline.labelling.loop import Conflict, Stream
+from dragon_baseline.labelling.readings import Draft, Note, Reading, Step
 from dragon_baseline.labelling.sheet import write_own_labels
-from dragon_baseline.labelling.study import Reading, Step, Study
+from dragon_baseline.labelling.study import FIELDS_DRAFT, MOST_ROWS, Study
 from dragon_baseline.labelling.workspace import Workspace
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 
@@ -54,17 +59,40 @@ class Answering(BaseModel):
     values: dict[str, Any] = {}
     unsure: bool = False
     skipped: bool = False
-    note: str = Field("", max_length=5_000)
+    note: Note = ""
     previous: int = 0
+    accepted: list[str] = []
+    version: int | None = None  # of the fields that the reader saw
+
+
+class Drafting(BaseModel):
+    reader: Reader
+    report: int = Field(gt=FIELDS_DRAFT, le=MOST_ROWS)
+    is_second: bool = False
+    version: int
+    content: Draft | None
+
+
+class DraftingFields(BaseModel):
+    reader: Reader
+    content: dict[str, Any] | None  # only the page reads it
+
+
+class Typed(BaseModel):
+    field: str
+    text: str = Field(max_length=200)
 
 
 class Defining(BaseModel):
     reader: Reader
     version: int
     content: Schema
+    changes: Changes = Changes()
 
 
 class Searching(BaseModel):
+    reader: Reader
+    reveal: bool = False
     which: Filter = Filter.DONE
     query: str = Field("", max_length=200)
     offset: int = Field(0, ge=0, le=10**7)
@@ -125,16 +153,22 @@ def _make_api(workspace: Workspace) -> APIRouter:
     api, loop, study, lock = APIRouter(), workspace.loop, workspace.study, workspace.lock
 
     @api.get("/screens/{name}")
-    def screen(name: Literal["summary", "fields", "progress", "check", "finish"]) -> Any:
+    def screen(
+        name: Literal["summary", "fields", "progress", "check", "finish"], reader: str = "", reveal: bool = False
+    ) -> Any:
         with lock:
-            return {"summary": screens.summary(workspace), name: getattr(screens, name)(workspace)}
+            return {
+                "summary": screens.summary(workspace),
+                name: getattr(screens, name)(workspace, screens.Viewer(reader, reveal)),
+            }
 
     @api.post("/fields")
     def set_fields(asked: Defining) -> Any:
         with lock, collect_warnings():
             if asked.version != study.last_schema:
                 raise InputError("The fields were changed in another tab. Reload this page to see them.")
-            loop.set_fields(asked.content, asked.reader)
+            loop.set_fields(asked.content, asked.reader, asked.changes)
+            study.keep_draft(asked.reader, FIELDS_DRAFT, None)
             workspace.train()
             return {"warnings": collected_warnings(), "summary": screens.summary(workspace)}
 
@@ -144,23 +178,53 @@ def _make_api(workspace: Workspace) -> APIRouter:
             return {"report": loop.next_report(asked.reader, asked.stream), "summary": screens.summary(workspace)}
 
     @api.get("/reports/{report}")
-    def view(report: int, blind: bool = False) -> Any:
+    def view(report: int, reader: Reader, blind: bool = False) -> Any:
         with lock:
-            return {"report": loop.view(report, blind=blind), "summary": screens.summary(workspace)}
+            return {"report": loop.view(report, reader, blind=blind), "summary": screens.summary(workspace)}
 
     @api.post("/answers")
     def answer(asked: Answering) -> Any:
         with lock:
-            loop.answer(Reading(**asked.model_dump(exclude={"step"}), step=Step(asked.step)))
+            reading = Reading(**asked.model_dump(exclude={"step", "version"}), step=Step(asked.step))
+            # A colleague may have renamed a field, or changed its unit, while this report was open.
+            for changes in study.changes_since(asked.version or study.last_schema):
+                reading = changes.of_reading(reading)
+            loop.answer(reading)
             workspace.train()
         return {}
+
+    @api.post("/drafts")
+    def keep_draft(asked: Drafting) -> Any:
+        with lock:
+            draft = asked.content
+            for changes in study.changes_since(asked.version):
+                draft = changes.of_draft(draft) if draft else None
+            content = draft.model_dump_json() if draft else None
+            study.keep_draft(asked.reader, asked.report, content, is_second=asked.is_second)
+        return {}
+
+    @api.post("/drafts/fields")
+    def keep_fields(asked: DraftingFields) -> Any:
+        with lock:
+            study.keep_draft(asked.reader, FIELDS_DRAFT, json.dumps(asked.content) if asked.content else None)
+        return {}
+
+    @api.post("/number")
+    def read_number(asked: Typed) -> Any:
+        if asked.field not in loop.schema.named(Kind.NUMBER):
+            raise InputError("The fields were changed. Reload this page.")
+        return {"value": read_typed(loop.schema.fields[asked.field], asked.text)}
 
     # These two may read the whole study, so each opens it anew and holds up no answer.
 
     @api.post("/search")
     def search(asked: Searching) -> Any:
         with closing(Study(study.folder)) as own:
-            entries, has_more = list_reports(own, asked.which, asked.query, asked.offset)
+            entries, has_more = list_reports(
+                own, asked.reader, asked.which, asked.query, asked.offset, reveal=asked.reveal
+            )
+        with lock:
+            study.refresh()  # to learn what the reader has now seen
         return {"entries": entries, "has_more": has_more}
 
     @api.get("/sheet/own")

@@ -8,29 +8,36 @@ from typing import Any
 from dragon_baseline.answers.answer import PERSON, Answer, Answered, Output, Source
 from dragon_baseline.answers.applying import write_result
 from dragon_baseline.answers.archive import Archive, ReportRow, ResultOptions
+from dragon_baseline.answers.reading import OFFSETS, UNIT
 from dragon_baseline.answers.table import USUAL_DETAILS, ResultTable, unique_names
 from dragon_baseline.drafts import claim_free_name
-from dragon_baseline.labelling.columns import find_column
+from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.labelling.columns import NOTES, find_column
+from dragon_baseline.labelling.readings import Reading
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.values import quote
+from dragon_baseline.tables.cell_types import guess_types, typed
 from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import EXCEL_CELL, Cell
 from dragon_baseline.text.places import find_quote
 
 SHEET_NAME, IN_TABLE = "labels", "_in_table"
+READER, ENTERED, SECOND = "reader", "entered", "second"
 CHUNK = 500  # reports
 
 Guesser = Callable[[Sequence[int]], list[dict[str, Answer]]]  # for each report, its answers by field
 
 
 class StudySource(Source):
-    notes = ("reader", "unsure", "note")
     chunk_size = CHUNK
 
     def __init__(self, study: Study, guess: Guesser | None = None, basis: object = None) -> None:
         assert study.schema
         self.study, self._guess, self._basis = study, guess, basis
-        self.outputs = [Output(name, field, USUAL_DETAILS) for name, field in study.schema.fields.items()]
+        has_seconds = bool(study.second_answers)
+        self.outputs = [Output(name, own, _details(own, has_seconds)) for name, own in study.schema.fields.items()]
+        self.notes = [*NOTES, *[f"{SECOND}_{note}" for note in NOTES] * has_seconds]
         self._reports = {row.number: report for row, report in study.rows() if report}
 
     def open(self) -> list[object]:
@@ -48,17 +55,36 @@ class StudySource(Source):
         )
 
     def restore(self, report: ReportRow, record: Any) -> Answered:
+        number = self._reports.get(report.row.number, 0)
+        first, second = self.study.answers.get(number), self.study.second_answers.get(number)
         answers = {name: Answer(*own) for name, own in record.items()}
-        if reading := self.study.answers.get(number := self._reports.get(report.row.number, 0)):
-            answers |= {name: Answer(value, source=PERSON) for name, value in reading.values.items()}
-        text = self.study.report(number).text if any(isinstance(own.value, list) for own in answers.values()) else ""
-        shown = [
-            (own := answers.get(name))
-            and own._replace(value=quote(own.value, text), place=find_quote(report.cells, own.evidence))
-            for name, *_ in self.outputs
-        ]
-        notes = [reading.reader, "yes" if reading.unsure else None, reading.note or None] if reading else []
-        return Answered(report, shown, dict(zip(self.notes, notes, strict=False)))
+        answers |= {name: Answer(value, source=PERSON) for name, value in (first.values if first else {}).items()}
+        has_phrases = number and any(own.field.kind is Kind.ENTITIES for own in self.outputs)
+        text, shown = self.study.report(number).text if has_phrases else "", list[Answer | None]()
+        for name, field, *_ in self.outputs:
+            if (answer := answers.get(name)) is None:
+                shown.append(None)
+                continue
+            details: dict[str, Cell] = {UNIT: field.unit, OFFSETS: answer.value}
+            if first and name in first.credits:
+                details |= zip((READER, ENTERED), first.credits[name], strict=True)
+            if second and name in second.values:
+                value = second.values[name]
+                details[SECOND] = NOT_STATED if value is None else field.spell(quote(value, text))
+            place = find_quote(report.cells, answer.evidence)
+            shown.append(answer._replace(value=quote(answer.value, text), place=place, details=details))
+        return Answered(report, shown, dict(zip(self.notes, [*_notes(first), *_notes(second)], strict=False)))
+
+
+def _details(field: Field, has_seconds: bool) -> list[str]:
+    of_type = [*[UNIT] * bool(field.unit), *[OFFSETS] * (field.kind is Kind.ENTITIES)]
+    return [*of_type, *USUAL_DETAILS, READER, ENTERED, *[SECOND] * has_seconds]
+
+
+def _notes(reading: Reading | None) -> list[Cell]:
+    if reading is None:
+        return [None] * len(NOTES)
+    return ["; ".join(reading.readers), "yes" if reading.unsure else None, reading.note or None]
 
 
 class SheetTable(ResultTable):
@@ -66,6 +92,8 @@ class SheetTable(ResultTable):
 
     def __init__(self, source: StudySource, archive: Archive) -> None:
         super().__init__(source, archive)
+        types = source.study.about.types
+        self._types = guess_types(row.cells for row, _ in source.study.rows()) if types is None else types
         self.own = []
         added = self.columns
         taken_over = {find_column(source.study, name, field) for name, field, *_ in self.outputs}
@@ -73,7 +101,7 @@ class SheetTable(ResultTable):
         self.own = [name and unique for name, unique in zip(own, unique_names(own), strict=True)]
 
     def own_cells(self, report: ReportRow) -> Sequence[Cell]:
-        return report.row.cells
+        return [typed(cell, self._types.get(at)) for at, cell in enumerate(report.row.cells)]
 
 
 def open_archive(study: Study, options: ResultOptions, table: Table | None = None) -> Archive:

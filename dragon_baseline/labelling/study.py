@@ -2,40 +2,33 @@
 
 import hashlib
 import json
-import random
 import sqlite3
-import uuid
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from dragon_baseline.drafts import replacing
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.field import Field
 from dragon_baseline.fields.schema import Schema
-from dragon_baseline.files import make_private, prepare_output
-from dragon_baseline.labelled.patients import choose_group
-from dragon_baseline.labelled.splits import link_reports
-from dragon_baseline.labelling.values import Values
+from dragon_baseline.labelling.changes import Changes
+from dragon_baseline.labelling.readings import Draft, Entered, Reading, Step
 from dragon_baseline.tables.table import ExactNumber, Row, Table, fold
 
 STUDY_FILE = "study.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE_ROWS, WAIT_SECONDS = 500, 60
 MOST_ROWS = 1_000_000
-TEST_SHARE, MOST_TEST_REPORTS = 0.2, 2_000
-MOST_COMPARED_CHARACTERS = 30_000_000
 BETWEEN_COLUMNS = "\n\n"
+FIELDS_DRAFT = 0  # in place of a report
 
-TABLES = f"""
-PRAGMA user_version = {FORMAT_VERSION};
+TABLES = """
 CREATE TABLE about (content TEXT NOT NULL);
 -- One report for each distinct text, with the first row that holds it.
 CREATE TABLE reports (id INTEGER PRIMARY KEY, row INTEGER NOT NULL, name TEXT NOT NULL, text TEXT NOT NULL);
@@ -50,33 +43,21 @@ CREATE TABLE answers (
 );
 CREATE INDEX answers_by_report ON answers (report);
 """
-ANSWER_COLUMNS = "report, reader, step, content, unsure, skipped, note, previous, time"
-
-
-class Step(StrEnum):
-    """Where an answer was given."""
-
-    TABLE = "table"
-    LABEL = "label"
-    CHECK = "check"
-    SECOND = "second"  # a blind second reading, which leaves the report's own answer as it is
-    SETTLE = "settle"
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """One reader's answers to the fields of one report."""
-
-    report: int
-    reader: str
-    step: Step
-    values: Values = field(default_factory=dict)
-    unsure: bool = False
-    skipped: bool = False
-    note: str = ""
-    previous: int = 0  # the report's own answer at that moment, or 0
-    time: str = ""
-    id: int = 0
+# A new study is made in format 1 too, and then takes this step.
+TO_VERSION_2 = """
+BEGIN IMMEDIATE;
+ALTER TABLE answers ADD COLUMN accepted TEXT NOT NULL DEFAULT 'null';
+-- What the answers up to `last_answer` must follow, and the schema file that these fields came from, if any.
+ALTER TABLE schemas ADD COLUMN changes TEXT;
+ALTER TABLE schemas ADD COLUMN last_answer INTEGER;
+ALTER TABLE schemas ADD COLUMN file TEXT;
+CREATE TABLE drafts (reader TEXT, report INTEGER, is_second INTEGER, content TEXT, UNIQUE (reader, report, is_second));
+CREATE TABLE seen (id INTEGER PRIMARY KEY, reader TEXT NOT NULL, report INTEGER NOT NULL);
+CREATE TABLE test_chances (id INTEGER PRIMARY KEY, content TEXT NOT NULL);
+PRAGMA user_version = 2;
+COMMIT;
+"""
+ANSWER_COLUMNS = "report, reader, step, content, unsure, skipped, note, previous, accepted, time"
 
 
 class StudyReport(NamedTuple):
@@ -96,80 +77,8 @@ class About(BaseModel):
     fingerprint: str
     rows: int
     reports: int
-    test_reports: int  # the first of the shuffled reports, which no model ever trains on
-
-
-def create_study(
-    folder: Path,
-    table: Table,
-    text: Sequence[str],
-    id_column: str | None = None,
-    group: str | None = None,
-    *,
-    seed: int | None = None,
-) -> None:
-    """The study appears whole or not at all."""
-    text_at = [table.find(name) for name in text]
-    id_at = table.find(id_column or "id") if id_column or table.has("id") else None
-    group = choose_group(table, group, text)
-    group_at = table.find(group) if group else None
-    if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
-        raise InputError(f"{folder}: it exists and is not a study; name a new folder")
-    prepare_output(folder, private=True)
-    make_private(folder)
-    with replacing(folder / STUDY_FILE, private=True) as draft, closing(sqlite3.connect(draft)) as database:
-        database.executescript(TABLES)
-        known: dict[bytes, int] = {}
-        patients = []
-        digest, rows = _digest(table, text_at), 0
-        for rows, (number, cells) in enumerate(table.rows(), start=1):
-            if rows > MOST_ROWS:
-                raise InputError(f"{table.source}: over the limit of {MOST_ROWS:,} rows for a study")
-            whole, stored, report = join_text([cells[at] for at in text_at]), _store(cells), None
-            digest.update(stored.encode())
-            if whole.strip() and (report := known.get(key := text_key(whole))) is None:
-                report = known[key] = len(known) + 1
-                name = f"Row {number}" if id_at is None or not cells[id_at].strip() else join_text([cells[id_at]])
-                patients.append("" if group_at is None else cells[group_at])
-                database.execute("INSERT INTO reports VALUES (?, ?, ?, ?)", (report, rows, name, whole))
-            database.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", (rows, number, report, stored))
-        if not known:
-            raise InputError(f"{table.source}: no row has text in {', '.join(text)}")
-        test, others = _set_aside(_link(database, patients), seed)
-        database.executemany("INSERT INTO shuffled VALUES (?, ?)", enumerate([*test, *others]))
-        about = About(
-            id=uuid.uuid4().hex,
-            columns=table.columns,
-            text_at=text_at,
-            id_at=id_at,
-            group_at=group_at,
-            fingerprint=digest.hexdigest(),
-            rows=rows,
-            reports=len(known),
-            test_reports=len(test),
-        )
-        database.execute("INSERT INTO about VALUES (?)", [about.model_dump_json()])
-        database.commit()
-
-
-def _link(database: sqlite3.Connection, patients: Sequence[str]) -> list[int]:
-    """In a very large study, a near copy of a test report is hardly ever among the few that get a label."""
-    is_small = database.execute("SELECT sum(length(text)) FROM reports").fetchone()[0] <= MOST_COMPARED_CHARACTERS
-    texts = [text for (text,) in database.execute("SELECT text FROM reports ORDER BY id")] if is_small else []
-    return link_reports(texts or [""] * len(patients), patients).tolist()
-
-
-def _set_aside(groups: Sequence[int], seed: int | None) -> tuple[list[int], list[int]]:
-    """The test reports and the others, each in random order. A patient is wholly on one side."""
-    shuffled = random.Random(seed).sample(range(1, len(groups) + 1), len(groups))
-    sizes, last = Counter(groups), {group: report for report, group in enumerate(groups, start=1)}
-    room, chosen = min(int(TEST_SHARE * len(groups)), MOST_TEST_REPORTS), set()
-    for report in shuffled:
-        # Only one report speaks for a patient, or those with many would be drawn more often.
-        if last[group := groups[report - 1]] == report and sizes[group] <= room:
-            chosen.add(group)
-            room -= sizes[group]
-    return [r for r in shuffled if groups[r - 1] in chosen], [r for r in shuffled if groups[r - 1] not in chosen]
+    test_reports: int  # the first of the shuffled reports, which are never picked to teach a model
+    types: dict[int, str] | None = None  # the columns that hold numbers or dates, if the table's file tells
 
 
 def join_text(cells: Sequence[str]) -> str:
@@ -182,17 +91,21 @@ def text_key(text: str) -> bytes:
     return hashlib.blake2b(fold(text).encode(), digest_size=16).digest()
 
 
-def _store(cells: Sequence[str]) -> str:
+def store_cells(cells: Sequence[str]) -> str:
     """A cell that its file stored as a number goes in a list of its own, to be known as one again."""
     return json.dumps([[cell] if isinstance(cell, ExactNumber) else cell for cell in cells])
 
 
-def _restore(stored: str) -> list[str]:
+def _restore_cells(stored: str) -> list[str]:
     return [ExactNumber(cell[0]) if isinstance(cell, list) else cell for cell in json.loads(stored)]
 
 
-def _digest(table: Table, text_at: Sequence[int]) -> "hashlib._Hash":
+def start_digest(table: Table, text_at: Sequence[int]) -> "hashlib._Hash":
     return hashlib.sha256(json.dumps([table.columns, text_at]).encode())
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Study:
@@ -205,7 +118,11 @@ class Study:
         self.answers: dict[int, Reading] = {}  # each report's own, with the latest last
         self.second_answers: dict[int, Reading] = {}
         self.schema: Schema | None = None
-        self.last_answer = self.last_schema = 0
+        self.from_table: dict[str, set[int]] = defaultdict(set)  # by field, the reports whose label came from there
+        self.readers: dict[str, None] = {}  # everyone who has answered on the page
+        self._seen: set[tuple[str, int]] = set()
+        self._changes: list[tuple[int, Changes]] = []  # each with the last answer before it
+        self.last_answer = self.last_schema = self._last_seen = 0
         try:
             self._database = sqlite3.connect(path, WAIT_SECONDS, check_same_thread=False)
             if (version := self._one("PRAGMA user_version")[0]) > FORMAT_VERSION:
@@ -213,6 +130,8 @@ class Study:
             # A write-ahead log, which earlier studies have, needs shared memory that a network drive cannot give.
             self._one("PRAGMA journal_mode = DELETE")
             self._database.execute("PRAGMA synchronous = EXTRA")
+            if version == 1:
+                self._database.executescript(TO_VERSION_2)
             self.about = About.model_validate_json(self._one("SELECT content FROM about")[0])
             self.refresh()
         except sqlite3.Error as error:
@@ -225,31 +144,120 @@ class Study:
         """Read what was added since the last time, by this process or another."""
         with self._database:
             self._database.execute("BEGIN")  # so that the answers and the fields are of one moment
+            query = "SELECT id, content, changes, last_answer FROM schemas WHERE id > ? ORDER BY id"
+            for number, content, changes, last_answer in self._database.execute(query, [self.last_schema]).fetchall():
+                self.last_schema, self.schema = number, Schema.model_validate_json(content)
+                if changes:
+                    self._changes.append((last_answer, Changes.model_validate_json(changes)))
+                    self.answers, self.second_answers, self.last_answer = {}, {}, 0
+                    self.from_table.clear()
             for answer in self._answers("id > ?", self.last_answer):
-                latest = self.second_answers if answer.step is Step.SECOND else self.answers
-                latest.pop(answer.report, None)
-                latest[answer.report], self.last_answer = answer, answer.id
-            if found := self._one("SELECT id, content FROM schemas WHERE id > ? ORDER BY id DESC", self.last_schema):
-                self.last_schema, self.schema = found[0], Schema.model_validate_json(found[1])
+                self._take_in(answer)
+            query = "SELECT id, reader, report FROM seen WHERE id > ?"
+            for number, reader, report in self._database.execute(query, [self._last_seen]):
+                self._seen.add((reader, report))
+                self._last_seen = number
 
-    def save(self, answers: Iterable[Reading], schema: Schema | None = None, reader: str = "") -> None:
+    def _take_in(self, answer: Reading) -> None:
+        latest = self.second_answers if answer.step is Step.SECOND else self.answers
+        earlier = latest.pop(answer.report, None)
+        answer = replace(answer, credits={name: answer.credit(name, earlier) for name in answer.values})
+        latest[answer.report], self.last_answer = answer, answer.id
+        for name, credit in answer.credits.items():
+            if credit.entered is Entered.TABLE:
+                self.from_table[name].add(answer.report)
+        if answer.step is not Step.TABLE:
+            self.readers[answer.reader] = None
+        if answer.step not in (Step.TABLE, Step.SECOND):
+            self._seen.add((fold(answer.reader), answer.report))
+
+    def save(self, answers: Iterable[Reading]) -> None:
         """All of it is on disk when this returns, or none of it is."""
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        entries = (
-            (a.report, a.reader, a.step, json.dumps(a.values), a.unsure, a.skipped, a.note, a.previous, time)
-            for a in answers
-        )
         with self._database:
-            self._database.executemany(f"INSERT INTO answers ({ANSWER_COLUMNS}) VALUES (?{', ?' * 8})", entries)
-            if schema:
-                content = schema.model_dump_json(exclude_defaults=True)
-                self._database.execute("INSERT INTO schemas VALUES (NULL, ?, ?, ?)", (reader, time, content))
+            self._add(answers)
         self.refresh()
 
+    def save_fields(
+        self, schema: Schema, reader: str, changes: Changes, answers: Iterable[Reading] = (), file: Schema | None = None
+    ) -> None:
+        """`answers` have the new names already. `file` is the schema file that led to this."""
+        content, of_file = (own and own.model_dump_json(exclude_defaults=True) for own in (schema, file))
+        row = reader, _now(), content, changes.model_dump_json() if changes else None, self.last_answer, of_file
+        with self._database:
+            self._database.execute("INSERT INTO schemas VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+            self._add(answers)
+            for key, draft in self._database.execute("SELECT rowid, content FROM drafts WHERE report > 0").fetchall():
+                changed = changes.of_draft(Draft.model_validate_json(draft)).model_dump_json()
+                self._database.execute("UPDATE drafts SET content = ? WHERE rowid = ?", (changed, key))
+        self.refresh()
+
+    def _add(self, answers: Iterable[Reading]) -> None:
+        """A saved answer ends its draft. A skipped one does not."""
+        for one in answers:
+            row = one.report, one.reader, one.step, json.dumps(one.values), one.unsure, one.skipped, one.note
+            query = f"INSERT INTO answers ({ANSWER_COLUMNS}) VALUES (?{', ?' * 9})"
+            self._database.execute(query, (*row, one.previous, json.dumps(one.accepted), _now()))
+            if not one.skipped:
+                self._set_draft(one.reader, one.report, one.step is Step.SECOND, None)
+
+    def latest_fields(self) -> dict[str, Field]:
+        """Also those that were removed, whose answers are still in their last unit."""
+        fields: dict[str, Field] = {}
+        for content, changes in self._database.execute("SELECT content, changes FROM schemas ORDER BY id"):
+            renamed = Changes.model_validate_json(changes).names if changes else {}
+            fields = {name: own for name, own in fields.items() if name not in renamed}
+            fields |= Schema.model_validate_json(content).fields
+        return fields
+
+    def last_file(self) -> tuple[Schema | None, list[Changes]]:
+        """The schema file that was last given, or else the first fields, and the changes since."""
+        found = self._one("SELECT id, file FROM schemas WHERE file IS NOT NULL ORDER BY id DESC")
+        if not (found := found or self._one("SELECT id, content FROM schemas ORDER BY id")):
+            return None, []
+        return Schema.model_validate_json(found[1]), self.changes_since(found[0])
+
+    def changes_since(self, version: int) -> list[Changes]:
+        query = "SELECT changes FROM schemas WHERE id > ? AND changes IS NOT NULL ORDER BY id"
+        return [Changes.model_validate_json(own) for (own,) in self._database.execute(query, [version])]
+
+    def drafts(self, reader: str, *, is_second: bool = False) -> dict[int, str]:
+        """As JSON, by report."""
+        query = "SELECT report, content FROM drafts WHERE reader = ? AND is_second = ?"
+        return dict(self._database.execute(query, (fold(reader), is_second)))
+
+    def keep_draft(self, reader: str, report: int, content: str | None, *, is_second: bool = False) -> None:
+        with self._database:
+            self._set_draft(reader, report, is_second, content)
+
+    def _set_draft(self, reader: str, report: int, is_second: bool, content: str | None) -> None:
+        key = fold(reader), report, is_second
+        self._database.execute("DELETE FROM drafts WHERE (reader, report, is_second) = (?, ?, ?)", key)
+        if content:
+            self._database.execute("INSERT INTO drafts VALUES (?, ?, ?, ?)", (*key, content))
+
+    def has_seen(self, reader: str, report: int) -> bool:
+        """Whether the reader was shown the report with its answers or suggestions, and so cannot read it blind."""
+        return (fold(reader), report) in self._seen
+
+    def mark_seen(self, reader: str, reports: Iterable[int]) -> None:
+        if new := [(fold(reader), report) for report in reports if not self.has_seen(reader, report)]:
+            with self._database:
+                self._database.executemany("INSERT INTO seen VALUES (NULL, ?, ?)", new)
+            self.refresh()
+
+    def test_chances(self) -> list[float] | None:
+        """See `sampling.py`."""
+        found = self._one("SELECT content FROM test_chances")
+        return json.loads(found[0]) if found else None
+
+    def keep_test_chances(self, chances: Sequence[float]) -> None:
+        with self._database:
+            self._database.execute("REPLACE INTO test_chances VALUES (1, ?)", [json.dumps(chances)])
+
     def holds(self, table: Table, text: Sequence[str]) -> bool:
-        digest = _digest(table, [table.find(name) for name in text])
+        digest = start_digest(table, [table.find(name) for name in text])
         for _, cells in table.rows():
-            digest.update(_store(cells).encode())
+            digest.update(store_cells(cells).encode())
         return digest.hexdigest() == self.about.fingerprint
 
     @cached_property
@@ -258,7 +266,7 @@ class Study:
 
     @cached_property
     def test_reports(self) -> dict[int, None]:
-        """An ordered set, in the random order in which they are asked."""
+        """An ordered set, in random order."""
         return dict.fromkeys(self.shuffled[: self.about.test_reports])
 
     @property
@@ -283,7 +291,7 @@ class Study:
     def first_row(self, report: int) -> Row:
         query = "SELECT number, cells FROM rows WHERE id = (SELECT row FROM reports WHERE id = ?)"
         number, stored = self._one(query, report)
-        return Row(number, _restore(stored))
+        return Row(number, _restore_cells(stored))
 
     def patient(self, report: int) -> str:
         return "" if self.about.group_at is None else self.first_row(report).cells[self.about.group_at]
@@ -302,15 +310,20 @@ class Study:
     def rows(self) -> Iterator[tuple[Row, int | None]]:
         """The table's rows, each with its report. A row without text has none."""
         for number, report, cells in self._in_pages("number, report, cells", "rows", self.about.rows):
-            yield Row(number, _restore(cells)), report
+            yield Row(number, _restore_cells(cells)), report
 
     def history(self, report: int) -> list[Reading]:
         return list(self._answers("report = ?", report))
 
     def _answers(self, condition: str, value: int) -> Iterator[Reading]:
         query = f"SELECT {ANSWER_COLUMNS}, id FROM answers WHERE {condition} ORDER BY id"
-        for report, reader, step, values, unsure, skipped, *rest in self._database.execute(query, [value]):
-            yield Reading(report, reader, Step(step), json.loads(values), bool(unsure), bool(skipped), *rest)
+        rows = self._database.execute(query, [value])
+        for report, reader, step, values, unsure, skipped, note, previous, accepted, time, number in rows:
+            given = json.loads(values), bool(unsure), bool(skipped), note, previous, json.loads(accepted)
+            reading = Reading(report, reader, Step(step), *given, time, number)
+            for last_answer, changes in self._changes:
+                reading = changes.of_reading(reading) if number <= last_answer else reading
+            yield reading
 
     def _in_pages(self, columns: str, table: str, count: int) -> Iterator[tuple]:
         """An answer cannot be saved while anyone reads, so a long reading pauses after every few rows."""

@@ -3,21 +3,24 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.field import Field, Value
+from dragon_baseline.labelling.holding_out import held_out, scored_labels, training_labels
 from dragon_baseline.labelling.learner import SURE, Guess, Help, QuickModel, offer_help
-from dragon_baseline.labelling.scores import FieldScore, score_field
+from dragon_baseline.labelling.readings import Step
+from dragon_baseline.labelling.sampling import find_priorities, find_strata
+from dragon_baseline.labelling.scores import FieldScore, Sample, Scorer, usual_answer
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
-from dragon_baseline.labelling.study import Step, Study
+from dragon_baseline.labelling.study import Study
+from dragon_baseline.labelling.verdicts import Verdict, judge
 from dragon_baseline.learners.sparse.clauses import Batch
-from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.task.folds import cross_fit
 
@@ -29,6 +32,7 @@ MOST_KEYWORD_REPORTS = 500  # for each field
 MOST_EXAMPLES = 3_000
 CURVE_STEPS = (10, 20, 35, 50, 75, 100, 150, 200, 300, 450, 700, 1000, 1500, 2200)
 FOLDS, FEWEST_TO_DOUBT = 4, 20
+CLEAR_GAIN = 0.01  # in F1, which the last third of the labels must add in nearly all draws
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,11 @@ class ScoreAtSize(NamedTuple):
     score: FieldScore
 
 
+class FieldProgress(NamedTuple):
+    curve: list[ScoreAtSize]  # the last point is the present model's
+    verdict: Verdict
+
+
 class Doubt(NamedTuple):
     report: int
     field: str
@@ -56,38 +65,9 @@ class Doubt(NamedTuple):
 class Assessment:
     schema: int = 0
     answer: int = 0
-    curves: dict[str, list[ScoreAtSize]] = field(default_factory=dict)  # the last point is the present model's
+    progress: dict[str, FieldProgress] = field(default_factory=dict)
     doubts: list[Doubt] = field(default_factory=list)  # the strongest first
-
-
-def scored_labels(study: Study, name: str) -> dict[int, Value]:
-    """The test reports that count for a field, which are those up to the first that is still to be asked.
-
-    A later one may have been found by a search, so it is no random report until its turn has come.
-    """
-    labels = {}
-    for report in study.test_reports:
-        answer = study.answers.get(report)
-        if answer and name in answer.values:
-            labels[report] = answer.values[name]
-        elif not study.is_done(report):
-            break
-    return labels
-
-
-def score_guesses(study: Study, name: str, truth: Mapping[int, Value], guesses: Iterable[Value]) -> FieldScore:
-    assert study.schema
-    pairs = list(map(Pair, truth.values(), map(Answer, guesses), map(study.patient, truth)))
-    return score_field(study.schema.fields[name], pairs)
-
-
-def training_labels(study: Study, name: str) -> dict[int, Value]:
-    """In the order in which they were last answered."""
-    return {
-        report: answer.values[name]
-        for report, answer in study.answers.items()
-        if name in answer.values and not answer.unsure and report not in study.test_reports
-    }
+    priorities: np.ndarray | None = None  # for drawing the next test reports
 
 
 def advise_from_words(study: Study, fields: dict[str, Field]) -> Advice:
@@ -123,7 +103,6 @@ class Trainer:
 
     def advise(self) -> Advice:
         study = self.study
-        study.refresh()
         if not self._fields:
             return self._advice
         done = [position for position, report in enumerate(self._pooled) if study.is_done(report)]
@@ -144,10 +123,14 @@ class Trainer:
     def review(self) -> Assessment:
         """Assess the models of the last advice. This takes several times as long as that did."""
         models = self._advice.models
-        curves = {name: self._curve(name, model) for name, model in models.items()}
+        expected = {name: self.expected(name, model) for name, model in models.items()}
+        progress = {name: self._progress(name, model, expected[name]) for name, model in models.items()}
+        strata = [find_strata(own) for own in expected.values() if own.size]
         doubts = [doubt for name, model in models.items() for doubt in self._doubts(name, model)]
         doubts.sort(key=lambda doubt: -doubt.guess.confidence)
-        return Assessment(self._advice.schema, self._advice.answer, curves, doubts)
+        return Assessment(
+            self._advice.schema, self._advice.answer, progress, doubts, find_priorities(strata) if strata else None
+        )
 
     def _fill_pool(self) -> None:
         study = self.study
@@ -191,20 +174,57 @@ class Trainer:
         batch = self._batch(report for report, _ in examples)
         return QuickModel.fit(like.kind, like.keywords, batch, [value for _, value in examples])
 
-    def _curve(self, name: str, model: QuickModel) -> list[ScoreAtSize]:
+    @cached_property
+    def _tests(self) -> Batch:
+        return Batch.of([self.study.report(report).text for report in self.study.test_reports])
+
+    def _usual(self, name: str) -> Value:
+        return usual_answer(self._fields[name], list(self._examples(name).values()))
+
+    def expected(self, name: str, model: QuickModel) -> np.ndarray:
+        """For each test report, the model's chance that it has something to find."""
+        return model.chances_of_finding(self._tests, self._usual(name))
+
+    def scorer(self, name: str, expected: np.ndarray) -> tuple[Scorer, list[int]]:
+        """For the answers to the test reports that it gives too."""
+        study, labels, counting = self.study, scored_labels(self.study, name), held_out(self.study, name)
+        places = {report: at for at, report in enumerate(counting)}
+        sample = Sample(
+            self._fields[name],
+            self._usual(name),
+            truth=[value for value, _ in labels.values()],
+            chances=np.array([chance for _, chance in labels.values()]),
+            patients=list(map(study.patient, labels)),
+            places=np.array([places[report] for report in labels], dtype=int),
+            expected=expected[[report in counting for report in study.test_reports]],
+        )
+        return Scorer(sample), list(labels)
+
+    def _progress(self, name: str, model: QuickModel, expected: np.ndarray) -> FieldProgress:
         """Models of the first so many labels, all scored on today's test reports, so that the points compare."""
-        examples, truth = list(self._examples(name).items())[::-1], scored_labels(self.study, name)
+        examples, (scorer, reports) = list(self._examples(name).items())[::-1], self.scorer(name, expected)
         models = {}
-        for size in [size for size in CURVE_STEPS if size < len(examples)] if truth else []:
+        for size in [size for size in CURVE_STEPS if size < len(examples)] if reports else []:
             first = examples[:size]
             if self._earlier.get((name, size), [None])[0] != first:
                 self._earlier[name, size] = first, self._fit(model, first)
             models[size] = self._earlier[name, size][1]
-        tested = self._batch(truth)
-        return [
-            ScoreAtSize(size, score_guesses(self.study, name, truth, (guess.value for guess in own.guess(tested))))
-            for size, own in (models | {len(examples): model}).items()
-        ]
+        tested = self._batch(reports)
+        guesses = {
+            size: [one.value for one in own.guess(tested)] for size, own in (models | {len(examples): model}).items()
+        }
+        curve = [ScoreAtSize(size, scorer.score(own)) for size, own in guesses.items()]
+        earlier = max((size for size in models if 3 * size <= 2 * len(examples)), default=len(examples))
+        gains = scorer.draws(guesses[len(examples)]) - scorer.draws(guesses[earlier])
+        verdict = judge(
+            self._fields[name],
+            [value for _, value in examples],
+            self._usual(name),
+            curve[-1].score,
+            is_rising=bool(np.quantile(gains, 0.025) > CLEAR_GAIN),
+            tests_left=sum(not self.study.is_done(report) for report in held_out(self.study, name)),
+        )
+        return FieldProgress(curve, verdict)
 
     def _doubts(self, name: str, model: QuickModel) -> list[Doubt]:
         """Labels that a model of the other labels firmly contradicts.
@@ -214,12 +234,12 @@ class Trainer:
         examples = self._examples(name)
         return [
             Doubt(report, name, examples[report], guess)
-            for report, guess in (self.cross_fit(name, model) if len(examples) >= FEWEST_TO_DOUBT else {}).items()
+            for report, guess in (self._cross_fit(name, model) if len(examples) >= FEWEST_TO_DOUBT else {}).items()
             if guess.confidence >= SURE and not self._fields[name].agree(examples[report], guess.value)
             if self.study.answers[report].step not in (Step.CHECK, Step.SETTLE)
         ]
 
-    def cross_fit(self, name: str, model: QuickModel) -> dict[int, Guess]:
+    def _cross_fit(self, name: str, model: QuickModel) -> dict[int, Guess]:
         """For each labelled report, the guess of such a model that has not seen its patient."""
         examples = list(self._examples(name).items())
         folds = [

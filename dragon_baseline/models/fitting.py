@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from dragon_baseline.answers.reading import find_model_labelled, with_not_stated
+from dragon_baseline.answers.reading import as_given, find_model_labelled
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.files import prepare_output, write_json
@@ -139,7 +139,7 @@ def fit_table(
         table.columns[table.find(name)] for name in columns.label or filter(table.has, schema.fields if schema else [])
     ]
     model_labelled = [name for name in named if find_model_labelled(table, name)]
-    all_folds, plan = _cut(with_not_stated(table, named), columns, schema, settings, recorded)
+    all_folds, plan = _cut(as_given(table, named, columns.text), columns, schema, settings, recorded)
     # A run that is repeated must not be cut short where the first one just made it.
     is_unhurried = recorded and "time_limit" not in settings.model_fields_set
     clock = Clock(math.inf if is_unhurried else started + settings.time_limit - CLOSING_SECONDS)

@@ -18,6 +18,14 @@ class ExactNumber(str):
     """A cell that its file stores as a number, so that its point is sure to mark decimals."""
 
 
+class WholeNumber(str):
+    """A cell that its file stores as a number without decimals."""
+
+
+class StoredDate(str):
+    """A cell that its file stores as a date."""
+
+
 class Row(NamedTuple):
     number: int  # as a spreadsheet or an editor shows it
     cells: list[str]  # exactly as written, so that `007` and `NA` stay what they are; a list or object as JSON
@@ -70,6 +78,12 @@ def fold(text: str) -> str:
     """Text without the differences that people do not mean: case and spacing."""
     visible = text if text.isascii() else unicodedata.normalize("NFC", text).translate(INVISIBLE)
     return " ".join(visible.casefold().split())
+
+
+def in_either_encoding(text: str) -> str:
+    """A pattern for this text, whether an accent is one character with its letter or follows it."""
+    forms = ((sign, unicodedata.normalize("NFD", sign)) for sign in unicodedata.normalize("NFC", text))
+    return "".join(re.escape(one) if one == other else f"(?:{one}|{other})" for one, other in forms)
 
 
 def name_key(column: str) -> str:

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date, datetime
 from pathlib import Path
 
 from dragon_baseline.drafts import claim, replacing, scratch_folder
@@ -17,7 +18,7 @@ CUT_MARK = " [cut to fit in Excel]"
 # What a spreadsheet would compute. A plain number, or a sign alone such as `+`, is no formula.
 FORMULA = re.compile(r"\s*(?![-+]?[\d.,]*$|[-+/]+$)[=+@-]")
 
-Cell = str | int | float | bool | list | None  # a list is written as JSON
+Cell = str | int | float | bool | date | list | None  # a list is written as JSON
 
 
 def check_destination(
@@ -46,7 +47,9 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]
                 # Half of a surrogate pair becomes its JSON escape.
                 with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
                     for row in rows:
-                        print(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False), file=file)
+                        print(
+                            json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False, default=str), file=file
+                        )
             case suffix:
                 # Without the byte order mark, Excel garbles every accent.
                 with draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
@@ -78,6 +81,7 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[
         xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book,
     ):
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        day, moment = (book.add_format({"num_format": own}) for own in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
         sheet.freeze_panes(1, 0)
         for position, name in enumerate(columns):
             sheet.set_column(position, position, 60 if name.endswith("evidence") else max(len(name) + 2, 12))
@@ -92,6 +96,8 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[
                         units = units[: 2 * (EXCEL_CELL - len(CUT_MARK))] + CUT_MARK.encode("utf-16-le")
                         cut.append(number + 1)
                     sheet.write_string(number, position, units.decode("utf-16-le", "ignore"))
+                elif isinstance(value, date):
+                    sheet.write_datetime(number, position, value, moment if isinstance(value, datetime) else day)
                 elif value is not None:
                     sheet.write(number, position, value)
     problem = f"of the result have a cell cut at Excel's {EXCEL_CELL:,} characters, which .csv and .jsonl keep whole"

@@ -11,9 +11,10 @@ from sources import table_of
 import dragon_baseline
 from dragon_baseline.fields.field import TYPES
 from dragon_baseline.fields.schema import load_schema
+from dragon_baseline.labelling.creating import create_study
 from dragon_baseline.labelling.finishing import FinishOptions, finish
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.study import Study, create_study
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.settings import Settings
 
 SHARES = [5 + 7 * number % 90 for number in range(40)]

@@ -1,10 +1,17 @@
 import random
+import subprocess
+import sys
+from contextlib import ExitStack, closing
 
 import pytest
+from playwright.sync_api import expect
+from reader import PATIENCE
 
 from dragon_baseline.fields.schema import Schema
+from dragon_baseline.labelling.creating import create_study
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.study import Reading, Step, Study, create_study
+from dragon_baseline.labelling.readings import Reading, Step
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.tables.table import Row, Table
 
 FIELDS = {
@@ -73,3 +80,46 @@ def make_pile(tmp_path):
 @pytest.fixture
 def invented():
     return invent
+
+
+@pytest.fixture
+def serve():
+    """Starts the real command, and gives its process and its link."""
+    started = []
+
+    def start(*arguments, port=0):
+        command = [sys.executable, "-m", "dragon_baseline", "label", *map(str, arguments), "--no-browser"]
+        process = subprocess.Popen(
+            [*command, f"--port={port}", "--reader=Anna"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        started.append(process)
+        return process, next(line.split()[1] for line in process.stdout if line.startswith("Open http"))
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+
+@pytest.fixture
+def tabs(browser):
+    """Opens tabs of a reader's own browser, with what a screen of 1366 by 768 leaves for a page."""
+    errors, windows = [], {}
+    expect.set_options(timeout=60_000)
+
+    def open_tab(link, reader="Anna"):
+        if is_new := reader not in windows:
+            windows[reader] = stack.enter_context(closing(browser.new_context(viewport={"width": 1366, "height": 640})))
+            windows[reader].set_default_timeout(PATIENCE)
+            windows[reader].on("weberror", lambda error: errors.append(error.error))
+        page = windows[reader].new_page()
+        page.goto(link)
+        if is_new:
+            page.get_by_label("Your name").fill(reader)
+            page.keyboard.press("Enter")
+        return page
+
+    with ExitStack() as stack:
+        yield open_tab
+    assert errors == []

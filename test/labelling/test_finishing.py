@@ -1,4 +1,4 @@
-"""The last step: which model answers, what the sheet holds, and going on after an interruption."""
+"""The last step: what the sheet holds, and going on after an interruption."""
 
 from functools import partial
 
@@ -6,15 +6,16 @@ import pandas as pd
 import pytest
 from sources import table_of
 
+from dragon_baseline import load
 from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.fields.yes_no import YesNo
 from dragon_baseline.labelling import finishing, sheet
+from dragon_baseline.labelling.creating import create_study
 from dragon_baseline.labelling.finishing import FinishOptions, finish
-from dragon_baseline.labelling.learner import Guess
 from dragon_baseline.labelling.loop import Loop
-from dragon_baseline.labelling.study import Reading, Step, Study, create_study
-from dragon_baseline.labelling.trainer import Trainer
+from dragon_baseline.labelling.readings import Reading, Step
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.models.description import read_description
 from dragon_baseline.pages.answers import write_answers_page
 from dragon_baseline.settings import Settings
@@ -44,21 +45,37 @@ def make_study(tmp_path, invented):
     return make
 
 
-@pytest.mark.parametrize("better", ["quick", "full"])
-def test_the_other_labels_choose_the_model_and_the_test_reports_only_score_it(make_study, monkeypatch, better):
-    """One model is made worse on the training labels. It is not chosen, though it is flawless on the test reports."""
-    study = make_study("study")
-    if better == "full":
-        cross_fit = Trainer.cross_fit
-        monkeypatch.setattr(Trainer, "cross_fit", lambda *given: dict.fromkeys(cross_fit(*given), Guess(True, 1)))
-    else:
-        train = finishing.train_full_model
-        monkeypatch.setattr(
-            finishing, "train_full_model", lambda *given: {"effusion": dict.fromkeys(train(*given)["effusion"], True)}
-        )
-    result = finish(study, FinishOptions(SPARSE)).fields["effusion"]
-    assert (result.answered_by, result.full.estimate.value, result.quick.estimate.value) == (better, 1, 1)
-    assert result.full.estimate == read_description(study.folder / "model").figures[0].findings.f1
+def read_sheet(study):
+    return pd.read_excel(study.folder / "labels.xlsx", engine="calamine")
+
+
+def test_the_model_that_fills_the_sheet_is_the_saved_one_and_finds_a_rare_finding(make_pile):
+    pile = make_pile(300, ["effusion"], share=0.05)
+    pile.label(30)
+    result = finish(pile.study, FinishOptions(SPARSE)).fields["effusion"]
+    rows = read_sheet(pile.study).query("effusion_source == 'model'")
+    assert (result.problem, len(rows)) == ("", 270)
+    assert list(rows.effusion == "yes") == [pile.truth[text]["effusion"] for text in rows.report]
+    saved = load(pile.folder / "model").predict([*rows.report, "There is no pleural effusion or pneumothorax."])
+    assert list(saved.effusion) == [*rows.effusion, "no"]
+
+
+def test_a_field_without_labels_is_named_and_the_others_are_answered(make_pile):
+    pile = make_pile(100, ["effusion"])
+    pile.label(30)
+    pile.loop.set_fields(Schema(fields=pile.study.schema.fields | {"empty": YesNo.of("x")}), "Anna")
+    fields = finish(pile.study, FinishOptions(SPARSE)).fields
+    assert (fields["effusion"].problem, fields["empty"].problem) == ("", "It has 0 labels to learn from, and takes 20.")
+    rows = read_sheet(pile.study)
+    assert rows.effusion.notna().all() and rows["empty"].isna().all()
+
+
+def test_with_six_labels_the_sheet_has_those_and_no_guess(make_pile):
+    pile = make_pile(100, ["effusion"])
+    pile.label(6)
+    assert "It has 5 labels" in finish(pile.study, FinishOptions(SPARSE)).fields["effusion"].problem
+    rows = read_sheet(pile.study)
+    assert (len(rows), list(rows.dropna(subset="effusion").effusion_source)) == (100, ["person"] * 6)
 
 
 def test_it_goes_on_after_an_interruption_and_writes_patients_and_a_page(make_study, monkeypatch, tmp_path):
@@ -84,7 +101,8 @@ def test_it_goes_on_after_an_interruption_and_writes_patients_and_a_page(make_st
     rows, patients = (
         pd.read_excel(study.folder / f"{name}.xlsx", engine="calamine") for name in ("labels", "patients")
     )
-    assert list(rows)[2:7] == ["effusion", "effusion_confidence", "effusion_evidence", "effusion_source", "review"]
+    assert list(rows)[2:6] == ["effusion", "effusion_confidence", "effusion_evidence", "effusion_source"]
+    assert "review" in rows
     found = rows.query("effusion == 'yes' and effusion_source == 'model'").effusion_evidence
     assert len(found) and found.str.contains("effusion").mean() > 0.8
     assert list(patients.effusion) == list(rows.groupby("patient", sort=False).effusion.max())

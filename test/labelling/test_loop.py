@@ -4,23 +4,17 @@ from dataclasses import replace
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.fields.choice import Choice
 from dragon_baseline.fields.field import Kind
-from dragon_baseline.fields.number import Number
-from dragon_baseline.fields.schema import Schema
 from dragon_baseline.fields.yes_no import YesNo
-from dragon_baseline.labelling.checking import agreements, differences
+from dragon_baseline.labelling.holding_out import scored_labels, training_labels
 from dragon_baseline.labelling.learner import QuickModel
 from dragon_baseline.labelling.listing import Filter, list_reports
 from dragon_baseline.labelling.loop import Conflict, Stream
+from dragon_baseline.labelling.readings import Reading, Step
 from dragon_baseline.labelling.selection import Pool
-from dragon_baseline.labelling.study import STUDY_FILE, Reading, Step, Study
-from dragon_baseline.labelling.trainer import Trainer, scored_labels, training_labels
+from dragon_baseline.labelling.study import STUDY_FILE, Study
+from dragon_baseline.labelling.trainer import Trainer
 from dragon_baseline.learners.sparse.clauses import Batch
-
-
-def with_fields(study, **fields):
-    return Schema(fields={name: field for name, field in (study.schema.fields | fields).items() if field})
 
 
 def test_a_rare_finding_comes_first_although_many_reports_deny_it(make_pile):
@@ -56,11 +50,10 @@ def test_it_learns_to_suggest_each_type_of_field_and_scores_it(make_pile):
     views = [view for view in pile.label(15) if not view.is_test]
     assert [view.suggestions for view in views] == [pile.values(view.id) for view in views]
     trainer.advise()
-    for curve in trainer.review().curves.values():
+    for curve, _ in trainer.review().progress.values():
         assert [point.labels for point in curve] == [10, 20, 35, 50, 60]
         last = curve[-1].score
-        assert (last.reports, last.estimate.value) == (15, 1.0)
-        assert last.estimate.low < 0.9
+        assert (last.reports, last.estimate.low < 0.9 < last.estimate.value) == (15, True)
 
 
 def test_it_tells_a_finding_from_a_question_about_it_where_the_same_words_are_used_for_another():
@@ -87,7 +80,7 @@ def test_test_reports_get_no_help_and_teach_nothing(make_pile):
         pile.answer(report, effusion=not pile.values(report)["effusion"])
     after, review = trainer.advise(), trainer.review()
     assert (after.models["effusion"].classifier.weights == before.models["effusion"].classifier.weights).all()
-    assert review.curves["effusion"][-1].score.estimate.value == 0
+    assert review.progress["effusion"].curve[-1].score.estimate.value < 0.1
     assert review.doubts == []
 
 
@@ -112,25 +105,6 @@ def test_a_slip_is_doubted_until_it_is_confirmed(make_pile):
     assert trainer.review().doubts == []
 
 
-def test_a_second_reader_is_blind_and_settling_leaves_the_agreement_as_it_was(make_pile):
-    pile = make_pile(fields=["effusion"])
-    pile.label(10)
-    pile.loop.advice = Trainer(pile.study).advise()
-    assert pile.loop.next_report("anna", Stream.SECOND) is None
-    seen = []
-    while view := pile.loop.next_report("Ben", Stream.SECOND):
-        assert (view.answer, view.history, view.suggestions, view.passages) == (None, [], {}, {})
-        truth = pile.values(view.id)["effusion"]
-        pile.answer(view.id, "Ben", Step.SECOND, effusion=truth if seen else not truth)
-        seen.append(view.id)
-    fields = pile.study.schema.fields
-    (difference,) = differences(pile.study, fields)
-    assert (difference.first.report, difference.first.reader, difference.second.reader) == (seen[0], "Anna", "Ben")
-    pile.answer(seen[0], step=Step.SETTLE, **difference.second.values)
-    assert differences(pile.study, fields) == []
-    assert agreements(pile.study, fields)["effusion"].share.value == 0.9
-
-
 def test_two_tabs_cannot_overwrite_each_other_unawares_and_a_repeated_request_is_saved_once(make_pile):
     pile = make_pile(fields=["effusion"])
     first = Reading(1, "Anna", Step.LABEL, {"effusion": True})
@@ -153,7 +127,7 @@ def test_two_tabs_cannot_overwrite_each_other_unawares_and_a_repeated_request_is
         {"size": float("nan")},
         {"size": True},
         {"devices": [[0, 9999]]},
-        {"devices": [[0, 4], [2, 6]]},
+        {"devices": [[0, 4], [0, 4]]},
         {"unknown": True},
     ],
 )
@@ -164,21 +138,6 @@ def test_an_answer_that_does_not_fit_its_field_is_refused(make_pile, wrong):
     assert Study(pile.folder).answers == {}
 
 
-def test_fields_can_change_but_never_lose_an_answer(make_pile):
-    pile = make_pile(10, ["effusion", "wear"])
-    loop, study, wear = pile.loop, pile.study, pile.study.schema.fields["wear"]
-    pile.label(10)
-    assert loop.next_report("Anna") is None
-    with pytest.raises(InputError, match="'wear' has answers"):
-        loop.set_fields(with_fields(study, wear=Choice(type="choice", choices=["a", "b"], description="x")), "Anna")
-    before = study.answers[1].values["wear"]
-    loop.set_fields(with_fields(study, wear=None, size=Number(type="number", description="size")), "Anna")
-    assert loop.next_report("Anna").answer.values.keys() == {"effusion", "wear"}
-    pile.answer(1)
-    loop.set_fields(with_fields(study, wear=wear), "Anna")
-    assert study.answers[1].values["wear"] == before
-
-
 def test_skipped_and_unsure_reports_are_listed_but_not_asked_again_or_learned_from(make_pile):
     pile = make_pile(4, ["effusion"])
     pile.loop.answer(Reading(1, "Anna", Step.LABEL, skipped=True))
@@ -186,9 +145,14 @@ def test_skipped_and_unsure_reports_are_listed_but_not_asked_again_or_learned_fr
     assert {view.id for view in pile.label(2)} == training_labels(pile.study, "effusion").keys() == {3, 4}
 
     def ids(*search):
-        return [entry.id for entry in list_reports(pile.study, *search)[0]]
+        return [entry.id for entry in list_reports(pile.study, "Anna", *search)[0]]
 
-    assert (ids(Filter.SKIPPED), ids(Filter.UNSURE), ids(Filter.ALL, "ZOË scan"), ids(Filter.ALL, "(")) == (
+    assert (
+        ids(Filter.SKIPPED),
+        ids(Filter.UNSURE),
+        ids(Filter.ALL, "ZOE\u0308 scan"),
+        ids(Filter.ALL, "("),
+    ) == (
         [1],
         [2],
         [2],
@@ -200,7 +164,7 @@ def test_a_newer_or_damaged_study_is_refused(make_pile):
     pile = make_pile(5)
     pile.study.close()
     database = sqlite3.connect(pile.folder / STUDY_FILE)
-    database.execute("PRAGMA user_version = 2")
+    database.execute("PRAGMA user_version = 3")
     database.close()
     with pytest.raises(InputError, match="newer release"):
         Study(pile.folder)

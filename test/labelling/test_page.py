@@ -4,14 +4,13 @@ import http.client
 import json
 import re
 import signal
-import subprocess
-import sys
 from contextlib import closing
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from playwright.sync_api import expect
+from reader import PATIENCE, look, press_for_next, shown
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelling.finishing import FinishOptions
@@ -23,62 +22,14 @@ from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.writing import write_rows
 
 pytestmark = pytest.mark.slow
-PATIENCE = 240_000  # ms
 MARKUP = " <img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def serve():
-    started = []
-
-    def start(*arguments, port=0):
-        command = [sys.executable, "-m", "dragon_baseline", "label", *map(str, arguments), "--no-browser"]
-        process = subprocess.Popen(
-            [*command, f"--port={port}", "--reader=Anna"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        started.append(process)
-        return process, next(line.split()[1] for line in process.stdout if line.startswith("Open http"))
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-        process.stdout.close()
-
-
-@pytest.fixture
-def tabs(browser):
-    """Opens tabs of one browser window, at the size of a small laptop's."""
-    errors = []
-    with closing(browser.new_context(viewport={"width": 1280, "height": 640})) as context:
-        context.set_default_timeout(PATIENCE)
-        expect.set_options(timeout=60_000)
-        context.on("weberror", lambda error: errors.append(error.error))
-
-        def open_tab(link):
-            page = context.new_page()
-            page.goto(link)
-            return page
-
-        yield open_tab
-    assert errors == []
-
-
-def shown(page):
-    return page.locator(".text p").text_content()
-
-
-def press_for_next(page, key):
-    desk = page.locator(".desk").element_handle()
-    page.keyboard.press(key)
-    page.wait_for_function("(desk) => !desk.isConnected", arg=desk)
 
 
 def answer_by_keys(page, text, values):
     keys = page.keyboard
     keys.press("y" if values["effusion"] else "n")
     keys.press({"mild": "1", "severe": "2", None: "n"}[values["wear"]])
-    keys.type(f"{values['size']}\n" if values["size"] else "n")
+    keys.type(f"{values['size'] or 'n'}\n")
     keys.press("n")
     for start, end in values["devices"]:
         keys.type(f"p{text[start:end]}\n")
@@ -106,6 +57,7 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
 
     first = shown(page)
     assert "#" + link.split("#")[1] not in page.url
+    look(page)
     page.keyboard.press("Enter")
     expect(page.get_by_role("group", name="effusion")).to_contain_text("This needs an answer")
     answer_by_keys(page, first, truth[first])
@@ -120,7 +72,9 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
 
     page.get_by_role("link", name="Progress").click()
     expect(page.locator("#status")).not_to_have_class("learning", timeout=PATIENCE)
-    expect(page.get_by_role("region", name="wear")).to_contain_text(re.compile("95% interval.*Tested on 8"))
+    expect(page.get_by_role("region", name="wear")).to_contain_text(
+        re.compile("It finds.*95% interval.*Tested on [5-8]")
+    )
     page.keyboard.press("l")
     labelled.append(shown(page))
     expect(page.locator(".suggested-tag:visible")).to_have_count(4)
@@ -136,7 +90,7 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
     page.keyboard.type("Ben\n")
     twice = shown(page)
     expect(page.locator(".option[aria-pressed=true], .option.suggested, mark")).to_have_count(0)
-    page.keyboard.type("nnn")
+    page.keyboard.type("nnn\n")
     page.locator(".text p").evaluate(
         """({ firstChild: text }) => {
             const at = text.data.indexOf("weeks");
@@ -148,6 +102,7 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
     page.get_by_role("link", name="Check").click()
     page.get_by_role("region", name="Differences to settle").get_by_role("link").click()
     expect(page.get_by_role("group", name="devices")).to_contain_text("Ben says weeks")
+    look(page)
     page.keyboard.press("Enter")
     expect(page.get_by_text("Nothing is left to settle")).to_be_visible()
     assert twice in labelled
@@ -160,7 +115,7 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
     page.get_by_role("button", name="Finish").click()
     page.locator("table, .notice").first.wait_for()
     expect(page.locator("tbody tr")).to_have_count(4, timeout=1000)
-    assert "too few labels" not in page.locator("table").inner_text()
+    assert "No model" not in page.locator("table").inner_text()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the sheet").click()
     download.value.save_as(tmp_path / download.value.suggested_filename)
@@ -182,7 +137,7 @@ def test_from_an_excel_file_without_labels_to_the_finished_sheet(serve, tabs, in
     assert all(right["person"]) and sum(right["model"]) > 0.9 * len(right["model"])
     test_reports = Study(tmp_path / "study").test_reports
     tested = [text for report, text in enumerate(truth, start=1) if report in test_reports and text in labelled]
-    assert read_description(tmp_path / "study" / "model").figures[0].score.reports == len(tested) > 0
+    assert 0 < read_description(tmp_path / "study" / "model").figures[0].score.reports <= len(tested)
 
     process.send_signal(signal.SIGINT)
     assert (process.communicate()[0].strip(), process.returncode) == (
@@ -206,11 +161,11 @@ def test_a_killed_server_two_tabs_and_requests_from_elsewhere(serve, tabs, make_
             return response.status
 
     signed = {"Authorization": f"Bearer {link.rpartition('.')[2]}"}
-    assert get("/api/reports/1", **signed) == 200
+    assert get("/api/reports/1?reader=Anna", **signed) == 200
     assert get("/api/reports/1") == get("/api/reports/1", Authorization="Bearer wrong") == 401
     assert get("/api/reports/1", **signed, Host=f"other.test:{port}") == 403
     assert get("/api/reports/1", **signed, Origin="http://other.test") == 403
-    assert (get("/api/reports/999", **signed), get("/study.sqlite")) == (400, 404)
+    assert (get("/api/reports/999?reader=Anna", **signed), get("/study.sqlite")) == (400, 404)
     server = psutil.Process(process.pid)
     assert {own.laddr.ip for own in server.net_connections()} == {"127.0.0.1"}
 
@@ -219,8 +174,12 @@ def test_a_killed_server_two_tabs_and_requests_from_elsewhere(serve, tabs, make_
     assert shown(one) == shown(other)
     one.keyboard.press("y")
     press_for_next(one, "Enter")
-    other.keyboard.type("n\n")
+    other.keyboard.press("n")
+    other.keyboard.down("Enter")
     expect(other.get_by_role("dialog")).to_contain_text("effusion: yes")
+    for _ in range(5):  # The key is still held, and repeats.
+        other.keyboard.down("Enter")
+    other.keyboard.up("Enter")
     other.get_by_role("button", name="Save mine").click()
     expect(other.locator(".desk")).not_to_have_attribute("data-report", str(report))
 

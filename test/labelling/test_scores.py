@@ -4,35 +4,64 @@ from sklearn.metrics import cohen_kappa_score, f1_score
 
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.choice import Choice
+from dragon_baseline.fields.field import is_empty
 from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.phrases import Phrases
 from dragon_baseline.fields.yes_no import YesNo
-from dragon_baseline.labelling.scores import score_field
+from dragon_baseline.labelling.sampling import find_priorities, find_strata
+from dragon_baseline.labelling.scores import Sample, Scorer, usual_answer
 from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.scoring.figures import agreement
 from dragon_baseline.scoring.pairs import Pair, by_patient
 from dragon_baseline.text.standing import Standing
 
 
-def score(field, truth, guesses):
-    return score_field(field, list(map(Pair, truth, map(Answer, guesses)))).estimate
+def sample_of(field, truth, expected, places, chances, patients=None):
+    usual, patients = usual_answer(field, truth), patients or [""] * len(places)
+    return Sample(field, usual, [truth[at] for at in places], chances, patients, np.array(places), np.array(expected))
 
 
-def test_f1_is_the_usual_one_and_its_interval_holds_for_a_rare_finding():
+def score(field, truth, guesses, patients=None):
+    """Of a plain random sample."""
+    expected = [float(not is_empty(own)) for own in guesses]
+    sample = sample_of(field, truth, expected, range(len(truth)), np.ones(len(truth)), patients)
+    return Scorer(sample).score(guesses)
+
+
+def test_weights_undo_the_drawing_by_strata_and_the_interval_holds_for_a_rare_finding():
     random = np.random.default_rng(0)
-    truth = random.random(10_000) < 0.08
-    guesses = truth ^ (random.random(len(truth)) < np.where(truth, 0.15, 0.01))
-    whole = score(YesNo.of("x"), truth.tolist(), guesses.tolist()).value
-    assert whole == pytest.approx(f1_score(truth, guesses))
-    samples = zip(truth.reshape(-1, 50).tolist(), guesses.reshape(-1, 50).tolist(), strict=True)
-    estimates = [score(YesNo.of("x"), *sample) for sample in samples]
-    assert np.mean([one.low <= whole <= one.high for one in estimates if one]) > 0.95
+    truth = random.random(4_000) < 0.05
+    guesses = truth ^ (random.random(len(truth)) < np.where(truth, 0.2, 0.005))
+    is_doubted = random.random(len(truth)) < np.where(truth, 0.9, 0.03)
+    expected = np.where(guesses, 0.9, np.where(is_doubted, 0.2, 0.001))
+    chances = 100 * find_priorities([find_strata(expected)])
+    estimates, found = [], []
+    for _ in range(40):
+        places = np.flatnonzero(random.random(len(truth)) < chances)
+        scorer = Scorer(sample_of(YesNo.of("x"), truth.tolist(), expected, places, chances[places]))
+        estimates.append(scorer.score(guesses[places].tolist()).estimate)
+        found.append(truth[places].mean())
+    whole = f1_score(truth, guesses)
+    assert np.mean(found) > 0.4
+    assert np.mean([one.value for one in estimates]) == pytest.approx(whole, abs=0.03)
+    assert sum(one.low <= whole <= one.high for one in estimates) >= 37
+    assert np.median([one.high - one.low for one in estimates]) < 0.25
 
 
 def test_finding_nothing_earns_nothing():
-    assert score(YesNo.of("x"), [False] * 9, [False] * 9) is None
-    assert score(Number.of("x"), [None] * 8 + [3, 5.0], [None] * 8 + [4, 5]).value == pytest.approx(0.5)
-    assert score(Phrases.of("x"), [[], [[0, 2], [4, 6]]], [[], [[0, 2]]]).value == pytest.approx(2 / 3)
+    assert score(YesNo.of("x"), [False] * 9, [False] * 9).estimate is None
+    numbers = score(Number.of("x"), [None, 3, 5.0] * 200, [None, 4, 5] * 200)
+    phrases = score(Phrases.of("x"), [[], [[0, 2], [4, 6]]] * 200, [[], [[0, 2]]] * 200)
+    assert [numbers.estimate.value, phrases.estimate.value] == pytest.approx([1 / 2, 2 / 3], abs=0.01)
+
+
+def test_a_patients_reports_count_as_one_in_the_interval():
+    truth, guesses = [True] * 120, [at % 24 < 18 for at in range(120)]
+    apart, together = (
+        score(YesNo.of("x"), truth, guesses, patients).estimate
+        for patients in (None, [str(at // 6) for at in range(120)])
+    )
+    assert apart.high - apart.low < 0.85 * (together.high - together.low)
 
 
 def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():

@@ -1,9 +1,11 @@
 """The study's folder: who can read it, and what is kept in it."""
 
+import json
 import shutil
 import sqlite3
 import threading
 import webbrowser
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from dragon_baseline.labelling import study as studies
 from dragon_baseline.labelling.server import Server
 from dragon_baseline.labelling.sheet import write_own_labels
 from dragon_baseline.labelling.study import STUDY_FILE, Study
+from dragon_baseline.labelling.trainer import Trainer
 from dragon_baseline.labelling.workspace import Workspace
 
 RELEASED = Path(__file__).parents[3] / "shared/released/ac2e780/study"
@@ -49,9 +52,19 @@ def test_a_study_with_a_write_ahead_log_gives_it_up_and_keeps_its_answers(make_p
 @pytest.mark.skipif(not RELEASED.is_dir(), reason="needs ../shared/released")
 def test_a_released_study_opens_whole(tmp_path):
     shutil.copyfile(RELEASED / STUDY_FILE, tmp_path / STUDY_FILE)
+    with closing(sqlite3.connect(tmp_path / STUDY_FILE)) as database:
+        rows = database.execute("SELECT id, reader, content, note FROM answers")
+        stored = {number: (reader, json.loads(content), note) for number, reader, content, note in rows}
     with closing(Study(tmp_path)) as study:
-        assert study.answers and study.schema
+        history = [answer for report in study.answers for answer in study.history(report)]
+        assert Counter(answer.step for answer in history) == {"table": 80, "label": 30, "second": 1}
+        assert {answer.id: (answer.reader, answer.values, answer.note) for answer in history} == stored
+        assert len(study.second_answers) == 1
         assert (len(list(study.reports())), len(list(study.rows()))) == (study.about.reports, study.about.rows)
+        trainer = Trainer(study)
+        trainer.advise()
+        assert trainer.review().progress.keys() == study.schema.fields.keys()
+        assert write_own_labels(study, tmp_path / "own").is_file()
 
 
 def test_an_answer_is_saved_while_another_process_reads_all_reports(make_pile, monkeypatch):

@@ -2,7 +2,9 @@
 
 import csv
 import sys
+from datetime import date, datetime
 
+import openpyxl
 import pytest
 from typer.testing import CliRunner
 
@@ -11,11 +13,14 @@ from dragon_baseline.answers.applying import write_result
 from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.cli import app
 from dragon_baseline.errors import InputError
+from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.columns import suggest_fields
+from dragon_baseline.labelling.creating import create_study
 from dragon_baseline.labelling.loop import Loop
+from dragon_baseline.labelling.readings import Reading, Step
 from dragon_baseline.labelling.sheet import SheetTable, StudySource, open_archive, write_own_labels
-from dragon_baseline.labelling.study import Study, create_study
+from dragon_baseline.labelling.study import Study
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.tables.writing import write_rows
 
@@ -188,3 +193,22 @@ def test_a_redcap_form_that_nobody_opened_is_no_label_in_a_study(tmp_path):
     field = {"type": "yes/no", "description": "x", "also_called": ["effusion___1"]}
     Loop(study := Study(tmp_path / "study")).set_fields(Schema.model_validate({"fields": {"effusion": field}}), "me")
     assert {report: answer.values["effusion"] for report, answer in study.answers.items()} == {1: True, 2: False}
+
+
+def test_a_sheet_read_back_has_the_same_phrases_numbers_and_column_types(tmp_path):
+    text = "Pas d'épanchement pleural à droite. Un épanchement pleural gauche de 12 mm."
+    write_rows(tmp_path / "reports.xlsx", ["report", "age", "day"], [[text, 61, date(2021, 3, 4)]])
+    start = text.rindex("épanchement")
+    given = {"size": 12, "devices": [[start, start + 19], [start + 12, start + 26]]}
+
+    def study_of(path, unit):
+        create_study(tmp_path / unit, open_table(path), ["report"])
+        fields = {"size": Number.of("x", unit=unit), "devices": SCHEMA.fields["devices"]}
+        Loop(study := Study(tmp_path / unit)).set_fields(Schema(fields=fields), "Anna")
+        return study
+
+    Loop(first := study_of(tmp_path / "reports.xlsx", "mm")).answer(Reading(1, "Anna", Step.LABEL, given))
+    sheet = write_own_labels(first, tmp_path / "own")
+    row = dict(zip(*openpyxl.load_workbook(sheet).active.values, strict=True))
+    assert (row["age"], row["day"], row["size"], row["size_unit"]) == (61, datetime(2021, 3, 4), 12, "mm")
+    assert study_of(sheet, "cm").answers[1].values == given | {"size": 1.2}

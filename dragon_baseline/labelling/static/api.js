@@ -8,22 +8,40 @@ const TIMEOUT_MS = 60000;
 /** What every screen needs to know of the study. The event "summary" tells that it is new. */
 export const study = new (class extends EventTarget {
   summary = null;
+  reveals = false; // whether lists show the answers of others
 
   get fields() {
     return this.summary.order.map((name, at) => ({ name, kind: this.summary.kinds[at], ...this.summary.schema.fields[name] }));
   }
 
-  /** The second reader has a name of their own, so the first reader's is back once they are done. */
+  /** The browser keeps the name for new tabs. A tab keeps its own, so two people can use one machine. */
   get reader() {
-    const second = location.hash === "#label/second" && sessionStorage.getItem("second reader");
-    return second || sessionStorage.getItem("reader") || this.summary.usual_reader;
+    if (!sessionStorage.getItem(this.readerKey)) sessionStorage.setItem(this.readerKey, localStorage.getItem(this.readerKey) ?? "");
+    return sessionStorage.getItem(this.readerKey);
   }
 
-  async askReader(explanation, role = location.hash === "#label/second" ? "second reader" : "reader") {
-    const input = h("input", { value: role === "reader" ? this.reader : "", maxlength: 80, "aria-label": "Your name", autofocus: true });
-    const pressed = await ask("Who is labelling?", [h("p.muted", {}, explanation), input], ["Go on", "Cancel"]);
-    if (pressed !== "Go on" || !input.value.trim()) return false;
-    sessionStorage.setItem(role, input.value.trim());
+  get readerKey() {
+    return `reader ${sessionStorage.getItem("study")}`;
+  }
+
+  /** Whether a second reader has given their name in someone else's tab. */
+  get isLent() {
+    return sessionStorage.getItem("lent") === "true";
+  }
+
+  /** Resolves to whether a name was given. `isGuest` leaves the browser's own name as it is. */
+  async askReader(explanation, { isGuest = false } = {}) {
+    const value = this.isLent && !isGuest ? localStorage.getItem(this.readerKey) : this.reader;
+    const input = h("input", { value, maxlength: 80, "aria-label": "Your name", autofocus: true, autocomplete: "off", onfocus: () => input.select() });
+    const known = this.summary.readers.map((name) => h("button.option", { onclick: () => ((input.value = name), input.focus()) }, name));
+    const content = [h("p.muted", {}, explanation), input, h("div.options.known", {}, known)];
+    const pressed = await ask("Who is labelling?", content, this.reader ? ["Go on", "Cancel"] : ["Go on"]);
+    const name = input.value.trim();
+    if (pressed !== "Go on" || !name) return false;
+    if (!isGuest) localStorage.setItem(this.readerKey, name);
+    sessionStorage.setItem(this.readerKey, name);
+    sessionStorage.setItem("lent", name !== localStorage.getItem(this.readerKey));
+    this.reveals = false;
     this.dispatchEvent(new Event("summary"));
     return true;
   }
@@ -61,11 +79,19 @@ export function showBanner(message) {
 
 let isCutOff = false;
 
+const signed = () => ({ Authorization: `Bearer ${token()}`, "Content-Type": "application/json" });
+
+/** This request goes on after the page is gone. */
+export function sendBeforeLeaving(path, body) {
+  fetch(`/api/${path}`, { method: "POST", headers: signed(), body: JSON.stringify(body), keepalive: true }).catch(() => {});
+}
+
+export const screenOf = (name) => api(`screens/${name}?${new URLSearchParams({ reader: study.reader, reveal: study.reveals })}`);
+
 async function send(path, body) {
-  const headers = { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" };
   const method = body ? "POST" : "GET";
   const signal = path.startsWith("sheet") ? null : AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(`/api/${path}`, { method, headers, signal, body: body && JSON.stringify(body) });
+  const response = await fetch(`/api/${path}`, { method, headers: signed(), signal, body: body && JSON.stringify(body) });
   const isJson = response.headers.get("Content-Type") === "application/json";
   return { response, content: await (isJson ? response.json() : response.blob()) };
 }
@@ -109,7 +135,7 @@ export async function download(path) {
 export async function watch(name, signal, draw) {
   let drawn;
   while (!signal.aborted) {
-    const content = await api(`screens/${name}`);
+    const content = await screenOf(name);
     const state = JSON.stringify(content);
     if (!signal.aborted && state !== drawn) {
       const focused = document.activeElement.closest("main a, main button")?.textContent;

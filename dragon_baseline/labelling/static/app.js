@@ -3,6 +3,7 @@
 import { api, showBanner, study, takeToken } from "./api.js";
 import { showCheck } from "./check.js";
 import { count, fill, h, isTyping } from "./dom.js";
+import { flushDrafts } from "./drafts.js";
 import { showFields } from "./fields.js";
 import { showFinish } from "./finish.js";
 import { showOneReport, showStream } from "./label.js";
@@ -22,12 +23,19 @@ const SCREENS = {
 const main = document.querySelector("main");
 const keys = document.getElementById("keys");
 let visit = new AbortController();
+let naming;
+
+async function askFirstName() {
+  while (!study.reader) await study.askReader("Each answer is saved with your name.");
+}
 
 async function route() {
   takeToken();
   visit.abort();
   const { signal } = (visit = new AbortController());
+  await flushDrafts();
   if (!study.summary) await api("screens/summary");
+  await (naming ??= askFirstName());
   let [name, ...rest] = location.hash.slice(1).split("/");
   if (!Object.hasOwn(SCREENS, name)) name = "label";
   if (!study.summary.schema) name = "fields";
@@ -71,7 +79,7 @@ document.addEventListener("keydown", (event) => {
 });
 document.getElementById("show-keys").addEventListener("click", () => keys.showModal());
 keys.querySelector("[data-close]").addEventListener("click", () => keys.close());
-document.getElementById("reader").addEventListener("click", () => study.askReader("Each answer is saved with this name."));
+document.getElementById("reader").addEventListener("click", async () => (await study.askReader("Each answer is saved with your name.")) && route());
 study.addEventListener("summary", showHeader);
 window.addEventListener("hashchange", route);
 window.addEventListener("unhandledrejection", (event) => showBanner(event.reason.message));

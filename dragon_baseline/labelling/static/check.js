@@ -3,7 +3,7 @@
 import { study, watch } from "./api.js";
 import { count, fill, h, heading, interval, table } from "./dom.js";
 import { hints } from "./label.js";
-import { entryLink, valueTags } from "./reports.js";
+import { entryLink, revealNotice, valueTags } from "./reports.js";
 
 function section(title, total, explanation, entries, nothing) {
   const list = entries.length ? h("div.list", {}, entries) : h("p.empty.slim", {}, nothing);
@@ -17,15 +17,15 @@ function remarked(entry, step, remarks) {
 }
 
 async function readSecond() {
-  const explanation = "You get a random sample of the reports that others have labelled, without their answers.";
-  if (await study.askReader(explanation, "second reader")) location.hash = "label/second";
+  const explanation = "You get a random sample of the reports that others have labelled and you have not seen, without their answers.";
+  if (await study.askReader(explanation, { isGuest: true })) location.hash = "label/second";
 }
 
 function secondReader({ second_readings, agreement }) {
   const estimate = (one) => (one ? [h("strong", {}, one.value.toFixed(2)), h("span.muted", {}, ` (${interval(one)})`)] : "–");
   const rows = agreement.map(([name, { reports, share, kappa }]) => [name, String(reports), estimate(share), estimate(kappa)]);
   const explanation = second_readings
-    ? `${count(second_readings, "report")} read twice. Agreement is measured before settling, with 95% intervals.`
+    ? `${count(second_readings, "report")} read twice. The agreement, with its 95% intervals, counts each second reading as it was first saved.`
     : "A colleague labels a sample blind, which shows how clear the guidelines are. Fifty reports is a good start.";
   return h(
     "section.card",
@@ -42,13 +42,14 @@ export function showCheck(screen, signal) {
     );
     const unsure = check.unsure.map((entry) => entryLink(entry, "check", valueTags(entry), () => hints.delete(entry.id)));
     const differences = check.differences.map(({ entry, second, fields }) =>
-      remarked(entry, "settle", fields.map(([name, one, other]) => [name, `${entry.answer.reader} says ${one}, ${second.reader} says ${other}`])),
+      remarked(entry, "settle", fields.map(([name, reader, one, other]) => [name, `${reader} says ${one}, ${second.reader} says ${other}`])),
     );
     const noDoubts = study.summary.is_learning ? "The model is looking…" : "The model doubts none of the labels. It starts looking at 20 labels.";
     fill(
       screen,
       heading("Check the labels", "A few slips can cost a small model a lot."),
       secondReader(check),
+      revealNotice([...check.doubts.map(({ entry }) => entry), ...check.unsure]),
       check.second_readings > 0 && section("Differences to settle", check.differences_count, "Open one and give the answer that should stand.", differences, "Nothing is left to settle."),
       section("Doubted by the model", doubts.length, "A model of the other labels disagrees. It may well be wrong: confirm or change each.", doubts, noDoubts),
       section("Marked unsure", check.unsure_count, "The model does not learn from these until you take the mark off.", unsure, "No report is marked unsure."),

@@ -1,20 +1,28 @@
 // The control for each kind of field. Its `value` is undefined until the reader gives one.
 
+import { api } from "./api.js";
 import { fill, h, key } from "./dom.js";
 
 const overlap = (one, other) => one[0] < other[1] && other[0] < one[1];
 
 class Control {
+  nothing = null; // the value for a report that does not have it
+
   /** `desk` is told of each change, and has the report's text. */
-  constructor(field, { value, suggestion, isGuess, hint }, desk) {
-    Object.assign(this, { field, value, suggestion, hint, desk });
+  constructor(field, { value, isAccepted, suggestion, isGuess, hint, shortcut }, desk) {
+    Object.assign(this, { field, value, isAccepted, suggestion, hint, shortcut, desk, wasSeen: false });
     this.body = h("div.options");
-    this.tag = h(`span.tag.suggested-tag.${isGuess ? "caution" : ""}`, {}, isGuess ? "only a guess" : "suggested");
+    this.tag = h(`span.tag.suggested-tag.${isGuess ? "caution" : "sure"}`, {}, isGuess ? "only a guess" : "suggested");
     this.problem = h("p.problem", { role: "alert" });
-    const title = h("h2", {}, h("span", {}, field.name), this.tag);
+    const title = h("h2", {}, shortcut && key(shortcut), h("span.name", { title: field.name }, field.name), this.tag);
     const guideline = field.description !== field.name && h("p.guideline", {}, field.description);
     const attributes = { role: "group", "aria-label": field.name, tabindex: 0, onfocusin: () => desk.activate(this) };
-    this.element = h("section.field", attributes, title, guideline, hint && h("p.hint", {}, hint), this.body, this.problem);
+    this.element = h(`section.field.${field.kind}-field`, attributes, title, guideline, this.body, hint && h("p.hint", {}, hint), this.problem);
+  }
+
+  /** Text in its box that is no value yet. */
+  get typed() {
+    return "";
   }
 
   /** What Enter would save. */
@@ -30,11 +38,24 @@ class Control {
     this.element.focus({ preventScroll: true });
   }
 
-  set(value, { advance = true } = {}) {
-    this.value = value;
+  give(value, isAccepted = false) {
+    Object.assign(this, { value, isAccepted });
     this.complain("");
     this.draw();
+  }
+
+  set(value, { advance = true, isAccepted = false } = {}) {
+    this.give(value, isAccepted);
     this.desk.changed(this, advance);
+  }
+
+  accept() {
+    this.set(this.suggestion, { isAccepted: true });
+  }
+
+  /** Before saving: take in what was typed. Resolves to whether that worked. */
+  async settle() {
+    return true;
   }
 
   complain(message) {
@@ -61,6 +82,10 @@ class Control {
     return false;
   }
 
+  pressOwnKey() {
+    return false;
+  }
+
   select() {
     return false;
   }
@@ -72,7 +97,6 @@ class Control {
 
 class Choices extends Control {
   get options() {
-    if (this.field.kind === "yes-no") return [["Yes", true, "Y"], ["No", false, "N"]];
     // Choices that are digits get their own digit as the key.
     const areDigits = this.field.choices.every((choice) => /^\d$/.test(choice));
     const shortcut = (choice, at) => (areDigits ? choice : at < 9 ? String(at + 1) : null);
@@ -94,13 +118,38 @@ class Choices extends Control {
   }
 }
 
+class YesNo extends Choices {
+  nothing = false;
+
+  get options() {
+    return [["Yes", true, "Y"], ["No", false, "N"]];
+  }
+
+  draw() {
+    super.draw();
+    this.element.classList.toggle("found", this.shown === true);
+  }
+
+  /** Its own key says yes, and no if the reader has said yes. Digits are for a choice or a number that has the focus. */
+  pressOwnKey(name, active) {
+    if (name !== this.shortcut || (/\d/.test(name) && !(active instanceof YesNo))) return false;
+    this.set(this.value !== true, { advance: false });
+    return true;
+  }
+}
+
 class NumberBox extends Control {
-  constructor(...all) {
-    super(...all);
-    const attributes = { inputmode: "decimal", autocomplete: "off", "aria-label": this.field.name, tabindex: -1 };
-    this.input = h("input.number", { ...attributes, value: this.value ?? "", oninput: () => this.read() });
-    this.absent = h("span");
-    fill(this.body, this.input, this.field.unit && h("span.unit", {}, this.field.unit), this.absent);
+  constructor(field, state, desk) {
+    super(field, state, desk);
+    const attributes = { autocomplete: "off", maxlength: 200, "aria-label": field.name, tabindex: -1, oninput: () => this.read() };
+    this.input = h("input.number", { ...attributes, value: state.typed ?? this.value ?? "" });
+    [this.absent, this.unit] = [h("span"), h("span.unit")];
+    fill(this.body, this.input, this.unit, this.absent);
+    if (state.typed) this.value = NaN;
+  }
+
+  get typed() {
+    return Number.isNaN(this.value) ? this.input.value : "";
   }
 
   focus() {
@@ -108,58 +157,97 @@ class NumberBox extends Control {
     this.input.select();
   }
 
-  /** What is typed but is no number gives NaN, which cannot be saved. */
+  /** What is not a plain number is NaN until the server has read it, as it reads a table's cell. */
   read() {
     const typed = this.input.value.trim();
-    const isNumber = /^[-+]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed);
-    const isAmbiguous = /^[-+]?[1-9]\d{0,2},\d{3}$/.test(typed);
-    super.set(typed ? (isNumber && !isAmbiguous ? Number(typed.replace(",", ".")) : NaN) : undefined, { advance: false });
-    if (isAmbiguous) this.complain(`Type ${typed.replace(",", "")} or ${typed.replace(",", ".")}.`);
+    const isPlain = /^[-+]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(typed);
+    const isAbsent = /^(n|no|none|n\/?a|not stated)$/i.test(typed);
+    super.give(!typed ? undefined : isAbsent ? null : isPlain ? Number(typed.replace(",", ".")) : NaN);
+    this.desk.changed(this, false);
+    this.settle({ complains: false });
   }
 
-  set(value, options) {
+  async settle({ complains = true } = {}) {
+    const text = this.typed;
+    if (!text) return true;
+    const { value, message } = await api("number", { field: this.field.name, text }).catch((error) => error);
+    if (text !== this.input.value) return false;
+    if (message && complains) this.complain(message);
+    if (message) return false;
+    this.value = value;
+    this.draw();
+    return true;
+  }
+
+  give(value, isAccepted) {
     this.input.value = value ?? "";
-    super.set(value, options);
+    super.give(value, isAccepted);
+  }
+
+  /** The number stays selected, so that typing replaces it. */
+  accept() {
+    this.set(this.suggestion, { isAccepted: true, advance: this.suggestion === null });
+    if (this.value !== null) this.focus();
   }
 
   draw() {
     super.draw();
     const suggests = this.isSuggesting && this.suggestion !== null;
+    const isConverted = Number.isFinite(this.value) && Number(this.input.value.replace(",", ".")) !== this.value;
     this.input.placeholder = suggests ? this.suggestion : "";
     this.input.classList.toggle("suggested", suggests);
     this.input.classList.toggle("filled", Number.isFinite(this.value));
+    this.unit.textContent = `${isConverted ? `= ${this.value} ` : ""}${this.field.unit}`;
     fill(this.absent, this.option("Not stated", null, "N"));
   }
 
   press(name) {
     if (name === "N") this.set(null);
-    else if (/^[\d.,-]$/.test(name) && document.activeElement !== this.input) this.focus();
+    else if (/^[\d.,-]$/.test(name)) this.focus();
     return name === "N";
   }
 }
 
 class Phrases extends Control {
-  constructor(...all) {
-    super(...all);
-    const attributes = { placeholder: "Select text, or press P and type", autocomplete: "off", spellcheck: "false", tabindex: -1 };
-    this.input = h("input.phrase", { ...attributes, "aria-label": `Phrase to mark as ${this.field.name}`, onkeydown: (event) => this.type(event) });
+  nothing = [];
+
+  constructor(field, state, desk) {
+    super(field, state, desk);
+    const attributes = { placeholder: "Select text, or press P and type", autocomplete: "off", spellcheck: "false", maxlength: 5000, tabindex: -1 };
+    const events = { onkeydown: (event) => this.type(event), oninput: () => desk.changed(this, false) };
+    this.input = h("input.phrase", { ...attributes, ...events, value: state.typed ?? "", "aria-label": `Phrase to mark as ${field.name}` });
     this.body.after(this.input);
   }
 
-  type(event) {
-    if (event.key !== "Enter" || !this.input.value.trim()) return;
-    event.stopPropagation();
-    const found = this.desk.text.find(this.input.value);
-    const span = found.find((span) => !(this.value ?? []).some((own) => String(own) === String(span)));
-    if (!span) return this.complain(found.length ? "That is marked already." : "The report does not have that phrase.");
-    this.input.value = "";
-    this.select(span);
+  get typed() {
+    return this.input.value.trim();
   }
 
-  /** A new phrase takes the place of those that it overlaps. */
+  type(event) {
+    if (event.key !== "Enter" || !this.typed) return;
+    event.stopPropagation();
+    this.markTyped();
+  }
+
+  async settle() {
+    return !this.typed || this.markTyped();
+  }
+
+  markTyped() {
+    const found = this.desk.text.find(this.typed);
+    const span = found.find((span) => !(this.value ?? []).some((own) => String(own) === String(span)));
+    if (!span) {
+      this.complain(found.length ? "That is marked already." : "The report does not have that phrase.");
+      return false;
+    }
+    this.input.value = "";
+    return this.select(span);
+  }
+
+  /** The reader's own phrases may overlap. A suggestion gives way to a phrase that overlaps it. */
   select(span) {
-    const others = (this.shown ?? []).filter((own) => !overlap(own, span));
-    this.set([...others, span].sort((a, b) => a[0] - b[0]), { advance: false });
+    const others = (this.shown ?? []).filter((own) => (this.isSuggesting ? !overlap(own, span) : String(own) !== String(span)));
+    this.set([...others, span].sort((a, b) => a[0] - b[0] || a[1] - b[1]), { advance: false });
     return true;
   }
 
@@ -190,4 +278,4 @@ class Phrases extends Control {
   }
 }
 
-export const CONTROLS = { "yes-no": Choices, classes: Choices, number: NumberBox, entities: Phrases };
+export const CONTROLS = { "yes-no": YesNo, classes: Choices, number: NumberBox, entities: Phrases };

@@ -26,7 +26,9 @@ export const key = (name) => h("kbd", { "aria-hidden": "true" }, name);
 export const count = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const interval = ({ low, high }) => `${low.toFixed(2)} to ${high.toFixed(2)}`;
-export const isTyping = (event) => event.target.matches("input:not(.number), textarea, select");
+export const isTyping = (event) => event.target.matches("input, textarea, select");
+/** A field may have a name such as `constructor`. */
+export const own = (object, name) => (object && Object.hasOwn(object, name) ? object[name] : undefined);
 
 export function heading(title, explanation, ...actions) {
   return h("div.heading", {}, h("div", {}, h("h1", {}, title), h("p.muted", {}, explanation)), h("div.actions", {}, actions));
@@ -42,6 +44,8 @@ export function table(columns, rows) {
 export function ask(title, content, buttons) {
   const choices = buttons.map((label, at) => h(at ? "button" : "button.primary", { onclick: () => dialog.close(label) }, label));
   const onkeydown = (event) => {
+    // A key that was down before the dialog opened must not answer it.
+    if (event.repeat && event.key === "Enter") return event.preventDefault();
     if (event.key !== "Enter" || !event.target.matches("input")) return;
     event.preventDefault();
     dialog.close(buttons[0]);

@@ -1,18 +1,19 @@
 // Say what to label.
 
-import { api, study } from "./api.js";
-import { ask, count, fill, h, heading } from "./dom.js";
+import { api, screenOf, study } from "./api.js";
+import { ask, count, fill, h, heading, own } from "./dom.js";
+import { dropDraft, keepDraft } from "./drafts.js";
 
 const TYPES = { "yes/no": "Yes or no", choice: "One of several", ordered: "One of several, from low to high", number: "A number", phrases: "Marked phrases" };
 const hasChoices = (type) => type === "choice" || type === "ordered";
 const labelled = (name, control, kind = "") => h(`label.${kind}`, {}, h("span", {}, name), control);
 
 class FieldForm {
-  /** `field` may have keys from a schema file that this form does not show. They are kept. */
-  constructor(name, field, answers, onRemove) {
-    this.field = field;
+  /** `field` may have keys from a schema file that this form does not show. They are kept. `original` is its saved name. */
+  constructor({ original = null, name, field }, answers, onRemove) {
+    Object.assign(this, { original, field, answers });
     const locked = answers > 0 && `It has ${count(answers, "answer")}, so this cannot change`;
-    this.name = h("input", { value: name, placeholder: "pleural effusion", maxlength: 100, disabled: Boolean(locked), title: locked });
+    this.name = h("input", { value: name, placeholder: "pleural effusion", maxlength: 100 });
     const types = Object.entries({ ...TYPES, [field.type]: TYPES[field.type] ?? field.type }).map(([value, label]) => h("option", { value, selected: value === field.type }, label));
     this.type = h("select", { disabled: Boolean(locked), title: locked, onchange: () => this.draw() }, types);
     this.choices = h("textarea", { value: (field.choices ?? []).join("\n"), rows: 3, placeholder: "mild\nmoderate\nsevere" });
@@ -20,7 +21,7 @@ class FieldForm {
     const placeholder = "What counts, in the words that the reports use. The first reports are found by these words.";
     this.description = h("textarea", { value: field.description ?? "", rows: 2, placeholder });
     this.extra = h("div.extra");
-    const remove = h("button.quiet", { onclick: () => onRemove(this, answers) }, "Remove");
+    const remove = h("button.quiet", { onclick: () => onRemove(this) }, "Remove");
     const top = h("div.row", {}, labelled("Name", this.name, "grow"), labelled("Type", this.type), remove);
     this.element = h("section.card.field-form", {}, top, h("div.row.top", {}, labelled("Guideline", this.description, "grow"), this.extra));
     this.draw();
@@ -42,50 +43,108 @@ class FieldForm {
   }
 }
 
+/** Ask where the answers of each choice that is gone should go. Resolves to them by field, or to null after Cancel. */
+async function askAboutChoices(forms, fields, chosen) {
+  const moves = forms.flatMap((form) => {
+    const { choices } = fields[form.read()[0]];
+    const saved = own(study.summary.schema?.fields, form.original)?.choices ?? [];
+    const gone = chosen.filter(([name, choice]) => name === form.original && !choices.includes(choice));
+    return gone.map(([name, choice, answers]) => {
+      // A new word on the same line is likely the same choice, spelled better.
+      const likely = saved.includes(choices[saved.indexOf(choice)]) ? null : choices[saved.indexOf(choice)];
+      const options = [h("option", { value: "" }, "Choose…"), choices.map((value) => h("option", { value, selected: value === likely }, value))];
+      return { name, choice, select: h("select", {}, options), text: `${name}: the ${count(answers, "answer")} of “${choice}” go to` };
+    });
+  });
+  if (!moves.length) return {};
+  const pressed = await ask("Move these answers?", moves.map(({ text, select }) => labelled(text, select)), ["Move them", "Cancel"]);
+  if (pressed !== "Move them") return null;
+  const moved = (name) => moves.filter((move) => move.name === name && move.select.value).map(({ choice, select }) => [choice, select.value]);
+  return Object.fromEntries(moves.map(({ name }) => [name, Object.fromEntries(moved(name))]));
+}
+
+/** The fields by name. Forms with one name are merged if the reader agrees, and otherwise it resolves to a message. */
+async function combine(forms) {
+  const fields = new Map();
+  for (const form of forms) {
+    const [name, field] = form.read();
+    const earlier = fields.get(name);
+    if (!name) return "Each field needs a name.";
+    if (earlier && (earlier.type !== field.type || !form.original)) return `Two fields are named ${name}.`;
+    const warning = h("p", {}, "They become one field. A report on which they disagree is marked unsure.");
+    if (earlier && (await ask(`Merge the fields named ${name}?`, warning, ["Merge", "Cancel"])) !== "Merge") return `Two fields are named ${name}.`;
+    const kept = !earlier || form.original === name ? field : earlier;
+    fields.set(name, { ...kept, choices: [...new Set([...(earlier?.choices ?? []), ...(field.choices ?? [])])] });
+  }
+  return fields.size ? Object.fromEntries(fields) : "Add a field first.";
+}
+
 export async function showFields(screen) {
-  const { fields: { answers, columns, sample } } = await api("screens/fields");
+  const { fields: { answers, chosen, columns, sample, draft } } = await screenOf("fields");
   const { schema, version, reports, rows } = study.summary;
-  const [list, offers, problem] = [h("div.forms"), h("div.options"), h("p.problem", { role: "alert" })];
-  let forms = [];
+  const [list, offers, problem] = [h("div.forms", { oninput: keep }), h("div.options"), h("p.problem", { role: "alert" })];
+  const makeForm = (state) => new FieldForm(state, own(answers, state.original) ?? 0, remove);
+  const saved = study.fields.map(({ name, kind, ...field }) => makeForm({ original: name, name, field }));
+  const untouched = new Map(saved.map((form) => [form.original, JSON.stringify(form.read())]));
+  const discardButton = h("button.quiet", { hidden: !draft, onclick: discard }, "Discard my changes");
+  // A draft holds only what the reader changed, so what a colleague has saved since stays too.
+  const edited = (form) => draft?.forms.find(({ original }) => original === form.original);
+  const added = (draft?.forms ?? []).filter(({ original }) => !untouched.has(original)).map((state) => ({ ...state, original: null }));
+  let forms = [...saved.filter((form) => !draft?.removed.includes(form.original)).map((form) => (edited(form) ? makeForm(edited(form)) : form)), ...added.map(makeForm)];
+
+  function keep() {
+    const changed = forms.filter((form) => JSON.stringify(form.read()) !== untouched.get(form.original));
+    const states = changed.map((form) => ({ original: form.original, name: form.name.value, field: { ...form.read()[1], description: form.description.value } }));
+    const removed = [...untouched.keys()].filter((name) => !forms.some((form) => form.original === name));
+    keepDraft("drafts/fields", { reader: study.reader, content: { forms: states, removed } });
+    discardButton.hidden = false;
+  }
+
+  async function discard() {
+    await dropDraft();
+    await api("drafts/fields", { reader: study.reader, content: null });
+    await showFields(screen);
+  }
 
   function draw() {
     fill(list, forms.map((form) => form.element));
     const open = columns.filter(([name]) => !forms.some((form) => form.read()[0] === name));
-    fill(offers, open.map(([name, field]) => h("button.option", { onclick: () => add(name, field) }, `+ ${name}`)));
+    fill(offers, open.map(([name, field]) => h("button.option", { onclick: () => (add(name, field), keep()) }, `+ ${name}`)));
     offers.parentElement.hidden = !open.length;
   }
 
-  const makeForm = (name, field) => new FieldForm(name, field, Object.hasOwn(answers, name) ? answers[name] : 0, remove);
-
   /** A column takes the place of a form that is still blank. */
   function add(name = "", field = { type: "yes/no" }) {
-    const form = makeForm(name, field);
+    const form = makeForm({ name, field });
     forms = [...forms.filter((other) => !name || other.read()[0] || other.description.value), form];
     draw();
     (name ? form.description : form.name).focus();
   }
 
-  async function remove(form, answered) {
-    const warning = h("p", {}, `Its ${count(answered, "answer")} stay in the study, and come back if you add it again.`);
-    if (answered && (await ask("Remove this field?", warning, ["Remove", "Cancel"])) !== "Remove") return;
+  async function remove(form) {
+    const warning = h("p", {}, `Its ${count(form.answers, "answer")} stay in the study, and come back if you add it again.`);
+    if (form.answers && (await ask("Remove this field?", warning, ["Remove", "Cancel"])) !== "Remove") return;
     forms = forms.filter((other) => other !== form);
     draw();
+    keep();
   }
 
   async function save() {
-    const entries = forms.map((form) => form.read());
-    const names = entries.map(([name]) => name);
-    const repeated = names.find((name, at) => names.indexOf(name) < at);
-    problem.textContent = !names.length ? "Add a field first." : names.includes("") ? "Each field needs a name." : repeated ? `Two fields are named ${repeated}.` : "";
-    if (problem.textContent) return;
+    const fields = await combine(forms);
+    problem.textContent = typeof fields === "string" ? fields : "";
+    const choices = !problem.textContent && (await askAboutChoices(forms, fields, chosen));
+    if (!choices) return;
+    const renamed = forms.filter((form) => form.original && form.original !== form.read()[0]);
+    const changes = { names: Object.fromEntries(renamed.map((form) => [form.original, form.read()[0]])), choices };
+    const restoreDraft = await dropDraft();
     try {
       // A schema's examples are for prompts, and would not fit fields that have changed.
-      const content = { ...schema, examples: [], fields: Object.fromEntries(entries) };
-      const { warnings } = await api("fields", { reader: study.reader, version, content });
+      const { warnings } = await api("fields", { reader: study.reader, version, content: { ...schema, examples: [], fields }, changes });
       if (warnings.length) await ask("Some cells were not taken over", warnings.map((warning) => h("p", {}, warning)), ["Go on"]);
       if (location.hash === "#label") location.reload();
       else location.hash = "label";
     } catch (error) {
+      restoreDraft();
       problem.textContent = error.message;
     }
   }
@@ -93,15 +152,14 @@ export async function showFields(screen) {
   const actions = h("div.actions.spread", {},
     h("button", { onclick: () => add() }, "+ Add a field"),
     problem,
-    h("button.primary", { onclick: save }, schema ? "Save and label" : "Start labelling"),
+    h("div.actions", {}, schema && discardButton, h("button.primary", { onclick: save }, schema ? "Save and label" : "Start labelling")),
   );
   const side = h("aside", {},
     h("section.card", {}, h("h2", {}, "From your table"), h("p.muted", {}, "A field with a column’s name takes over its labels."), offers),
     h("section.card", {}, h("h2", {}, "One of the reports"), h("p.sample", { dir: "auto" }, sample)),
   );
   const size = `${count(reports, "distinct report")} in ${count(rows, "row")}.`;
-  fill(screen, heading("What do you want to label?", `${size} You can add fields and sharpen guidelines later.`), h("div.split", {}, h("div", {}, list, actions), side));
-  forms = study.fields.map(({ name, kind, ...field }) => makeForm(name, field));
-  if (schema) draw();
+  fill(screen, heading("What do you want to label?", `${size} You can add, rename and sharpen fields later.`), h("div.split", {}, h("div", {}, list, actions), side));
+  if (forms.length) draw();
   else add();
 }

@@ -3,25 +3,21 @@
 import { api, download, study, watch } from "./api.js";
 import { count, fill, h, heading, interval, table, when } from "./dom.js";
 
-const MODELS = { full: "The full model", quick: "The quick model" };
-
-function scoreCell(score) {
-  if (!score?.estimate) return h("span.muted", {}, score ? "no score yet" : "too few labels");
-  return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` (${interval(score.estimate)})`)];
+function scoreCell({ score, problem }) {
+  if (problem) return h("span.muted", {}, `No model, so only people’s answers are in the sheet. ${problem}`);
+  if (!score?.estimate) return h("span.muted", {}, "Answered by the model, but no test report had anything to find.");
+  return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` (${interval(score.estimate)}), on ${count(score.reports, "test report")}`)];
 }
 
 function resultCard({ time, sheet, fields, warnings }, { is_outdated, folder }) {
-  const rows = Object.entries(fields).map(([name, { answered_by, full, quick }]) => [
-    name, (full ?? quick)?.metric ?? "", scoreCell(full), scoreCell(quick), MODELS[answered_by] ?? "Neither",
-  ]);
-  const title = h("div", {}, h("h2", {}, "Your sheet is ready"), h("p.muted", {}, `Made ${when(time)}. It is ${sheet} in ${folder}, beside the model.`));
+  const rows = Object.entries(fields).map(([name, result]) => [name, scoreCell(result)]);
+  const title = h("div", {}, h("h2", {}, "Your sheet is ready"), h("p.muted", {}, `Made ${when(time)}. It is ${sheet} in ${folder}.`));
   return h(
     "section.card",
     {},
     h("div.heading", {}, title, h("button.primary", { onclick: () => download("sheet/finished") }, "Download the sheet")),
     is_outdated && h("p.notice", {}, "Answers or fields have changed since. Finish again to take them in."),
-    table(["Field", "Score", "Full model", "Quick model", "Answered by"], rows),
-    h("p.muted.small", {}, "Scores are on the test reports, with 95% intervals. The model that did better on your other labels answers each field."),
+    table(["Field", "The model’s F1, with its 95% interval"], rows),
     warnings.length > 0 && h("details", {}, h("summary", {}, `${count(warnings.length, "warning")} from the training`), h("ul", {}, warnings.map((line) => h("li", {}, line)))),
   );
 }

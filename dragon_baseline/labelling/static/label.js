@@ -3,16 +3,19 @@
 import { api, study } from "./api.js";
 import { Desk } from "./desk.js";
 import { fill, h } from "./dom.js";
+import { flushDrafts } from "./drafts.js";
 
 const NOTHING_LEFT = {
-  mixed: ["Every report is done.", "#finish", "Finish"],
-  test: ["Every test report is done.", "#progress", "See the scores"],
-  second: ["No report is left that only others have labelled.", "#check", "See the agreement"],
+  mixed: ["Every report is done, or open with a colleague.", "#finish", "Finish"],
+  test: ["Every test report is done, or open with a colleague.", "#progress", "See the scores"],
+  second: ["No report is left that others have labelled and you have not seen.", "#check", "See the agreement"],
 };
-const trails = { mixed: [], test: [], second: [] }; // the reports that this tab has answered, for going back
+const LONGEST_TRAIL = 500;
 
 /** What a list knows about the report that it opens, by report and then by field. */
 export const hints = new Map();
+
+const open = (id, blind = false) => api(`reports/${Number(id)}?${new URLSearchParams({ reader: study.reader, blind })}`);
 
 function deskPlace(screen, signal) {
   let desk;
@@ -27,11 +30,16 @@ function deskPlace(screen, signal) {
 export async function showStream(screen, signal, stream = "mixed") {
   const place = deskPlace(screen, signal);
   const isBlind = stream === "second";
-  const trail = trails[stream];
+  if (!isBlind && study.isLent) await study.askReader("A second reader has used this tab.");
+  // The reports that this tab has answered, for going back, and how far back the reader is. Both outlast a reload.
+  const name = `trail ${stream} ${study.reader}`;
+  const { trail, back } = JSON.parse(sessionStorage.getItem(name)) ?? { trail: [], back: 0 };
 
   /** `at` is a place in the trail. Past its end comes a new report. */
   async function show(at) {
-    const { report } = await (at < trail.length ? api(`reports/${trail[at]}?blind=${isBlind}`) : api("next", { reader: study.reader, stream }));
+    sessionStorage.setItem(name, JSON.stringify({ trail: trail.slice(-LONGEST_TRAIL), back: Math.min(trail.length - at, LONGEST_TRAIL) }));
+    await flushDrafts();
+    const { report } = await (at < trail.length ? open(trail[at], isBlind) : api("next", { reader: study.reader, stream }));
     if (signal.aborted) return;
     if (!report) {
       const [message, href, label] = NOTHING_LEFT[stream];
@@ -41,14 +49,14 @@ export async function showStream(screen, signal, stream = "mixed") {
       trail[at] = report.id;
       return show(at + 1);
     };
-    place(report, { step: isBlind ? "second" : "label", label: "Save and next", onSaved, onBack: at > 0 && (() => show(at - 1)) });
+    place(report, { step: isBlind ? "second" : "label", label: "Save", onSaved, onBack: at > 0 && (() => show(at - 1)) });
   }
 
-  await show(trail.length);
+  await show(trail.length - back);
 }
 
 export async function showOneReport(screen, signal, id, step = "label") {
-  const { report } = await api(`reports/${Number(id)}`);
+  const { report } = await open(id);
   const leave = () => (location.hash = step === "label" ? "reports" : "check");
   const label = { label: "Save", check: "Confirm", settle: "Settle" }[step];
   const options = { step, label, hints: step === "label" ? {} : hints.get(report.id), onSaved: leave, onBack: leave };

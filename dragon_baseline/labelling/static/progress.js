@@ -3,10 +3,10 @@
 import { study, watch } from "./api.js";
 import { count, fill, h, heading, interval } from "./dom.js";
 
-const ENOUGH_FOUND = 10;
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 200, 30, 14, 8, 22];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [340, 130, 30, 14, 8, 22];
 
 function chart(curve) {
+  const { constant } = curve.at(-1)[1];
   const points = curve.filter(([, score]) => score.estimate).map(([labels, { estimate }]) => ({ labels, ...estimate }));
   const most = Math.max(points.at(-1).labels, 1);
   const x = (labels) => LEFT + ((WIDTH - LEFT - RIGHT) * labels) / most;
@@ -21,6 +21,7 @@ function chart(curve) {
       h("line.grid", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(score), y2: y(score) }),
       h("text", { x: LEFT - 6, y: y(score) + 4, "text-anchor": "end" }, String(score)),
     ]),
+    h("line.constant", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(constant), y2: y(constant) }),
     h("path.band", { d: `M${through(points, "high")}L${through([...points].reverse(), "low")}Z` }),
     h("path.curve", { d: `M${through(points, "value")}` }),
     h("line.whisker", { x1: x(last.labels), x2: x(last.labels), y1: y(last.low), y2: y(last.high) }),
@@ -30,40 +31,38 @@ function chart(curve) {
   );
 }
 
-/** The curve counts as level when the last third of the labels has added next to nothing. */
-function verdict(curve) {
-  const [labels, { estimate, found }] = curve.at(-1);
-  if (found < ENOUGH_FOUND) return `Too rough to go by: it rests on ${count(found, "test report")} with something to find.`;
-  const earlier = curve.findLast(([size, score]) => size <= (2 * labels) / 3 && score.estimate);
-  if (!earlier) return "Too early to tell whether more labels help.";
-  const gain = estimate.value - earlier[1].estimate.value;
-  return gain > 0.02 ? `Still rising: ${gain.toFixed(2)} better than at ${earlier[0]} labels.` : `Level since ${earlier[0]} labels. More may add little.`;
+/** Where each label has gone, so that none seems lost. */
+function account({ labels, found, curve, not_drawn, skipped, unsure }) {
+  return [
+    `Learns from ${count(labels, "label")}, ${found} with something found.`,
+    curve.length > 0 && `Tested on ${curve.at(-1)[1].reports}.`,
+    not_drawn > 0 && `${count(not_drawn, "test report")} that you opened yourself will count once drawn.`,
+    unsure > 0 && `${count(unsure, "unsure label")} will teach once you are sure.`,
+    skipped > 0 && `${count(skipped, "test report")} went unanswered. If you skip the hard ones, the score is too high.`,
+  ].filter(Boolean).join(" ");
 }
 
-function card({ name, labels, found, curve }) {
+function card(field) {
+  const { name, curve, verdict } = field;
   const score = curve.at(-1)?.[1];
-  const learned = h("p.muted.small", {}, `Learns from ${count(labels, "label")}, ${found} with something found.`, score && ` Tested on ${score.reports}.`);
-  const waiting = !score ? "Working it out…" : score.reports ? "No score yet: no test report so far has anything to find." : "No score yet. Every fifth report that you label is a test report.";
-  const body = score?.estimate
-    ? [
-        h("p.score", {}, h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, score.metric)),
-        h("p.muted.small", {}, `95% interval ${interval(score.estimate)}`),
-        chart(curve),
-        h("p", {}, verdict(curve)),
-      ]
-    : h("p.empty", {}, waiting);
-  return h("section.card", { "aria-label": name }, h("h2", {}, name), body, learned);
+  const figures = verdict?.has_score && [
+    h("p.score", {}, h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, `F1, 95% interval ${interval(score.estimate)}`)),
+    h("p.muted.small", {}, `Giving every report the same answer scores ${score.constant.toFixed(2)}.`),
+    chart(curve),
+    h("p.muted.small", {}, verdict.caveat),
+  ];
+  const words = verdict ? [h("p", {}, verdict.how_good), h("p.next", {}, verdict.next_step)] : h("p.empty", {}, "Working it out…");
+  return h("section.card", { "aria-label": name }, h("h2", {}, name), words, figures, h("p.muted.small", {}, account(field)));
 }
 
 export function showProgress(screen, signal) {
-  return watch("progress", signal, ({ fields, tests_left, tests_unanswered }) => {
+  return watch("progress", signal, ({ fields, tests_left }) => {
     const { trainer_error } = study.summary;
-    const explanation = "Scores come from random test reports that the model never learns from. More of those narrow the intervals.";
+    const explanation = "Scores come from test reports that the model never learns from. Likely findings are drawn more often, and weighted back.";
     fill(
       screen,
       heading("How good is the model?", explanation, tests_left > 0 && h("a.button", { href: "#label/test" }, "Label test reports")),
       trainer_error && h("p.notice", {}, `The model has stopped learning: ${trainer_error}. Your answers are saved, and the next one starts it again.`),
-      tests_unanswered > 0 && h("p.notice", {}, `Left out for lack of an answer: ${count(tests_unanswered, "test report")}. If you skip the hard ones, the scores are too high.`),
       h("div.cards", {}, fields.map(card)),
     );
   });

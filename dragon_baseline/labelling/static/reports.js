@@ -7,16 +7,28 @@ const FILTERS = { done: "Labelled", unsure: "Unsure", skipped: "Skipped", noted:
 const NOTHING = ["no", "none", "not stated"];
 const search = { which: "done", query: "" }; // kept while a report is open, and never put in the address
 
+const isHidden = ({ readers, answer }) => readers.length > 0 && !answer;
+
+/** Offer to show what the entries hide, if they hide anything. */
+export function revealNotice(entries, onReveal = () => {}) {
+  const onclick = () => {
+    study.reveals = true;
+    onReveal();
+  };
+  const text = "The answers of others are hidden, so that you can still be their second reader. ";
+  return entries.some(isHidden) && h("p.muted.reveal", {}, text, h("button.option", { onclick }, "Show them"));
+}
+
 /** A link to a report, with `details` below its text. */
-export function entryLink({ id, name, snippet: [before, match, after], answer }, step, details, onclick = () => {}) {
+export function entryLink({ id, name, snippet: [before, match, after], readers, answer }, step, details, onclick = () => {}) {
   const flags = [answer?.unsure && "unsure", answer?.skipped && "skipped"].filter(Boolean);
   return h(
     "a.entry",
     { href: `#report/${id}/${step}`, onclick },
-    h("div.entry-name", {}, h("strong", {}, name), h("span.muted", {}, answer?.reader ?? "not labelled")),
+    h("div.entry-name", {}, h("strong", {}, name), h("span.muted", {}, readers.join(", ") || "not labelled")),
     h("div.entry-body", {},
       h("p.snippet", {}, before, match && h("mark.likely", {}, match), after),
-      h("div.tags", {}, flags.map((flag) => h("span.tag.caution", {}, flag)), details, answer?.note && h("em.muted", {}, answer.note)),
+      h("div.tags", {}, flags.map((flag) => h("span.tag.caution", {}, flag)), details, isHidden({ readers, answer }) && h("span.tag", {}, "answers hidden"), answer?.note && h("em.muted", {}, answer.note)),
     ),
   );
 }
@@ -28,11 +40,11 @@ export function valueTags({ spelled }) {
 
 export async function showReports(screen, signal, which) {
   if (Object.hasOwn(FILTERS, which)) search.which = which;
-  const [list, filters, more] = [h("div.list"), h("div.options"), h("div.more")];
+  const [notice, list, filters, more] = [h("div"), h("div.list"), h("div.options"), h("div.more")];
   let latest, timer;
 
   async function load(offset = 0) {
-    const request = (latest = api("search", { ...search, offset }));
+    const request = (latest = api("search", { ...search, offset, reader: study.reader, reveal: study.reveals }));
     fill(filters, Object.entries(FILTERS).map(([name, label]) => {
       const onclick = () => {
         search.which = name;
@@ -44,6 +56,7 @@ export async function showReports(screen, signal, which) {
     const { entries, has_more } = await request;
     if (request !== latest) return;
     if (!offset) fill(list, !entries.length && h("p.empty", {}, search.query ? "No report here has all these words." : "There are none yet."));
+    if (!offset || entries.some(isHidden)) fill(notice, revealNotice(entries, load));
     list.append(...entries.map((entry) => entryLink(entry, "label", valueTags(entry))));
     fill(more, has_more && h("button", { onclick: () => load(offset + entries.length) }, "Show more"));
   }
@@ -64,7 +77,7 @@ export async function showReports(screen, signal, which) {
   const placeholder = "Search texts, ids and notes";
   const input = h("input", { type: "search", value: search.query, placeholder, "aria-label": placeholder, maxlength: 200, autocomplete: "off", oninput });
   screen.addEventListener("keydown", onkeydown);
-  fill(screen, heading("Reports", "Open a report to label it, or to change its answers."), h("div.toolbar", {}, input, filters), list, more);
+  fill(screen, heading("Reports", "Open a report to label it, or to change its answers."), h("div.toolbar", {}, input, filters), notice, list, more);
   input.focus();
   await load();
 }

@@ -62,9 +62,10 @@ export class ReportText {
     return [start, end];
   }
 
-  /** Each place where a phrase stands, whatever its case and spacing. Whole words come first. */
+  /** Each place where a phrase stands, whatever its case, its spacing and the encoding of its accents. Whole words come first. */
   find(phrase) {
-    const words = phrase.trim().split(/\s+/).map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+    const inEitherForm = (sign) => (sign.normalize("NFD") === sign ? sign.replace(/[.*+?^${}()|[\]\\]/, "\\$&") : `(?:${sign}|${sign.normalize("NFD")})`);
+    const words = phrase.normalize("NFC").trim().split(/\s+/).map((word) => Array.from(word, inEitherForm).join(""));
     const spans = [...this.text.matchAll(new RegExp(words.join("\\s+"), "giu"))].map((found) => {
       const start = length(this.text.slice(0, found.index));
       return [start, start + length(found[0])];

@@ -63,7 +63,7 @@ def anchored(report: Report) -> list[str]:
         if side:
             features += (SIDE_NAMES[side] + word, SIDE_NAMES[side] + pair)
     roman, listed, _ = anchors.numerals.T
-    masks = np.where(roman > 0, roman, listed).tolist()
+    masks: list[int] = np.where(roman > 0, roman, listed).ravel().tolist()
     heads = {mask: f"no{numerals_in(mask)[0]} " for mask in set(masks) if mask}
     features += [heads[mask] + word for mask, word in zip(masks, lower, strict=True) if mask]
     if report.question:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.files import find_encoding, read_lines, read_text
-from dragon_baseline.tables.table import ExactNumber, Row, Table
+from dragon_baseline.tables.table import ExactNumber, Row, StoredDate, Table, WholeNumber
 from dragon_baseline.task.checks import MAX_NESTING, check_nesting
 from dragon_baseline.task.files import MAX_FILE_BYTES
 
@@ -55,11 +55,21 @@ def as_cell(value: Any) -> str:
         case np.generic() | np.ndarray():
             return as_cell(float(str(value)) if isinstance(value, np.floating) else value.tolist())
         case float():
-            return "" if value != value else str(int(value)) if value.is_integer() else ExactNumber(f"{value:.15g}")
+            return (
+                ""
+                if value != value
+                else WholeNumber(int(value))
+                if value.is_integer()
+                else ExactNumber(f"{value:.15g}")
+            )
         case decimal.Decimal():
             return ExactNumber(value)
         case datetime.datetime():
-            return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+            return StoredDate(value.isoformat(sep=" ").removesuffix(" 00:00:00"))
+        case datetime.date():
+            return StoredDate(value)
+        case int() if not isinstance(value, bool):
+            return WholeNumber(value)
         case list() | tuple() | dict() | set():
             return json.dumps(sorted(value) if isinstance(value, set) else value, ensure_ascii=False, default=as_cell)
     return "" if value is None else str(value)
