@@ -139,7 +139,7 @@ def suggest_fields(study: Study) -> list[tuple[str, Field]]:
     for at, own in columns.items():
         with suppress(InputError):
             field = infer_field(about.columns[at], own)
-            is_short = field.type is Kind.ENTITIES or all(len(cell) <= LONGEST_LABEL for cell in own.values())
+            is_short = field.kind is Kind.ENTITIES or all(len(cell) <= LONGEST_LABEL for cell in own.values())
             if is_short and len(field.choices) <= MOST_SUGGESTED_CHOICES:
                 suggested.append((about.columns[at], field))
     return suggested

@@ -181,6 +181,7 @@ class Loop:
         if is_second and not latest and not can_read_blind(study, answer.reader, answer.report):
             raise InputError("A second reading needs a first one that you have not seen")
         study.save([replace(answer, previous=own.id if own else 0)])
+        self._held = {key: held for key, held in self._held.items() if held[0] != answer.report}
 
     def _current_advice(self) -> Advice:
         advice = self.advice

@@ -2,9 +2,10 @@
 
 The interval is a Bayesian bootstrap over patients, within the strata of `sampling.py`. Each stratum starts with half a
 right answer and half a wrong one. Among the confident noes a small sample proves next to nothing, so there it starts
-from the model's own chance of a miss. `hidden` says how much more could be missed than that.
+from the model's own chance of a miss, until errors disprove that. `hidden` says how much more could be missed.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from dragon_baseline.tables.cells import class_key
 DRAWS = 2_000
 PRIOR = 0.5  # reports
 FEWEST_MISSES = 0.03  # that are expected among the confident noes, for each yes
+TRUST_LEFT = 0.2  # in the model's own chance of a miss, after each error that the sample shows
 
 
 @dataclass(frozen=True)
@@ -56,32 +58,37 @@ class Scorer:
     """All models get the same draws, so that their scores can be compared."""
 
     def __init__(self, sample: Sample) -> None:
-        self._sample, random = sample, np.random.default_rng(0)
-        strata = find_strata(sample.expected)
-        self._strata, sizes = strata[sample.places], np.bincount(strata, minlength=len(Stratum))
+        self._sample, self._all_strata = sample, find_strata(sample.expected)
+        self._strata, self._sizes = (
+            self._all_strata[sample.places],
+            np.bincount(self._all_strata, minlength=len(Stratum)),
+        )
         numbers: dict[object, int] = {}
         owners = [numbers.setdefault(class_key(own) or at, len(numbers)) for at, own in enumerate(sample.patients)]
-        weights = random.exponential(size=(DRAWS, len(numbers)))[:, owners] / sample.chances
-        # The misses and false alarms of the prior, which are the same for all models.
-        self._weights, self._prior = np.zeros_like(weights), np.zeros((DRAWS, len(Matches._fields)))
-        for stratum in np.flatnonzero(sizes).tolist():
-            own = self._strata == stratum
-            usual_weight = (
-                np.square(1 / sample.chances[own]).sum() / (1 / sample.chances[own]).sum() if own.any() else 1
-            )
-            outcomes, counts = self._start(stratum, sample.expected[strata == stratum], sizes)
-            prior = usual_weight * random.gamma(counts, size=(DRAWS, len(counts)))
-            scale = random.gamma(sizes[stratum], size=DRAWS) / (weights[:, own].sum(axis=1) + prior.sum(axis=1))
-            self._weights[:, own] = weights[:, own] * scale[:, None]
-            self._prior += prior * scale[:, None] @ outcomes
+        self._weights = np.random.default_rng(0).exponential(size=(DRAWS, len(numbers)))[:, owners] / sample.chances
 
-    @staticmethod
-    def _start(stratum: int, expected: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, list[float]]:
+    def _totals(self, matches: np.ndarray) -> np.ndarray:
+        """For each draw, what was found, missed and false in all test reports."""
+        totals = np.zeros((DRAWS, len(Matches._fields)))
+        for stratum in np.flatnonzero(self._sizes).tolist():
+            own, random = self._strata == stratum, np.random.default_rng(1 + stratum)
+            weights, plain_weights = self._weights[:, own], 1 / self._sample.chances[own]
+            size = random.gamma(self._sizes[stratum], size=DRAWS)
+            outcomes, counts = self._start(stratum, errors=int(matches[own, 1:].any(axis=1).sum()))
+            prior = np.column_stack([random.gamma(count, size=DRAWS) for count in counts])
+            prior *= np.average(plain_weights, weights=plain_weights) if own.any() else 1
+            scale = size / (weights.sum(axis=1) + prior.sum(axis=1))
+            totals += scale[:, None] * (weights @ matches[own] + prior @ outcomes)
+        return totals
+
+    def _start(self, stratum: int, errors: int) -> tuple[np.ndarray, list[float]]:
         """Two outcomes, and how many reports of each the stratum starts with."""
         if stratum == Stratum.YES:
             return np.array([Matches(1, 0, 0), Matches(0, 0, 1)]), [PRIOR, PRIOR]
-        share = np.clip(max(expected.mean(), FEWEST_MISSES * (sizes[Stratum.YES] + 1) / sizes[stratum]), 0, 0.5)
-        return np.array([Matches(0, 1, 0), Matches(0, 0, 0)]), [PRIOR, PRIOR * (1 - share) / share]
+        fewest = FEWEST_MISSES * (self._sizes[Stratum.YES] + 1) / self._sizes[stratum]
+        share = max(self._sample.expected[self._all_strata == stratum].mean(), fewest)
+        right = max(PRIOR * (1 - share) / share * TRUST_LEFT**errors, PRIOR)
+        return np.array([Matches(0, 1, 0), Matches(0, 0, 0)]), [PRIOR, right]
 
     def matches(self, guesses: Sequence[Value]) -> np.ndarray:
         field, usual = self._sample.field, self._sample.usual
@@ -92,29 +99,27 @@ class Scorer:
 
     def draws(self, guesses: Sequence[Value]) -> np.ndarray:
         """Of F1."""
-        return _f1(self._weights @ self.matches(guesses) + self._prior)
+        return _f1(self._totals(self.matches(guesses)))
 
     def score(self, guesses: Sequence[Value]) -> FieldScore:
         matches, truth = self.matches(guesses), self._sample.truth
         if not (found := int(matches.any(axis=1).sum())):
             return FieldScore(None, len(truth), 0)
-        right, missed, false = np.median(self._weights @ matches + self._prior, axis=0)
-        draws, is_sure = self.draws(guesses), self._strata == Stratum.SURE_NO
+        totals, is_sure = self._totals(matches), self._strata == Stratum.SURE_NO
+        draws, (right, missed, false) = _f1(totals), np.median(totals, axis=0)
         misses = int((matches[is_sure, 1] > 0).sum())
-        constants = {str(own): own for own in truth if own != self._sample.usual and not isinstance(own, list)}.values()
+        others = Counter(own for own in truth if own != self._sample.usual and not isinstance(own, list))
+        constants = [own for own, _ in others.most_common(3)]
         return FieldScore(
             percentile_interval(float(np.median(draws)), draws),
             len(truth),
             found,
             sensitivity=float(right / (right + missed)) if right + missed else None,
             ppv=float(right / (right + false)) if right + false else None,
-            constant=max((self._mean_f1([own] * len(truth)) for own in constants), default=0.0),
+            constant=max((float(np.median(self.draws([own] * len(truth)))) for own in constants), default=0.0),
             sure_noes=int(is_sure.sum()),
             hidden=clopper_pearson(misses, int(is_sure.sum())).high if is_sure.any() else 1.0,
         )
-
-    def _mean_f1(self, guesses: Sequence[Value]) -> float:
-        return float(_f1(self._weights.mean(axis=0) @ self.matches(guesses)))
 
 
 def _f1(counts: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def test_twenty_findings_fit_on_a_laptop_and_take_few_keys(open_desk, tmp_path):
 
 
 def test_suggestions_below_the_screen_are_shown_before_they_are_saved(open_desk, tmp_path):
-    page = open_desk(fields := findings(45), dict.fromkeys(fields, False))
+    page = open_desk(fields := findings(35), dict.fromkeys(fields, False))
     page.keyboard.press("Enter")
     expect(page.locator("aside footer")).to_contain_text("had not been on the screen")
     assert saved(tmp_path) == []

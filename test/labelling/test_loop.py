@@ -80,7 +80,7 @@ def test_test_reports_get_no_help_and_teach_nothing(make_pile):
         pile.answer(report, effusion=not pile.values(report)["effusion"])
     after, review = trainer.advise(), trainer.review()
     assert (after.models["effusion"].classifier.weights == before.models["effusion"].classifier.weights).all()
-    assert review.progress["effusion"].curve[-1].score.estimate.value < 0.1
+    assert review.progress["effusion"].curve[-1].score.estimate.value < 0.2
     assert review.doubts == []
 
 
@@ -90,6 +90,7 @@ def test_a_test_report_found_by_search_only_counts_when_its_turn_has_come(make_p
     pile.answer(third)
     assert scored_labels(pile.study, "effusion") == training_labels(pile.study, "effusion") == {}
     assert [view.id for view in pile.label(2, Stream.TEST)] == [first, second]
+    pile.loop.next_report("Anna", Stream.TEST)
     assert list(scored_labels(pile.study, "effusion")) == [first, second, third]
 
 

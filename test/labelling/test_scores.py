@@ -48,6 +48,14 @@ def test_weights_undo_the_drawing_by_strata_and_the_interval_holds_for_a_rare_fi
     assert np.median([one.high - one.low for one in estimates]) < 0.25
 
 
+def test_misses_among_the_confident_noes_end_the_trust_in_them():
+    truth, guesses = [at < 50 or at % 10 == 0 for at in range(1000)], [at < 50 for at in range(1000)]
+    places, chances = [*range(20), *range(50, 90)], np.array([0.4] * 20 + [0.04] * 40)
+    sample = sample_of(YesNo.of("x"), truth, np.where(guesses, 0.99, 0.001), places, chances)
+    estimate = Scorer(sample).score([guesses[at] for at in places]).estimate
+    assert estimate.value == pytest.approx(f1_score(truth, guesses), abs=0.05)
+
+
 def test_finding_nothing_earns_nothing():
     assert score(YesNo.of("x"), [False] * 9, [False] * 9).estimate is None
     numbers = score(Number.of("x"), [None, 3, 5.0] * 200, [None, 4, 5] * 200)
@@ -56,12 +64,12 @@ def test_finding_nothing_earns_nothing():
 
 
 def test_a_patients_reports_count_as_one_in_the_interval():
-    truth, guesses = [True] * 120, [at % 24 < 18 for at in range(120)]
+    truth, guesses = [at % 24 < 18 for at in range(120)], [True] * 120
     apart, together = (
         score(YesNo.of("x"), truth, guesses, patients).estimate
         for patients in (None, [str(at // 6) for at in range(120)])
     )
-    assert apart.high - apart.low < 0.85 * (together.high - together.low)
+    assert apart.high - apart.low < 0.7 * (together.high - together.low)
 
 
 def test_kappa_is_cohens_and_full_agreement_on_a_few_reports_is_not_certain():

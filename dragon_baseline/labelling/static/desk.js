@@ -109,7 +109,6 @@ export class Desk {
   }
 
   changed(control, advance) {
-    this.shownAt = -Infinity; // Whoever answers a field has seen the report.
     this.problem.textContent = "";
     this.drawMarks();
     this.keep();
@@ -122,6 +121,7 @@ export class Desk {
   }
 
   keep() {
+    this.shownAt = -Infinity; // Whoever answers a field or writes a note has seen the report.
     const given = this.controls.filter((control) => control.value !== undefined && !Number.isNaN(control.value));
     const content = {
       values: this.byName(given, (control) => control.value),
