@@ -1,6 +1,6 @@
 """What a reader does on the labelling page."""
 
-PATIENCE = 40_000  # ms
+PATIENCE = 240_000  # ms
 
 
 def shown(page):

@@ -23,6 +23,7 @@ from dragon_baseline.labelling.scores import FieldScore
 from dragon_baseline.labelling.sheet import SHEET_NAME, SheetTable, StudySource, open_archive, sheet_path
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.trainer import Trainer
+from dragon_baseline.labelling.verdicts import FEWEST_FOUND
 from dragon_baseline.log import collect_warnings, collected_warnings
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.files import read_json
@@ -39,7 +40,7 @@ class FinishOptions:
 
 
 class FieldResult(BaseModel):
-    score: FieldScore | None = None
+    score: FieldScore | None = None  # None too if the test reports had too little to find
     problem: str = ""  # why no model answers it
 
     @model_validator(mode="before")
@@ -139,5 +140,6 @@ def _train(study: Study, schema: Schema, settings: Settings) -> dict[str, FieldR
         # The strata are those that the test reports were drawn by.
         scorer, reports = trainer.scorer(name, trainer.expected(name, quick[name]))
         guesses = [answers[report].get(name, Answer(schema.fields[name].nothing)).value for report in reports]
-        results[name] = FieldResult(score=scorer.score(guesses))
+        score = scorer.score(guesses)
+        results[name] = FieldResult(score=score if score.found >= FEWEST_FOUND else None)
     return results

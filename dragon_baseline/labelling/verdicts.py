@@ -33,7 +33,9 @@ def judge(
     estimate = score.estimate
     if estimate is None or score.found < FEWEST_FOUND:
         have = f"{score.found} of the {score.reports} test reports so far had something to find"
-        return Verdict(False, f"Too early to tell: {have}.", "Go on labelling." if tests_left else _NO_TESTS)
+        wanted = 10 * math.ceil(max(score.reports, FEWEST_FOUND) * (FEWEST_FOUND / (score.found + 0.5) - 1) / 10)
+        next_step = f"Go on labelling. A first score takes about {min(wanted, tests_left)} more test reports."
+        return Verdict(False, f"Too early to tell: {have}.", next_step if tests_left else _NO_TESTS)
     how_good = f"It finds {_in_ten(score.sensitivity or 0)}{_of_what(field, usual)}"
     if score.ppv is not None:
         things = "yeses" if field.kind is Kind.YES_NO else "answers"

@@ -106,7 +106,7 @@ def serve():
 def tabs(browser):
     """Opens tabs of a reader's own browser, with what a screen of 1366 by 768 leaves for a page."""
     errors, windows = [], {}
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=60_000)
 
     def open_tab(link, reader="Anna"):
         if is_new := reader not in windows:

@@ -5,7 +5,7 @@ import { count, fill, h, heading, interval, table, when } from "./dom.js";
 
 function scoreCell({ score, problem }) {
   if (problem) return h("span.muted", {}, `No model, so only people’s answers are in the sheet. ${problem}`);
-  if (!score?.estimate) return h("span.muted", {}, "Answered by the model, but no test report had anything to find.");
+  if (!score?.estimate) return h("span.muted", {}, "Answered by the model. Too few test reports had something to find to tell how well.");
   return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` (${interval(score.estimate)}), on ${count(score.reports, "test report")}`)];
 }
 
