@@ -62,8 +62,7 @@ def anchored(report: Report) -> list[str]:
     for side, word, pair in zip(anchors.sides.tolist(), lower, pairs, strict=True):
         if side:
             features += (SIDE_NAMES[side] + word, SIDE_NAMES[side] + pair)
-    roman, listed, _ = anchors.numerals.T
-    masks: list[int] = np.where(roman > 0, roman, listed).ravel().tolist()
+    masks = [roman or listed for roman, listed, _ in anchors.numerals.tolist()]
     heads = {mask: f"no{numerals_in(mask)[0]} " for mask in set(masks) if mask}
     features += [heads[mask] + word for mask, word in zip(masks, lower, strict=True) if mask]
     if report.question:
