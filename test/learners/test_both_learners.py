@@ -158,7 +158,9 @@ def test_a_finding_is_learned_among_3000_filler_words(fit, label_type, logged_wa
 @pytest.mark.slow
 def test_without_a_focus_the_encoder_reads_to_the_end(small_model, label_type):
     job = filler_job(label_type, [12, 24, 48, 96, 36] * 16 + [3000] * 4)
-    learner, trained = train(job, EncoderLearner, model=[small_model], probe=False, epochs=4, window=32, focus=False)
+    learner, trained = train(
+        job, EncoderLearner, model=[small_model], probe=False, epochs=4, window=32, focus=False, seed=0
+    )
     assert trained.plan["outcome"]["share_of_words_read"] == 1
     assert answers(learner, trained, job.test) == labels_of(job.test)
 

@@ -158,20 +158,21 @@ def test_other_ways_to_train_learn_and_can_be_saved(fit, settings, small_model, 
     assert changed == [True, True]
 
 
-@pytest.mark.parametrize("task", ["adhesion", "pdac_size_reg", "anonymisation"])
-def test_the_focus_keeps_the_passage_that_holds_the_answer(task):
+@pytest.mark.parametrize(
+    ("task", "telling"),
+    [
+        ("adhesion", {"adhesievorming", "verkleving"}),
+        ("pdac_size_reg", {"hypodense"}),
+        ("anonymisation", {"dr", "collega"}),
+    ],
+)
+def test_the_focus_keeps_the_passage_that_holds_the_answer(task, telling):
     job = synthetic_job(task, cases=500, length=1.5, like_dragon=True)
     setup, _ = prepare(job, Settings(), None)
     operations = [("written", 1.0), ("written", 10.0)]
     focus = Focus.fit(setup.target, job.train, setup.layout.reports(job.train), operations, words=40)
-    telling = (
-        {"adhesievorming", "verkleving"}
-        if task == "adhesion"
-        else {"adenocarcinoom"}
-        if "reg" in task
-        else {"dr", "collega"}
-    )
-    reports = [report for report in setup.layout.reports(job.test) if telling & set(report.lower)]
+    positive = [case for case in job.test if case.label]
+    reports = [report for report in setup.layout.reports(positive) if telling & set(report.lower)]
     chosen = [{report.lower[index] for index in focus.choose(report)} for report in reports]
     assert np.mean([bool(words & telling) for words in chosen]) >= 0.9
     assert sum(len(focus.choose(r)) for r in reports) < 0.3 * sum(len(r.words) for r in reports)

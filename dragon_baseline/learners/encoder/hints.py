@@ -51,7 +51,8 @@ def question_hints(report: Report) -> np.ndarray:
     if report.question:
         stems = set(map(stem, report.words)) - {""}
         hints[:, ECHO] = [QUESTION_ECHOED if stem(word) in stems else QUESTION_ALONE for word in report.question]
-        hints[:, CONTEXT] = _context_hints(report.other_texts[0]) if report.has_reading else 0
+    if report.other_texts and report.has_reading:
+        hints[:, CONTEXT] = _context_hints(report.other_texts[0])
     return hints
 
 
