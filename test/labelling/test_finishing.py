@@ -1,5 +1,6 @@
 """The last step: what the sheet holds, and going on after an interruption."""
 
+import json
 from functools import partial
 
 import pandas as pd
@@ -76,6 +77,22 @@ def test_with_six_labels_the_sheet_has_those_and_no_guess(make_pile):
     assert "It has 5 labels" in finish(pile.study, FinishOptions(SPARSE)).fields["effusion"].problem
     rows = read_sheet(pile.study)
     assert (len(rows), list(rows.dropna(subset="effusion").effusion_source)) == (100, ["person"] * 6)
+
+
+def test_a_result_of_version_1_gives_the_score_of_the_model_that_answered(tmp_path):
+    score = {"metric": "F1", "estimate": {"value": 0.8, "low": 0.5, "high": 0.9}, "reports": 20, "found": 6}
+    fields = {"a": {"quick": score, "full": None, "answered_by": "quick"}, "b": {"answered_by": None}}
+    about = {
+        "format_version": 1,
+        "time": "",
+        "last_answer": 1,
+        "last_schema": 1,
+        "sheet": "labels.xlsx",
+        "warnings": [],
+    }
+    (tmp_path / finishing.RESULT_FILE).write_text(json.dumps(about | {"fields": fields}))
+    one, other = finishing.read_finished(tmp_path).fields.values()
+    assert (one.score.estimate.value, one.problem, other.problem) == (0.8, "", "It had too few labels.")
 
 
 def test_it_goes_on_after_an_interruption_and_writes_patients_and_a_page(make_study, monkeypatch, tmp_path):

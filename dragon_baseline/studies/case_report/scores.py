@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
 from dragon_baseline.errors import needs_extra
 from dragon_baseline.studies.case_report.figures import Figures, PhraseScores
 from dragon_baseline.studies.formulas import harmonic_mean, mean, share
 
 with needs_extra("extraction"):
-    from rapidfuzz import fuzz
-    from rapidfuzz.distance import Levenshtein
     from rouge_score.rouge_scorer import RougeScorer
     from sacrebleu.metrics.bleu import BLEU
 
