@@ -1,4 +1,4 @@
-"""The card, `validate`, `evaluate` and the labelling page give the same figures for the same answers."""
+"""The card, `validate`, `evaluate` and the labelling page count the same answers in the same way."""
 
 import json
 import re
@@ -15,14 +15,13 @@ from sheets import command, study
 from sources import table_of
 
 import dragon_baseline
-from dragon_baseline.answers.answer import Answer
 from dragon_baseline.answers.applying import write_result
 from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.evaluating.evaluation import evaluate_fields
 from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.schema import load_schema
 from dragon_baseline.labelled.records import Columns, Record, read_sheet
-from dragon_baseline.labelling.scores import score_field
+from dragon_baseline.labelling.scores import Sample, Scorer
 from dragon_baseline.models.confidence import Calibration, Prediction
 from dragon_baseline.models.description import Description, Part
 from dragon_baseline.models.findings import to_findings
@@ -30,7 +29,6 @@ from dragon_baseline.models.predicting import prepare_predicting
 from dragon_baseline.models.tested import Tested
 from dragon_baseline.models.validating import validate_table
 from dragon_baseline.scoring.figures import measure
-from dragon_baseline.scoring.pairs import Pair
 from dragon_baseline.tables.reading import open_table
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.spans import Span
@@ -101,9 +99,16 @@ def test_the_four_places_agree(tmp_path_factory, drawn):
     evaluation = evaluate_fields("s", load_schema(str(schema)), [open_table(result)] * 2, asked)
     (evaluated,) = evaluation.results[0].labels
 
-    page = score_field(field, [Pair(true, Answer(value), patient) for true, value, _, patient in rows])
+    # The page weighs its sample, but it starts from the same counts.
+    labelled, answers, _, patients = zip(*rows, strict=True)
+    ones = np.ones(len(rows))
+    page = Scorer(Sample(field, field.nothing, labelled, ones, patients, np.arange(len(rows)), ones))
+    found, missed, false = page.matches(answers).sum(axis=0)
+    if total := 2 * found + missed + false:
+        assert card.findings.f1.value == pytest.approx(2 * found / total)
+    else:
+        assert card.findings.f1 is None
 
-    assert card.findings.f1 == page.estimate
     assert card.model_dump() == validated.model_dump()
     # A result has one confidence for all of a report's entities.
     rated = {
