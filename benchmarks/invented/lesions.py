@@ -5,7 +5,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from benchmarks.invented.dates import Author
+from invented.dates import Author
 
 LOBES = {"right upper": 6, "right middle": 2, "right lower": 4, "left upper": 4, "left lingula": 1, "left lower": 4}
 MARKED = re.compile(r"\[([^\]]*)\]")  # in the wording files, square brackets mark the words that name a nodule

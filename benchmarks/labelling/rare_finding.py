@@ -18,6 +18,7 @@ import pandas as pd
 from simulate import ANSWERS_PER_ROUND, Labelled, open_study, read
 from sklearn.metrics import f1_score
 
+from dragon_baseline.answers.archive import ResultOptions
 from dragon_baseline.labelling.finishing import FinishOptions, finish
 from dragon_baseline.labelling.full_model import FullModel
 from dragon_baseline.labelling.loop import Loop
@@ -62,7 +63,9 @@ def run(reports: Labelled, name: str, folder: Path, seed: int) -> Run:
         texts = [study.report(report).text for report in study.test_reports]
         labels = [truth[text][name] for text in texts]
         assert not finish(study, FinishOptions(SPARSE)).fields[name].problem
-        answers = [own[name].value for own in FullModel(study, SPARSE).answer(list(study.test_reports))]
+        answers = [
+            own[name].value for own in FullModel(study, SPARSE, ResultOptions()).answer(list(study.test_reports))
+        ]
         sheet = pd.read_excel(folder / "labels.xlsx", engine="calamine")
         assert sheet[name].notna().all()
         return Run(

@@ -105,7 +105,7 @@ def simulate(reports: Labelled, folder: Path, seed: int) -> dict[str, list[float
     for size in RANDOM:
         batch = Batch.of([text for text, _ in pile[:size]])
         scores[f"{size} random"] = [
-            f1(name, QuickModel.fit(model.kind, model.keywords, batch, [labels[name] for _, labels in pile[:size]]))
+            f1(name, QuickModel.fit(model.field, model.keywords, batch, [labels[name] for _, labels in pile[:size]]))
             for name, model in models.items()
         ]
     return scores

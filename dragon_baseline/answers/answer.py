@@ -8,6 +8,7 @@ from dragon_baseline.answers.archive import ReportRow
 from dragon_baseline.answers.progress import Worker
 from dragon_baseline.fields.field import Field, Value
 from dragon_baseline.tables.writing import Cell
+from dragon_baseline.text.dates import DateOrder
 from dragon_baseline.text.places import Place
 
 MODEL, PERSON = "model", "person"  # sources; `extract` names the reader that answered
@@ -20,8 +21,13 @@ class Answer(NamedTuple):
     source: str = MODEL
     needs_review: bool = False
     place: Place | None = None  # of the evidence
-    items: Sequence["Answer"] = ()  # for each entity, where a model rates those one by one
+    items: Sequence["Answer"] = ()  # for each entity or row, and in those of a row for each column
     details: Mapping[str, Cell] = {}
+
+    @classmethod
+    def from_json(cls, stored: Sequence[Any]) -> "Answer":
+        one = cls(*stored)
+        return one._replace(place=one.place and Place(*one.place), items=list(map(cls.from_json, one.items)))
 
 
 class Output(NamedTuple):
@@ -49,6 +55,11 @@ class Source(Worker[ReportRow]):
 
     outputs: Sequence[Output]
     notes: Sequence[str]  # the columns about a whole report
+    date_order: DateOrder | None = None  # for reports whose own dates do not show it
+
+    @property
+    def reads_dates(self) -> bool:
+        return any(output.field.has_dates for output in self.outputs)
 
     @abstractmethod
     def open(self) -> Sequence[object]:
@@ -56,7 +67,7 @@ class Source(Worker[ReportRow]):
 
     def see(self, report: ReportRow) -> object:
         """Each report passes here before the work starts. Gives what its answers depend on."""
-        return report.id, report.cells
+        return report.id, report.cells, *[str(report.date), report.date_order] * self.reads_dates
 
     def warnings(self) -> list[str]:
         """Of the reports that were seen."""

@@ -59,6 +59,8 @@ def write_result(path: Path, table: ResultTable, others: Mapping[Path, ResultTab
 
 def _look_through(source: Source, archive: Archive) -> tuple[list[str], int]:
     """This first pass finds a broken row, or reports of another kind, now and not after hours."""
+    if source.reads_dates:
+        archive.find_date_order(source.date_order)
     found = [fingerprint(chain([basis], map(source.see, archive.reports()))) for basis in source.open()]
     for warning in source.warnings():
         logger.warning(warning)

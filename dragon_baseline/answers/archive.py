@@ -6,10 +6,11 @@ from datetime import datetime
 from itertools import count, repeat
 from typing import NamedTuple
 
-from dragon_baseline.errors import InputError
-from dragon_baseline.tables.dates import DateOrder, read_dates
+from dragon_baseline.errors import InputError, errors_at
+from dragon_baseline.tables.dates import read_dates
 from dragon_baseline.tables.table import Row, Table
 from dragon_baseline.tables.writing import unescaped
+from dragon_baseline.text.dates import DateOrder, find_date_order
 
 USUAL_ID, ROW = "id", "row"  # without --id, a column `id` names the reports, or else a number
 
@@ -30,8 +31,8 @@ class ResultOptions:
     def check(self) -> None:
         if self.keep_columns and self.per:
             raise InputError("--keep-columns and --per each ask for another kind of result; choose one")
-        if not self.per and (self.date or self.date_order or self.rules):
-            raise InputError("--date, --date-order and --rule go with --per, which names the patient's column")
+        if not self.per and self.rules:
+            raise InputError("--rule goes with --per, which names the patient's column")
 
 
 class ReportRow(NamedTuple):
@@ -40,6 +41,7 @@ class ReportRow(NamedTuple):
     row: Row
     patient: str = ""
     date: datetime | None = None
+    date_order: DateOrder | None = None  # of the dates in its text
 
 
 class Archive:
@@ -58,6 +60,7 @@ class Archive:
         self.text_columns = [table.columns[at] for at in self._text_at]
         self.id_column = ROW if self._id_at is None else table.columns[self._id_at]
         self._dates: Iterable[datetime | None] = repeat(None)
+        self.date_order = options.date_order
         if self._patient_at is not None:
             self._check_filled(self._patient_at)
         if options.date:
@@ -69,7 +72,13 @@ class Archive:
         for position, row, date in zip(count(1), self.table.rows(), self._dates, strict=False):
             name = (str(position) if self._counts else row.number) if self._id_at is None else row.cells[self._id_at]
             patient = "" if self._patient_at is None else row.cells[self._patient_at].strip()
-            yield ReportRow(name, [row.cells[at] for at in self._text_at], row, patient, date)
+            yield ReportRow(name, [row.cells[at] for at in self._text_at], row, patient, date, self.date_order)
+
+    def find_date_order(self, usual: DateOrder | None = None) -> None:
+        """From the dates in the reports, unless the user has named it."""
+        if not self.date_order:
+            with errors_at(self.table.source):
+                self.date_order = find_date_order((text for one in self.reports() for text in one.cells), usual)
 
     def check_ids(self) -> None:
         if self._id_at is not None:

@@ -11,7 +11,8 @@ from dragon_baseline.answers.answer import PERSON, Answer, Answered, Output, Sou
 from dragon_baseline.answers.archive import Archive, ReportRow
 from dragon_baseline.answers.table import REVIEW, USUAL_DETAILS, ResultTable
 from dragon_baseline.errors import InputError
-from dragon_baseline.fields.field import Rule, Value
+from dragon_baseline.fields.field import Kind, Rule, Value
+from dragon_baseline.fields.rows import has_things
 from dragon_baseline.log import logger
 from dragon_baseline.tables.table import Row, fold
 from dragon_baseline.tables.writing import Cell
@@ -87,7 +88,8 @@ class Tally:
         if value is None:
             return (0,)
         if self.rule in (Rule.LATEST, Rule.EARLIEST):
-            return 1, seconds if self.rule is Rule.LATEST else -seconds
+            time = self.output.field.rank(value) if self.output.field.kind is Kind.DATE else seconds
+            return 1, time if self.rule is Rule.LATEST else -time
         rank = self.output.field.rank(value)
         # A yes dates from its first report, and a no holds up to the last.
         return 1, rank, seconds if self.rule is Rule.ANY and rank == 0 else -seconds
@@ -100,9 +102,10 @@ class PatientTable(ResultTable):
         super().__init__(source, archive)
         options, table = archive.options, archive.table
         self._used = [at for at, output in enumerate(source.outputs) if output.field.rules]
-        if not self._used:
-            raise InputError("--per needs a yes or no, a choice or a number, and there are only lists")
-        if lists := [output.name for output in source.outputs if not output.field.rules]:
+        lists = [output.name for output in source.outputs if not (output.field.rules or has_things(output.field))]
+        if len(lists) == len(source.outputs):
+            raise InputError("--per needs a yes or no, a choice, a number, a date or rows, and there are only lists")
+        if lists:
             logger.warning(f"--per leaves out the fields that hold lists: {', '.join(lists)}")
         self.outputs = [
             output._replace(details=[*(own for own in output.details if own in KEPT_DETAILS), "rule", "date", "report"])
@@ -147,10 +150,11 @@ def choose_rules(outputs: Sequence[Output], given: Sequence[str], *, has_dates: 
         chosen[name] = Rule(word)
     rules = [chosen.get(fold(output.name), output.field.rules[0]) for output in outputs]
     for output, rule in zip(outputs, rules, strict=True):
+        is_date = output.field.kind is Kind.DATE
         if rule not in output.field.rules:
-            cause = "is not yes or no" if rule is Rule.ANY else "has no order"
+            cause = "is not yes or no" if rule is Rule.ANY else "is a date" if is_date else "has no order"
             raise InputError(f"{output.name!r} {cause}, so the rule {rule} does not fit it")
-        if rule in (Rule.LATEST, Rule.EARLIEST) and not has_dates:
+        if rule in (Rule.LATEST, Rule.EARLIEST) and not (has_dates or is_date):
             raise InputError(f"{output.name!r} is taken from the {rule} report, so name the dates with --date")
-        logger.info(f"For each patient, {output.name!r} is {MEANINGS[rule]}")
+        logger.info(f"For each patient, {output.name!r} is {f'the {rule} date' if is_date else MEANINGS[rule]}")
     return rules

@@ -10,9 +10,13 @@ from dragon_baseline.answers.archive import ROW, USUAL_ID, index_rows
 from dragon_baseline.answers.table import CONFIDENCE, NOTE, PREDICTED, SOURCE
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.inference import NO_ITEMS
 from dragon_baseline.fields.offsets import read_span_column
+from dragon_baseline.fields.rows import PHRASE
 from dragon_baseline.fields.schema import CERTAINTY, EVIDENCE, STATUS
+from dragon_baseline.log import logger
 from dragon_baseline.tables.table import Row, Table, fold, warn_of_rows
+from dragon_baseline.tables.writing import unescaped
 
 UNIT, OFFSETS = "unit", "offsets"  # these end the names of columns in a study's sheet
 WAS_READ = ("ok", "incomplete")  # in the status column of `extract`
@@ -82,6 +86,42 @@ def _at_places(name: str, quotes: str, offsets: str, text: str) -> str:
         read_span_column(name, {0: cell}, {0: text})
         return cell
     return quotes
+
+
+def join_rows(reports: Table, things: Table, name: str, id_column: str | None) -> Table:
+    """The reports with a further column, in which each has its lines of a long table as JSON.
+
+    A line with only an id says that the report has none. Without any such line, so does being left out.
+    """
+    key = id_column or USUAL_ID
+    if not (reports.has(key) and things.has(key)):
+        raise InputError(f"{things.source}: name the column that ties these rows to the reports, with --id")
+    if reports.has(name):
+        raise InputError(f"{reports.source}: it has a column {name!r}, and {things.source} would replace it; keep one")
+    ids, key_at, listed = index_rows(reports, key), things.find(key), dict[str, list[dict[str, str]]]()
+    lines = [
+        (number, unescaped(cells[key_at]).strip(), dict(zip(things.columns, cells, strict=True)))
+        for number, cells in things.rows()
+    ]
+    is_ours, has_empty = all(map(things.has, (PHRASE, SOURCE, "thing"))), False
+    for number, report, cells in lines:
+        if not report:
+            raise InputError(f"{things.source}: row {number}: column {key!r} is empty; give each row its report's id")
+        said = {own: unescaped(cell) for own, cell in cells.items() if cell.strip() and own != things.columns[key_at]}
+        is_thing = "thing" in said if is_ours else any(fold(cell) not in NO_ITEMS for cell in said.values())
+        has_empty |= not is_thing
+        if SOURCE in said or not is_ours:
+            listed.setdefault(report, []).extend([said] * is_thing)
+    warn_of_rows([number for number, report, _ in lines if report not in ids], f"of {things.source} have no report")
+    if absent := len(ids.keys() - listed.keys()):
+        meaning = "not labelled" if has_empty else "having none. If they were not read, remove them"
+        logger.info(f"{absent:,} reports have no line in {things.source}, and count as {meaning}.")
+    cells_of = {row: json.dumps(listed[own]) if own in listed else "[]" * (not has_empty) for own, row in ids.items()}
+
+    def read() -> Iterator[Row]:
+        return (Row(number, [*cells, cells_of[number]]) for number, cells in reports.rows())
+
+    return Table(reports.source, [*reports.columns, name], read)
 
 
 def join_labels(reports: Table, labels: Table, id_column: str | None) -> Table:

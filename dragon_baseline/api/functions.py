@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 
 from dragon_baseline.answers.applying import choose_table
 from dragon_baseline.answers.archive import Archive, ResultOptions
+from dragon_baseline.answers.long_table import LongTable
 from dragon_baseline.api.frames import INDEX, Reports, as_frame, as_table, result_frame, with_columns
 from dragon_baseline.errors import InputError
 from dragon_baseline.evaluating.evaluation import evaluate_fields
@@ -33,13 +35,13 @@ from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.models.validating import Validation, validate_table
 from dragon_baseline.scoring.scores import Score
 from dragon_baseline.settings import load_settings
-from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.report_cells import without_markup
 from dragon_baseline.tables.table import Table
+from dragon_baseline.text.dates import DateOrder
 
 Names = str | Sequence[str]
-LabelKind = Literal["yes-no", "classes", "ordered", "number", "list", "entities"]
+LabelKind = Literal["yes-no", "classes", "ordered", "number", "date", "list", "entities"]
 Option = TypeVar("Option", bound=StrEnum)
 DateOrderName = Literal["dmy", "mdy"]
 CHUNK = 256  # reports
@@ -69,14 +71,17 @@ class Model:
         date: str | None = None,
         date_order: DateOrderName | None = None,
         rules: Mapping[str, str] | None = None,
+        rows: str | None = None,
     ) -> pd.DataFrame:
-        """The columns of `dragon predict`, under the frame's own index or with a row for each patient."""
+        """The columns of `dragon predict`, under the frame's own index or with a row for each patient.
+
+        With `rows`, which names a field of rows, it is that field's long table.
+        """
         names = text_columns(self._description, _listed(text))
         frame, asked = as_frame(frame, names), _result_options(review, per, date, date_order, rules)
         table = self._table(frame, names)
-        return result_frame(
-            prepare_predicting(self._saved, table, asked, text=names, id_column=INDEX, evidence=evidence), frame
-        )
+        result = prepare_predicting(self._saved, table, asked, text=names, id_column=INDEX, evidence=evidence)
+        return result_frame(LongTable(result.source, result.archive, rows) if rows else result, frame)
 
     def predict_proba(self, frame: Reports, *, text: Names = ()) -> pd.DataFrame:
         """The calibrated chance of each class, in columns named (label, class). A report with no answer gets NaN."""
@@ -129,6 +134,8 @@ def fit(
     unit: str | None = None,
     empty_as: str | None = None,
     tolerance: float | str | None = None,
+    date: str | None = None,
+    date_order: DateOrderName | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Model:
@@ -139,11 +146,14 @@ def fit(
     started, chosen = time.monotonic(), load_settings(**settings)
     kind, mode = _choice(Kind, "type", type), _choice(TextMode, "text_as", text_as)
     options = _label_options(missing, empty_as, tolerance, _choice(DecimalMark, "decimal", decimal), unit)
+    options = replace(options, date_order=_choice(DateOrder, "date_order", date_order))
     check_model_folder(Path(folder), overwrite=overwrite)
     if not isinstance(frame, pd.DataFrame):
         frame, text = with_columns(as_frame(frame, ["text"]), label=label, group=group), "text"
         label, group = "label", None if group is None else "group"
-    columns = Columns(_listed(text), _listed(label), None, _name(group), kind, list(map(as_cell, order)), mode, options)
+    columns = Columns(
+        _listed(text), _listed(label), None, _name(group), kind, list(map(as_cell, order)), mode, options, date
+    )
     fields = load_schema(fspath(schema)) if schema else None
     fit_table(
         without_markup(as_table(frame), columns.text), columns, Path(folder), chosen, started=started, schema=fields
@@ -219,6 +229,7 @@ def extract(
     date: str | None = None,
     date_order: DateOrderName | None = None,
     rules: Mapping[str, str] | None = None,
+    rows: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Fill a schema's fields with no training. Gives the columns of `dragon extract`, as `predict` does its own."""
@@ -227,7 +238,8 @@ def extract(
     archive = Archive(without_markup(as_table(frame, indexed=True), names), names, INDEX, asked)
     checked = [] if examples is None else read_checked_rows(without_markup(as_table(examples), names), fields, names)
     request = ExtractionRequest(fspath(schema), fields, names, Method(seed=chosen.seed or 0), chosen, checked)
-    return result_frame(choose_table(FieldExtractor(request, archive.text_columns), archive), frame)
+    source = FieldExtractor(request, archive.text_columns)
+    return result_frame(LongTable(source, archive, rows) if rows else choose_table(source, archive), frame)
 
 
 def _result_options(

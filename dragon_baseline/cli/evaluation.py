@@ -1,5 +1,6 @@
 """Commands for trying and scoring an extraction: evaluate and example."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines, print_topics
-from dragon_baseline.cli.tables import By, Group, JsonFile, reads_labels, reads_table
+from dragon_baseline.cli.tables import By, DayOrMonth, Group, JsonFile, RowTables, reads_labels, reads_table, with_rows
 from dragon_baseline.errors import InputError
 from dragon_baseline.evaluating.evaluation import evaluate_fields, evaluate_rows
 from dragon_baseline.evaluating.matching import has_own_answers
@@ -48,7 +49,9 @@ def evaluate(
     id_name: Annotated[
         str | None, Option("--id", metavar="COL", help="The truth's column of ids.  [default: the result's first]")
     ] = None,
+    rows: RowTables = None,
     group: Group = None,
+    date_order: DayOrMonth = None,
     by: By = None,
     raters: Annotated[bool, Option("--raters", help="Show Cohen's kappa and the disagreements.")] = False,
     encoder: Annotated[
@@ -75,7 +78,7 @@ def evaluate(
             check_destination(path, [truth, *(results or [])], suffixes, overwrite=overwrite)
     with print_messages():
         wanted = ["study_id", "dx_status"] if is_lunguage else list(loaded.fields if loaded else [])
-        gold = open_table(truth, wanted, reading)
+        gold = with_rows(open_table(truth, wanted, reading), rows or [], loaded.fields if loaded else {}, id_name)
         if not results and not has_own_answers(gold):
             raise InputError(f"{truth} is no result with --keep-columns, so name a RESULT to score against it")
         tables = [gold, *([open_table(result, wanted) for result in results or []] or [gold])]
@@ -87,7 +90,7 @@ def evaluate(
                 Path(schema or "predictions").stem,
                 loaded,
                 tables,
-                Columns([], [], id_name, group, options=labelling),
+                Columns([], [], id_name, group, options=replace(labelling, date_order=date_order)),
                 by or [],
             )
     print_lines(f"Reports: {evaluation.reports:,}")

@@ -13,7 +13,7 @@ from dragon_baseline.answers.archive import Archive, ResultOptions
 from dragon_baseline.answers.progress import Unfinished
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines, show_messages
-from dragon_baseline.cli.tables import ResultFile, reads_table, writes_result
+from dragon_baseline.cli.tables import ResultFile, check_long_tables, reads_table, writes_result
 from dragon_baseline.errors import InputError
 from dragon_baseline.extraction.checked_rows import read_checked_rows
 from dragon_baseline.extraction.extractor import FAILED, FieldExtractor
@@ -105,19 +105,26 @@ def extract(
         if examples:
             checked = read_checked_rows(open_table(examples, text, text=text), request.schema, text)
             request = replace(request, checked=checked)
+        written = [result]
         try:
             if is_lunguage:
                 statuses, dropped = _extract_lunguage(request, archive, result, vocabulary, html, unread)
             else:
                 extractor = FieldExtractor(request, archive.text_columns)
-                statuses, dropped = extractor.sum_up(applied := write_result(result, choose_table(extractor, archive)))
+                others = check_long_tables(
+                    result, layout := choose_table(extractor, archive), inputs, overwrite=overwrite
+                )
+                statuses, dropped = extractor.sum_up(applied := write_result(result, layout, others))
+                written += others
                 if html:
                     write_answers_page(html, applied)
         except Unfinished as reason:
             logger.info(str(reason))
             raise Exit(1) from None
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    print_lines(f"Reports: {counts}. Phrases dropped as not in the report: {dropped:,}.", f"Wrote {result}")
+    print_lines(
+        f"Reports: {counts}. Phrases dropped as not in the report: {dropped:,}.", *(f"Wrote {path}" for path in written)
+    )
     if statuses[FAILED]:
         print_lines(f"The model failed on {statuses[FAILED]:,} reports. Run the same command to try those again.")
         raise Exit(1)

@@ -73,12 +73,9 @@ def label(
     from dragon_baseline.labelling.finishing import FinishOptions
     from dragon_baseline.labelling.sheet import open_archive
     from dragon_baseline.labelling.study import STUDY_FILE
-    from dragon_baseline.labelling.values import check_types
     from dragon_baseline.labelling.workspace import Workspace
 
     settings, schema = flags.load(), load_schema(schema_file) if schema_file else None
-    if schema:
-        check_types(schema)
     if source and not folder:
         folder, source = Path(source), None
     if demo and source:
@@ -100,7 +97,9 @@ def label(
             schema = schema or invented.SCHEMA
         elif is_new and table:
             create_study(folder, table, text, id_column, group, seed=settings.seed)
-        workspace = stack.enter_context(closing(Workspace(folder, finish, labelling, reader or "")))
+        workspace = stack.enter_context(
+            closing(Workspace(folder, finish, replace(labelling, date_order=asked.date_order), reader or ""))
+        )
         if table and not is_new and not workspace.study.holds(table, text):
             raise InputError(
                 f"{folder}: it was made from another table, or other text columns. "

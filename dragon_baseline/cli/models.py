@@ -15,16 +15,21 @@ from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines, print_topics, show_messages
 from dragon_baseline.cli.tables import (
     By,
+    DayOrMonth,
     Group,
     JsonFile,
     Order,
+    ReportDate,
     ResultFile,
+    RowTables,
     Seed,
     Text,
     TextAs,
     Type,
+    check_long_tables,
     reads_labels,
     reads_table,
+    with_rows,
     writes_result,
 )
 from dragon_baseline.fields.columns import LabelOptions
@@ -79,8 +84,11 @@ def fit(
         str | None, Option(metavar="FILE", help="Names the label columns and their kinds, in place of --label.")
     ] = None,
     labels: LabelTable = None,
+    rows: RowTables = None,
     id_column: options.IdColumn = None,
     group: Group = None,
+    date: ReportDate = None,
+    date_order: DayOrMonth = None,
     kind: Type = None,
     order: Order = None,
     text_as: TextAs = None,
@@ -97,9 +105,13 @@ def fit(
     check_model_folder(folder, overwrite=overwrite)
     if html:
         check_destination(html, [source], PAGE_SUFFIXES, overwrite=overwrite)
-    columns = Columns(text, label or [], id_column, group, kind, options.listed([order or ""]), text_as, labelling)
+    labelling = replace(labelling, date_order=date_order)
+    columns = Columns(
+        text, label or [], id_column, group, kind, options.listed([order or ""]), text_as, labelling, date
+    )
     with show_messages():
         table = _open(source, labels, reading, columns, list(fields.fields) if fields else columns.label)
+        table = with_rows(table, rows or [], fields.fields if fields else {}, id_column)
         fitted = fit_table(table, columns, folder, settings, started=started, schema=fields, recorded=recorded)
     figures = fitted.description.figures
     print_topics(
@@ -132,8 +144,11 @@ def validate(
         list[str] | None, Option(metavar="COL", help="Column with the answer. Can repeat.  [default: as in training]")
     ] = None,
     labels: LabelTable = None,
+    rows: RowTables = None,
     id_column: options.IdColumn = None,
     group: Group = None,
+    date: ReportDate = None,
+    date_order: DayOrMonth = None,
     by: By = None,
     html: options.HtmlFile = None,
     json_file: JsonFile = None,
@@ -144,9 +159,18 @@ def validate(
     for path, suffixes in [(html, PAGE_SUFFIXES), (json_file, (".json",))]:
         if path:
             check_destination(path, filter(None, [source, labels, *folder.iterdir()]), suffixes, overwrite=overwrite)
-    columns = Columns(text_columns(description, text or []), label or [], id_column, group, options=labelling)
+    columns = Columns(
+        text_columns(description, text or []),
+        label or [],
+        id_column,
+        group,
+        options=replace(labelling, date_order=date_order),
+        date=date,
+    )
     with show_messages():
         table = _open(source, labels, reading, columns, label or description.columns)
+        ranked = {own.reader.name: own.reader.field for own in description.ranked}
+        table = with_rows(table, rows or [], ranked, id_column)
         validation = validate_table(SavedModel(folder, settings), table, columns, by or [])
     overall = summary.figure_topics(validation.overall.labels, validation.overall.whole_reports)
     for line in summary.model_labelled(validation.model_labelled):
@@ -191,14 +215,19 @@ def predict(
         layout = prepare_predicting(
             model, table, asked, text=names, id_column=id_column, evidence=evidence, replacing=replacing
         )
-        applied = write_result(result, layout)
+        applied = write_result(
+            result, layout, others := check_long_tables(result, layout, [source], overwrite=overwrite)
+        )
     shares = prevalence(estimate_prevalence(model.description, applied), layout.unit)
     print_topics([shares] if shares.rows else [])
     if unanswered := applied.notes[NOTE].total():
         print_lines(
             f"Warning: {unanswered:,} reports have no answer: they have no text, or a language model gave no reply."
         )
-    print_lines(f"Wrote the answers for {applied.reports:,} reports to {result}")
+    print_lines(
+        f"Wrote the answers for {applied.reports:,} reports to {result}",
+        *(f"Wrote a line for each thing to {path}" for path in others),
+    )
     if replacing:
         print_lines(
             "The model can miss names, and the other words can identify a patient too. This is not anonymous text."

@@ -3,19 +3,23 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from dragon_baseline.answers.archive import ResultOptions
+from dragon_baseline.answers.archive import USUAL_ID, ResultOptions
+from dragon_baseline.answers.long_table import long_tables
+from dragon_baseline.answers.reading import join_rows
+from dragon_baseline.answers.table import ResultTable
 from dragon_baseline.cli import options
 from dragon_baseline.cli.display import print_lines
 from dragon_baseline.errors import InputError, needs_extra
 from dragon_baseline.fields.columns import DecimalMark, LabelOptions
-from dragon_baseline.fields.field import Kind
+from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.rows import has_things
 from dragon_baseline.files import prepare_output
 from dragon_baseline.labelled.blinding import TaskKey
 from dragon_baseline.labelled.importing import import_task
@@ -23,10 +27,11 @@ from dragon_baseline.labelled.records import Columns, read_labelled
 from dragon_baseline.labelled.texts import TextMode
 from dragon_baseline.log import print_messages
 from dragon_baseline.synthetic.table import example_tables
-from dragon_baseline.tables.dates import DateOrder
 from dragon_baseline.tables.reading import ReadOptions, open_table
-from dragon_baseline.tables.writing import write_rows
+from dragon_baseline.tables.table import Table
+from dragon_baseline.tables.writing import check_destination, write_rows
 from dragon_baseline.task.suite import Suite
+from dragon_baseline.text.dates import DateOrder
 
 Text = Annotated[list[str], Option(metavar="COL", help="Column with the report. Can repeat.")]
 Label = Annotated[list[str], Option(metavar="COL", help="Column with the answer. Can repeat.")]
@@ -44,6 +49,13 @@ TextAs = Annotated[
     Option(
         case_sensitive=False, help="Two text columns as a report and a question, or as one text.  [default: inferred]"
     ),
+]
+
+ReportDate = Annotated[str | None, Option("--date", metavar="COL", help="Column with the report's own date.")]
+DayOrMonth = Annotated[DateOrder | None, Option(case_sensitive=False, help="Of dates such as 03/04/2024.")]
+RowTables = Annotated[
+    list[str] | None,
+    Option("--rows", metavar="[FIELD=]TABLE", help="The labels of a field of rows, a line for each thing. Can repeat."),
 ]
 
 READ_OPTIONS = {
@@ -77,8 +89,8 @@ RESULT_OPTIONS = {
         bool, Option("--keep-columns", help="Keep the table's own columns, and name an answer FIELD_predicted.")
     ],
     "per": Annotated[str | None, Option(metavar="COL", help="One row for each patient of this column.")],
-    "date": Annotated[str | None, Option(metavar="COL", help="Column with the report's date, for a patient's row.")],
-    "date_order": Annotated[DateOrder | None, Option(case_sensitive=False, help="Of dates such as 03/04/2024.")],
+    "date": ReportDate,
+    "date_order": DayOrMonth,
     "rule": Annotated[
         list[str] | None, Option(metavar="FIELD=RULE", help="With --per: any, latest, earliest or largest. Can repeat.")
     ],
@@ -113,6 +125,31 @@ def _takes(
 reads_table = _takes("reading", READ_OPTIONS, ReadOptions)
 reads_labels = _takes("labelling", LABEL_OPTIONS, lambda missing, **rest: LabelOptions(options.listed(missing), **rest))
 writes_result = _takes("asked", RESULT_OPTIONS, lambda rule, **rest: ResultOptions(rules=rule or [], **rest))
+
+
+def with_rows(table: Table, given: Sequence[str], fields: Mapping[str, Field], id_column: str | None) -> Table:
+    """Each long table of `--rows` becomes a column of the reports' table."""
+    names = [name for name, field in fields.items() if has_things(field)]
+    for one in given:
+        name, _, source = one.partition("=") if one.partition("=")[0] in names else ("", "", one)
+        if not names or (source == one and len(names) > 1):
+            advice = (
+                f"write FIELD=TABLE, with one of {', '.join(names)}"
+                if names
+                else "it needs a field of rows in --schema"
+            )
+            raise InputError(f"--rows {one}: {advice}")
+        table = join_rows(table, open_table(source, [id_column or USUAL_ID]), name or names[0], id_column)
+    return table
+
+
+def check_long_tables(
+    result: Path, table: ResultTable, inputs: Sequence[str], *, overwrite: bool
+) -> dict[Path, ResultTable]:
+    tables = long_tables(result, table.source, table.archive)
+    for path in tables:
+        check_destination(path, inputs, overwrite=overwrite)
+    return tables
 
 
 @commands.command("import")

@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from dragon_baseline.answers.archive import ROW, USUAL_ID, index_rows
 from dragon_baseline.answers.table import CONFIDENCE, PREDICTED
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.choice import Choice
-from dragon_baseline.fields.columns import Column, LabelOptions, is_missing
+from dragon_baseline.fields.columns import Column, LabelOptions, is_date_column, is_missing
+from dragon_baseline.fields.date import Date
 from dragon_baseline.fields.field import Field, Kind
-from dragon_baseline.fields.inference import NO_ITEMS
+from dragon_baseline.fields.inference import NO_ITEMS, from_json
 from dragon_baseline.fields.number import Number
 from dragon_baseline.fields.numerals import is_number
 from dragon_baseline.fields.phrases import Phrases
-from dragon_baseline.fields.rows import Items, Rows
+from dragon_baseline.fields.rows import OFFSETS, PHRASE, Items, Rows
 from dragon_baseline.fields.schema import CERTAINTY, EVIDENCE
 from dragon_baseline.fields.yes_no import YesNo, find_meanings
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import NO_NUMBER
+from dragon_baseline.tables.formats.records import as_cell
 from dragon_baseline.tables.table import Table, fold, plain
 from dragon_baseline.tables.writing import unescaped
 
@@ -77,7 +79,9 @@ def _cells(table: Table, column: int) -> list[str]:
 def _infer_field(name: str, cells: Mapping[int, str], result: Table) -> Field:
     column, given = Column(name, cells), [cell for cell in cells.values() if fold(cell) not in NO_NUMBER]
     if any(re.match(r"\[\s*\{", cell) for cell in given):
-        return Rows.of(name)
+        return _infer_rows(name, given, result)
+    if is_date_column(given):
+        return Date.of(name)
     if any(cell.startswith("[") for cell in given) and result.has(name + EVIDENCE):
         return Phrases.of(name)
     if find_meanings(column.spellings).keys() == column.spellings.keys():
@@ -89,6 +93,22 @@ def _infer_field(name: str, cells: Mapping[int, str], result: Table) -> Field:
     if any(result.has(f"{item}_{CONFIDENCE}") for item in items):
         return Items.of(name)
     return Choice.of(name).fitted_to(column)
+
+
+def _infer_rows(name: str, cells: Sequence[str], result: Table) -> Rows:
+    rows = [row for own in map(from_json, cells) if isinstance(own, list) for row in own if isinstance(row, dict)]
+    keys = [key for key in dict.fromkeys(chain(*rows)) if key not in (PHRASE, OFFSETS, "start", "end")]
+    columns = {key: [row[key] for row in rows if row.get(key) not in (None, "")] for key in keys}
+    return Rows.of(
+        name,
+        columns={
+            key: Phrases.of(key)
+            if list in map(type, own)
+            else _infer_field(key, dict(enumerate(map(as_cell, own))), result)
+            for key, own in columns.items()
+            if own
+        },
+    )
 
 
 def match_rows(truth: Table, results: Sequence[Table], id_column: str | None) -> list[RowsById]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dragon_baseline.answers.answer import Answer
 from dragon_baseline.extraction import forms
 from dragon_baseline.extraction.method import Method
 from dragon_baseline.extraction.reports import ClinicalReport
@@ -14,6 +15,7 @@ from dragon_baseline.fields.columns import NOT_STATED
 from dragon_baseline.fields.field import Field, Kind
 from dragon_baseline.fields.rows import DETAILS, PHRASE
 from dragon_baseline.llm.grounding import Finder
+from dragon_baseline.text.dates import find_dates
 from dragon_baseline.text.quantities import find_numbers
 from dragon_baseline.text.splitting import split_sentences
 
@@ -29,6 +31,7 @@ class FieldAnswer:
     is_whole: bool = True  # no reply failed or was cut short
     consistency: float = 1.0  # the share of the runs that gave this value
     reader: str = "llm"  # what gave the answer
+    items: Sequence[Answer] = ()  # for each row, where the reader rates those one by one
 
 
 def silence(field: Field, method: Method) -> FieldAnswer:
@@ -51,6 +54,8 @@ class ReplyChecker:
         value, quote = reply[forms.VALUE], self._quote(reply[forms.QUOTE])
         if field.kind is Kind.NUMBER:
             return self._check_number(field, value, quote)
+        if field.kind is Kind.DATE:
+            return self._check_date(value)
         return FieldAnswer(value, quote, dropped=int(bool(reply[forms.QUOTE].strip()) and not quote))
 
     def _quote(self, phrase: str) -> str:
@@ -70,6 +75,16 @@ class ReplyChecker:
                 if any(math.isclose(abs(value), number * scale) for number in numbers for scale in scales):
                     return FieldAnswer(value, self._report.verbatim(passage))
         return FieldAnswer(None, dropped=1)
+
+    def _check_date(self, written: str) -> FieldAnswer:
+        """A model may copy a date, or write it in ISO form."""
+        text, report = self._finder.text, self._report
+        dates, copied = (
+            find_dates(own, report.date and report.date.date(), report.date_order) for own in (text, written)
+        )
+        if found := next((one for one in dates if copied and one.value == copied[0].value), None):
+            return FieldAnswer(found.value, report.verbatim(text[found.start : found.end]))
+        return FieldAnswer(None, dropped=int(bool(written.strip())))
 
     def _check_rows(self, field: Field, replies: Sequence[dict[str, Any]]) -> FieldAnswer:
         rows: list[dict[str, Any]] = []

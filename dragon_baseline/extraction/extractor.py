@@ -44,14 +44,19 @@ class FieldExtractor(Source):
         return [basis, [*basis, "probabilities"]]  # a flag of an earlier release, whose unfinished run goes on too
 
     def see(self, report: ReportRow) -> object:
-        return ClinicalReport.of(report, self._text_columns).key
+        key = ClinicalReport.of(report, self._text_columns).key
+        return [key, report.date_order] if self.reads_dates else key
 
     def work(self, units: Sequence[ReportRow]) -> list[Any]:
         reports = [ClinicalReport.of(unit, self._text_columns) for unit in units]
         answered, records = iter(self._reader.answer([report for report in reports if not report.is_empty])), []
         for report in reports:
             found = {} if report.is_empty else next(answered)
-            kept = {name: [a.value, a.evidence, a.weight, a.consistency, a.reader] for name, a in found.items() if a}
+            kept = {
+                name: [a.value, a.evidence, a.weight, a.consistency, a.reader, a.items]
+                for name, a in found.items()
+                if a
+            }
             records.append(verdict(report, found.values()) | {"answers": kept})
         return records
 
@@ -96,7 +101,14 @@ class FieldExtractor(Source):
 
 
 def _to_answer(
-    field: Field, report: ReportRow, given: Any, evidence: str, weight: float | None, consistency: float, reader: str
+    field: Field,
+    report: ReportRow,
+    given: Any,
+    evidence: str,
+    weight: float | None,
+    consistency: float,
+    reader: str,
+    items: Sequence[Any] = (),
 ) -> Answer:
     """A language model that writes its answer out gives no probability, so that answer always needs review."""
     value = None if given == NOT_STATED else given
@@ -107,9 +119,11 @@ def _to_answer(
     confidence = None if weight is None else round(weight, 3)
     needs_review = (confidence or 0.0) < DOUBTFUL or consistency < 1
     details = {"certainty": given, "consistency": round(consistency, 3)}
-    return Answer(
-        value, confidence, evidence, reader, needs_review, find_quote(report.cells, evidence), details=details
-    )
+    rows = [
+        row._replace(needs_review=(row.confidence or 0.0) < DOUBTFUL, place=find_quote(report.cells, row.evidence))
+        for row in map(Answer.from_json, items)
+    ]
+    return Answer(value, confidence, evidence, reader, needs_review, find_quote(report.cells, evidence), rows, details)
 
 
 def verdict(report: ClinicalReport, answers: Iterable[FieldAnswer | None]) -> dict[str, Any]:

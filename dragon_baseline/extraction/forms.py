@@ -7,6 +7,7 @@ from dragon_baseline.extraction.method import Method
 from dragon_baseline.fields.columns import NOT_STATED
 from dragon_baseline.fields.field import Field, Kind
 from dragon_baseline.fields.rows import DETAILS, PHRASE
+from dragon_baseline.tables.dates import LONGEST_DATE
 from dragon_baseline.text.report import stem
 from dragon_baseline.text.splitting import split_sentences
 
@@ -63,7 +64,7 @@ def label_of(field: Field, method: Method, value: Any) -> Any:
         return method.presence[-1 if value else 0]
     if field.kind is Kind.CLASSES:
         return NOT_STATED if value is None else str(value)
-    return value
+    return value or "" if field.kind is Kind.DATE else value
 
 
 def detail_columns(field: Field) -> list[str]:
@@ -71,6 +72,8 @@ def detail_columns(field: Field) -> list[str]:
 
 
 def _value(field: Field, method: Method) -> Form:
+    if field.kind is Kind.DATE:
+        return {"type": "string", "maxLength": LONGEST_DATE}
     return {"enum": labels} if (labels := labels_of(field, method)) else {"type": ["number", "null"]}
 
 

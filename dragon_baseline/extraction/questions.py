@@ -116,6 +116,8 @@ class Question:
         question = about if is_question else f"What is {about}?"
         if field.kind is Kind.CLASSES:
             return f"{question} Answer {', '.join(field.choices)} or {NOT_STATED}."
+        if field.kind is Kind.DATE:
+            return f"{question} Copy the date as the report writes it, or give nothing if it is not stated."
         return f"{question} Give a number{field.unit and f' in {field.unit}'}, or null if it is not stated."
 
     def _reply(self, text: str, answers: dict[str, Any]) -> str:

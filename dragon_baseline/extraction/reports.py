@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Self
 
 from dragon_baseline.answers.archive import ReportRow
+from dragon_baseline.text.dates import DateOrder
 from dragon_baseline.text.sections import Section, split_sections
 
 
@@ -17,12 +18,13 @@ class ClinicalReport:
     parts: Sequence[tuple[str, str]]  # a heading, which may be empty, and a text
     patient: str = ""
     date: datetime | None = None
+    date_order: DateOrder | None = None
 
     @classmethod
     def of(cls, report: ReportRow, columns: Sequence[str]) -> Self:
         cells = dict(zip(columns, report.cells, strict=True))
         parts = [part for name, cell in cells.items() for part in _parts(name, cell, is_alone=len(cells) == 1)]
-        return cls(str(report.id).strip(), parts, report.patient, report.date)
+        return cls(str(report.id).strip(), parts, report.patient, report.date, report.date_order)
 
     @property
     def key(self) -> object:

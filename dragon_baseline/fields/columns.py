@@ -12,9 +12,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
-from dragon_baseline.tables.cells import class_key
+from dragon_baseline.tables.cells import NO_NUMBER, class_key
+from dragon_baseline.tables.dates import are_dates
 from dragon_baseline.tables.table import warn_of_rows
 from dragon_baseline.tables.writing import unescaped
+from dragon_baseline.text.dates import DateOrder
 
 NOT_STATED = "not stated"
 # Question marks, and the errors of a spreadsheet's formulas. `NA` and `unknown` can be real classes.
@@ -25,6 +27,7 @@ DATE = re.compile(
     rf"(?:\d{{4}}-\d\d-\d\d|\d\d?([-/.])\d\d?\1(?:19|20)\d\d)(?: [\d:]+)?|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d"
     rf"|\d\d?\.?[-/ ]{MONTH}(?:[-/ ]\d{{2,4}})?|{MONTH}[-/ ]\d\d?"
 )
+MOST_GRADES = 12
 DAY_NUMBERS = range(36_526, 54_789)  # of the years 2000 to 2049, as a date shows in a cell without a date format
 
 
@@ -42,6 +45,7 @@ class LabelOptions:
     unit: str | None = None  # of the numbers that have none
     empty_as: str | None = None  # what an empty cell stands for
     tolerance: str | None = None  # how far a number may be off, whatever its field says
+    date_order: DateOrder | None = None
 
 
 NO_OPTIONS = LabelOptions()
@@ -83,18 +87,26 @@ def is_missing(cell: str, marks: Collection[str] = ()) -> bool:
     return not key or NO_LABEL.fullmatch(key) is not None or key in map(class_key, marks)
 
 
+def is_date_column(cells: Iterable[str]) -> bool:
+    """A few dates that come back all the time are more likely grades such as 3-4, which Excel took for dates."""
+    stated = [cell for cell in cells if class_key(cell) not in NO_NUMBER]
+    return len(set(stated)) > min(MOST_GRADES, len(stated) / 2) and are_dates(stated[:1000])
+
+
 def _find_missing(name: str, cells: Mapping[int, str], marks: Sequence[str]) -> set[int]:
     """The rows to leave unlabelled, with a warning for each cause."""
     marked = {row for row, cell in cells.items() if is_missing(cell, marks)}
     shown = ", ".join(sorted({repr(cells[row].strip()) for row in marked})[:5])
     warn_of_rows(sorted(marked), f"say {shown}, which counts as no label", name)
     keys = {row: class_key(cell) for row, cell in cells.items() if row not in marked}
+    if is_date_column(keys.values()):
+        return marked
     dates = {row for row, key in keys.items() if DATE.fullmatch(key)}
     days = {row for row, key in keys.items() if re.fullmatch(r"\d{5}", key) and int(key) in DAY_NUMBERS}
     if len(days) < len(keys) and all(re.fullmatch(r"\d(?:[-+/]\d)?", keys[row]) for row in keys.keys() - days):
         dates = days
     problem = "hold a date, as Excel makes of a grade such as 3-4"
-    if len(dates) == len(keys):  # these may be meant as dates
+    if len(dates) == sum(key not in NO_NUMBER for key in keys.values()):  # these may be meant as dates
         warn_of_rows(sorted(dates), problem, name)
         return marked
     warn_of_rows(sorted(dates), f"{problem}, and count as no label. Format the column as text and type again", name)

@@ -37,6 +37,7 @@ class Kind(StrEnum):
     CLASSES = "classes"
     ORDERED = "ordered"  # classes that are learned with their order
     NUMBER = "number"
+    DATE = "date"
     LIST = "list"
     ENTITIES = "entities"
 
@@ -112,6 +113,10 @@ class Field(BaseModel):
         """What a cell must be, for messages."""
         return f"a value of the type {self.type}"
 
+    @property
+    def has_dates(self) -> bool:
+        return Kind.DATE in (self.kind, *(own.kind for own in self.columns.values()))
+
     def fitted_to(self, column: Column) -> Self:
         """The field with the words, classes or unit that this column has."""
         return self
@@ -154,7 +159,7 @@ class Field(BaseModel):
         return ()
 
     def rank(self, value: Value) -> float:
-        """For the rules `any` and `largest`."""
+        """For the rules that compare values."""
         return float(value)
 
 

@@ -9,14 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.columns import MOST_GRADES, NOT_STATED, is_date_column
 from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.numerals import is_number
 from dragon_baseline.tables.cells import NO_NUMBER, class_key, find_yes_no
 from dragon_baseline.tables.table import fold, list_rows
 from dragon_baseline.task.target import list_names
 
-MOST_GRADES = 12
 DIMENSIONS = re.compile(r"\d[\d.,]*(?: ?[cm]m)?(?: ?(?:[x\xd7*]|by) ?\d[\d.,]*(?: ?[cm]m)?)+")
 NO_ITEMS = {"[]", "-", "none", "geen", "keine"}
 # Words of rank in English, Dutch and German. Those between two bars rank alike.
@@ -34,6 +33,8 @@ def infer_kind(cells: Mapping[int, str]) -> Kind:
         return Kind.ENTITIES
     if find_yes_no(distinct):
         return Kind.YES_NO
+    if is_date_column(cells.values()):
+        return Kind.DATE
     given = [cell for cell in cells.values() if fold(cell) not in NO_NUMBER]
     sizes = [row for row, cell in cells.items() if DIMENSIONS.fullmatch(fold(cell)) and not is_number(cell)]
     if sizes and len(sizes) + sum(map(is_number, given)) >= 0.8 * len(given):

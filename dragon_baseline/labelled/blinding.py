@@ -59,7 +59,7 @@ def blind_uids(records: Sequence[Record]) -> dict[str, str]:
 
 def ids_follow_labels(labelled: Labelled) -> bool:
     """Whether neighbours by id share a label far more often than chance has it, as in a table that was sorted by it."""
-    records, groups = labelled.records, find_groups(labelled)
+    records, groups = labelled.records, find_groups(labelled.records, labelled.texts)
     strata = find_strata(records, labelled.labels.label_type)
     by_id = sorted(range(len(records)), key=lambda at: (len(records[at].id), records[at].id))
     pairs = [(first, second) for first, second in pairwise(by_id) if groups[first] != groups[second]]
@@ -71,7 +71,7 @@ def ids_follow_labels(labelled: Labelled) -> bool:
 
 def choose_test(labelled: Labelled, suite: Suite, key: TaskKey, seed: int) -> list[Record]:
     """A patient who is in other tasks of the suite stays on the same side, so no labelled file has a test report."""
-    records, groups = labelled.records, find_groups(labelled)
+    records, groups = labelled.records, find_groups(labelled.records, labelled.texts)
     own = {record.case.uid for record in cross_folds(labelled, seed)[0]}
     sides = _sides_elsewhere(records, suite, key)
     votes: dict[int, list[bool]] = defaultdict(list)

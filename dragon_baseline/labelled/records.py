@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.fields.choice import Choice
 from dragon_baseline.fields.columns import NO_OPTIONS, NOT_STATED, Column, LabelOptions
-from dragon_baseline.fields.field import Field, Kind
+from dragon_baseline.fields.date import Date
+from dragon_baseline.fields.field import Field, Kind, Value
 from dragon_baseline.labelled.inferring import LabelColumn, NothingToLearn, choose_kind, infer_entities, infer_labels
 from dragon_baseline.labelled.labels import Labels
 from dragon_baseline.labelled.patients import NO_GROUP, choose_group
@@ -34,10 +35,15 @@ class Columns:
     order: Sequence[str] = ()
     text_as: TextMode | None = None
     options: LabelOptions = NO_OPTIONS
+    date: str | None = None  # of the report itself
 
     @property
     def names(self) -> list[str]:
-        return [*self.text, *self.label, *(name for name in (self.id, self.group) if name and name != NO_GROUP)]
+        return [
+            *self.text,
+            *self.label,
+            *(name for name in (self.id, self.group, self.date) if name and name != NO_GROUP),
+        ]
 
     def with_patients(self, table: Table) -> Self:
         """With the table's own column of patients as the group, unless the user has named one or none."""
@@ -58,6 +64,14 @@ class Labelled:
     records: list[Record]
 
 
+class RankedColumn(NamedTuple):
+    """Dates or rows, which are none of DRAGON's label types."""
+
+    name: str
+    field: Field
+    values: dict[int, Value]  # by row
+
+
 class Sheet(NamedTuple):
     """A table whose label columns are each read on their own."""
 
@@ -65,6 +79,7 @@ class Sheet(NamedTuple):
     columns: list[LabelColumn]
     texts: Texts
     skipped: dict[str, str]  # the columns that are empty or have one class, each with a message that says so
+    ranked: list[RankedColumn]
 
 
 def read_labelled(table: Table, columns: Columns) -> Labelled:
@@ -73,6 +88,8 @@ def read_labelled(table: Table, columns: Columns) -> Labelled:
     with errors_at(table.source):
         _check_filled(cells)
         kind = _kind(cells, columns.kind, columns.order)
+        if kind is Kind.DATE:
+            raise InputError("a task of DRAGON has no dates for labels. Use dragon fit, or pass --type classes")
         if kind in (Kind.LIST, Kind.ENTITIES) and len(cells) > 1:
             raise InputError(f"labels of the kind {kind} take one column")
         if kind is Kind.ENTITIES:
@@ -97,7 +114,7 @@ def read_sheet(table: Table, columns: Columns, fields: Mapping[str, Field]) -> S
     ranks = set(map(class_key, columns.order))
     # Among several columns, --order is for those that have its classes.
     ordered = [own.name for own in cells if ranks & own.spellings.keys()]
-    read, skipped = [], {}
+    read, ranked, skipped = [], [], {}
     for column in cells:
         order, field = columns.order if column.name in ordered or not ordered else (), fields.get(column.name)
         try:
@@ -110,14 +127,27 @@ def read_sheet(table: Table, columns: Columns, fields: Mapping[str, Field]) -> S
                     not field and kind in (Kind.YES_NO, Kind.ORDERED) and NOT_STATED in column.spellings.keys() - ranks
                 ):
                     kind = Kind.CLASSES if len(column.spellings) > 2 else kind
-                if kind is Kind.ENTITIES:
+                if kind is Kind.DATE or (field and kind is Kind.LIST):
+                    ranked.append(_ranked(column, field or Date.of(column.name.replace("_", " "))))
+                elif kind is Kind.ENTITIES:
                     read.append(_entities(table, column, rows, columns, field))
                 else:
                     read.append(infer_labels([column], kind, is_told=bool(columns.kind), order=order, field=field))
         except NothingToLearn as error:
             skipped[column.name] = str(error)
-    labelled = [record for number, record in rows.items() if any(number in column.values for column in read)]
-    return Sheet(rows, read, _texts(table, columns, labelled, as_words=False), skipped)
+    filled = set().union(*(own.values for own in read), *(own.values for own in ranked))
+    labelled = [record for number, record in rows.items() if number in filled]
+    return Sheet(rows, read, _texts(table, columns, labelled, as_words=False), skipped, ranked)
+
+
+def _ranked(column: Column, field: Field) -> RankedColumn:
+    with errors_at(f"column {column.name!r}"):
+        values = field.read_labels(column)
+        if len(values) < FEWEST_REPORTS:
+            raise NothingToLearn(f"{len(values)} labelled reports are too few; it takes {FEWEST_REPORTS}")
+        if not any(values.values()):
+            raise NothingToLearn("no report has any")
+    return RankedColumn(column.name, field, values)
 
 
 def _learned_as(field: Choice, column: Column) -> tuple[Kind, Sequence[str]]:

@@ -12,6 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from dragon_baseline.errors import InputError
 from dragon_baseline.labelled.near_copies import find_near_copies
 from dragon_baseline.labelled.records import Labelled, Record
+from dragon_baseline.labelled.texts import Texts
 from dragon_baseline.tables.cells import class_key
 from dragon_baseline.tables.table import fold
 from dragon_baseline.task.labels import LabelType
@@ -37,7 +38,7 @@ def cross_folds(labelled: Labelled, seed: int) -> list[list[Record]]:
 def fold_rest(labelled: Labelled, test: Sequence[Record], seed: int) -> list[list[Record]]:
     """The records outside the test part, in five parts."""
     records, held_out = labelled.records, {record.case.uid for record in test}
-    groups, strata = find_groups(labelled), find_strata(records, labelled.labels.label_type)
+    groups, strata = find_groups(labelled.records, labelled.texts), find_strata(records, labelled.labels.label_type)
     members = np.flatnonzero([record.case.uid not in held_out for record in records])
     if len(set(groups)) < 2 * FOLDS or len(set(groups[members])) < FOLDS:
         raise InputError(
@@ -60,10 +61,9 @@ def _stratify(members: np.ndarray, groups: np.ndarray, strata: np.ndarray, seed:
     return sorted(parts, key=lambda part: np.bincount(groups[part]).max() > 0.25 * len(part))
 
 
-def find_groups(labelled: Labelled) -> np.ndarray:
+def find_groups(records: Sequence[Record], read_as: Texts) -> np.ndarray:
     """In a pair, the report counts without its question."""
-    records, is_pair = labelled.records, labelled.texts.is_pair
-    texts = [max(record.cells, key=len) if is_pair else " ".join(record.cells) for record in records]
+    texts = [max(record.cells, key=len) if read_as.is_pair else " ".join(record.cells) for record in records]
     return link_reports(texts, [record.group for record in records])
 
 

@@ -71,7 +71,8 @@ class Changes(BaseModel):
             value = self._of_value(name, values[name])
             kept = changed.setdefault(self.name(name), value)
             if isinstance(kept, list) and isinstance(value, list):
-                changed[self.name(name)] = sorted([*kept, *(span for span in value if span not in kept)])
+                changed[self.name(name)] = [*kept, *(item for item in value if item not in kept)]
+                changed[self.name(name)].sort(key=lambda item: item if isinstance(item, list) else [])
             elif kept != value:
                 lost.append(name)
         return changed, lost

@@ -8,7 +8,8 @@ from itertools import islice
 from dragon_baseline.answers.reading import as_given, find_model_labelled, find_sources
 from dragon_baseline.errors import InputError, errors_at
 from dragon_baseline.fields.choice import Choice
-from dragon_baseline.fields.columns import NOT_STATED, Column, LabelOptions, is_missing
+from dragon_baseline.fields.columns import NO_OPTIONS, NOT_STATED, Column, LabelOptions, is_missing
+from dragon_baseline.fields.date import Date
 from dragon_baseline.fields.field import MAX_CHOICES, Field, Kind, Value
 from dragon_baseline.fields.inference import find_order, infer_kind
 from dragon_baseline.fields.number import Number
@@ -35,6 +36,8 @@ def infer_field(name: str, cells: Mapping[int, str], kind: Kind | None = None) -
     kind = kind or (infer_kind(cells) if spellings else Kind.YES_NO)
     if kind in (Kind.NUMBER, Kind.ENTITIES):
         return (Number if kind is Kind.NUMBER else Phrases).of(description)
+    if kind is Kind.DATE:
+        return Date.of(description)
     if kind is Kind.LIST:
         raise InputError("it holds lists; give each item a column of its own, with yes or no")
     if not spellings or find_yes_no(spellings):
@@ -61,11 +64,13 @@ def read_column(
     return values
 
 
-def read_typed(field: Field, text: str) -> Value:
-    """What a reader typed in the box of a number, read as a table's cell is."""
+def read_typed(field: Field, text: str, options: LabelOptions = NO_OPTIONS) -> Value:
+    """What a reader typed in the box of a number or a date, read as a table's cell is."""
     try:
-        return field.read(Column("", {1: text}))[1]
+        return field.read(Column("", {1: text}, options=options))[1]
     except (InputError, KeyError):
+        if field.kind is Kind.DATE:
+            raise InputError("Type one date, such as 2024-03-31, 31 March 2024 or 2024-03.") from None
         advice = f", in {field.unit} or with its unit" if field.unit else ""
         raise InputError(f"Type one number{advice}, such as 12.5 or 1250. Type n if it is not stated.") from None
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, model_validator
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.answers.applying import Applied, write_result
 from dragon_baseline.answers.archive import ResultOptions
+from dragon_baseline.answers.long_table import long_tables
 from dragon_baseline.answers.patients import PatientTable
 from dragon_baseline.answers.table import ResultTable
 from dragon_baseline.errors import InputError
@@ -60,6 +61,7 @@ class Finished(BaseModel):
     last_answer: int
     last_schema: int
     sheet: str
+    long_tables: list[str] = []
     fields: dict[str, FieldResult]
     warnings: list[str]
 
@@ -88,14 +90,16 @@ def finish(study: Study, options: FinishOptions) -> Finished:
     if asked.per:  # what cannot be made is refused before the training
         PatientTable(StudySource(study), open_archive(study, asked))
     basis = f"{study.last_answer}, {study.last_schema}, {options.settings.model_dump_json()}"
+    if any(field.has_dates for field in study.schema.fields.values()):
+        basis += f", {asked.date}, {asked.date_order}"
     if (path := folder / TRAINED_FILE).is_file() and (stored := read_json(path))["basis"] == basis:
         training = Training.model_validate(stored)
     else:
         path.unlink(missing_ok=True)
-        fields = _train(study, study.schema, options.settings)
+        fields = _train(study, study.schema, options.settings, asked)
         training = Training(basis=basis, fields=fields, warnings=collected_warnings())
         write_json(path, training.model_dump(mode="json"))
-    model = None if all(own.problem for own in training.fields.values()) else FullModel(study, options.settings)
+    model = None if all(own.problem for own in training.fields.values()) else FullModel(study, options.settings, asked)
 
     def guess(reports: Sequence[int]) -> list[dict[str, Answer]]:
         return model.answer(reports, evidence=True) if model else [{} for _ in reports]
@@ -105,7 +109,9 @@ def finish(study: Study, options: FinishOptions) -> Finished:
         {sheet_path(study, folder / "patients"): PatientTable(source, open_archive(study, asked))} if asked.per else {}
     )
     table = SheetTable(source, open_archive(study, ResultOptions(asked.review)))
-    applied = write_result(sheet, table, others)
+    things = long_tables(folder / SHEET_NAME, source, open_archive(study, asked))
+    things = {sheet_path(study, stem): own for stem, own in things.items()}
+    applied = write_result(sheet, table, others | things)
     if options.write_page:
         options.write_page(applied)
     finished = Finished(
@@ -113,6 +119,7 @@ def finish(study: Study, options: FinishOptions) -> Finished:
         last_answer=study.last_answer,
         last_schema=study.last_schema,
         sheet=sheet.name,
+        long_tables=[path.name for path in things],
         fields=training.fields,
         warnings=list(dict.fromkeys(training.warnings + collected_warnings())),
     )
@@ -121,7 +128,7 @@ def finish(study: Study, options: FinishOptions) -> Finished:
     return finished
 
 
-def _train(study: Study, schema: Schema, settings: Settings) -> dict[str, FieldResult]:
+def _train(study: Study, schema: Schema, settings: Settings, asked: ResultOptions) -> dict[str, FieldResult]:
     trainer = Trainer(study)
     quick = trainer.advise().models
     problems = {
@@ -131,10 +138,13 @@ def _train(study: Study, schema: Schema, settings: Settings) -> dict[str, FieldR
     if not (learnable := {name: own for name, own in schema.fields.items() if not problems[name]}):
         return results
     try:
-        train_full_model(study, schema.model_copy(update={"fields": learnable, "examples": []}), settings)
+        train_full_model(study, schema.model_copy(update={"fields": learnable, "examples": []}), settings, asked)
     except InputError as error:
         return results | dict.fromkeys(learnable, FieldResult(problem=f"The training failed: {error}"))
-    model, tested = FullModel(study, settings), [report for report in study.test_reports if report in study.answers]
+    model, tested = (
+        FullModel(study, settings, asked),
+        [report for report in study.test_reports if report in study.answers],
+    )
     answers = dict(zip(tested, model.answer(tested), strict=True))
     for name in learnable:
         # The strata are those that the test reports were drawn by.

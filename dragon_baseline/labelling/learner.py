@@ -5,6 +5,7 @@ the sparse learner's other models find them.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,24 +13,28 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dragon_baseline.fields.field import Kind, Value, is_empty
+from dragon_baseline.answers.answer import Answer
+from dragon_baseline.errors import InputError
+from dragon_baseline.extraction.ranking.document import Document
+from dragon_baseline.extraction.ranking.readers import Labelled, Reader, is_ranked
+from dragon_baseline.fields.field import Field, Kind, Value, is_empty
+from dragon_baseline.fields.rows import OFFSETS
 from dragon_baseline.labelling.values import Values
 from dragon_baseline.learners.sparse.clauses import COLUMNS, Batch
 from dragon_baseline.learners.sparse.keywords import KeywordModel, Keywords
 from dragon_baseline.learners.sparse.numbers import NumberModel
-from dragon_baseline.learners.sparse.tags import TagModel
+from dragon_baseline.learners.sparse.phrases import PhraseTagger
 from dragon_baseline.task.cases import Case
 from dragon_baseline.task.labels import LabelType, Metric, Scoring
 from dragon_baseline.task.numbers import Numbers
-from dragon_baseline.task.spans import Span, find_spans
-from dragon_baseline.task.tags import Tags
-from dragon_baseline.text.entities import Words
+from dragon_baseline.text.dates import find_date_order
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.places import Place, find_number, find_passages
 
 FEWEST_EXAMPLES = 2  # with something in them, before a model is any help
 SURE = 0.9  # the confidence below which a suggestion is shown as a guess, and above which it may doubt a label
 RELEVANT = 0.5  # the weight of words that a passage needs to be marked; the most telling word has 1
+MOST_RANKED = 300  # reports that a reader of dates or rows trains on
 MOST_READ_CHARACTERS = 300_000  # that a number or phrase reader trains on, which takes seconds
 
 
@@ -52,59 +57,86 @@ class NumberReader:
 
 class PhraseReader:
     def __init__(self, texts: Sequence[str], values: Sequence[list[list[int]]]) -> None:
-        cases = [
-            Case("", words.words, [tags[0] for tags in words.tags([Span("phrase", *span) for span in spans])])
-            for words, spans in zip(map(Words.of, texts), values, strict=True)
-        ]
-        target = Tags.from_cases(LabelType.TAGS, Scoring(Metric.MACRO_F1), cases)
-        self._model = TagModel.fit(target, Layout.from_cases(target.label_type, cases), cases)
+        self._tagger = PhraseTagger.fit(texts, values)
 
     def read(self, texts: Sequence[str]) -> list[Guess]:
-        guesses = []
-        for words in map(Words.of, texts):
-            cases = [Case("", words.words)]
-            probabilities = self._model.predict_proba(cases)
-            spans = map(words.to_characters, find_spans(self._model.target.decide(probabilities, cases)[0]))
-            inside = probabilities.sum(axis=1)
-            confidence = float(np.maximum(inside, 1 - inside).min(initial=1))  # of its least certain word
-            guesses.append(Guess([[span.start, span.stop] for span in spans], confidence))
-        return guesses
+        return [Guess(list(map(list, spans)), confidence) for spans, confidence in map(self._tagger.find, texts)]
+
+
+class RankedReader:
+    """Of dates and rows. Its rules suggest answers before there is any label."""
+
+    def __init__(self, field: Field, texts: Sequence[str], values: Sequence[Value]) -> None:
+        self._order = None
+        with suppress(InputError):  # Then a date has both readings, and the labels tell which is right.
+            self._order = find_date_order(texts)
+        reports = [
+            Labelled(self._document(text), value, at)
+            for at, (text, value) in enumerate(zip(texts, values, strict=True))
+        ]
+        self._reader = Reader.fit("", field, reports)
+
+    def _document(self, text: str) -> Document:
+        return Document([("", text)], order=self._order)
+
+    def read(self, texts: Sequence[str]) -> list[Guess]:
+        answers = (self._reader.answer(self._document(text)) for text in texts)
+        return [Guess(with_offsets(answer), answer.confidence or 0.0) for answer in answers]
+
+    def passage(self, text: str) -> tuple[int, int] | None:
+        return place[1:] if (place := self._reader.answer(self._document(text)).place) else None
+
+
+def with_offsets(answer: Answer) -> Value:
+    """The page marks each row in the text."""
+    if not isinstance(answer.value, list):
+        return answer.value
+    return [row.value | ({OFFSETS: list(row.place[1:])} if row.place else {}) for row in answer.items]
 
 
 @dataclass(frozen=True)
 class QuickModel:
-    kind: Kind
+    field: Field
     keywords: Keywords
     classifier: KeywordModel | None = None  # None while there is nothing to go by
     is_taught: bool = False  # the labels are enough to learn from, and not only the field's name
-    reader: NumberReader | PhraseReader | None = None
+    reader: NumberReader | PhraseReader | RankedReader | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.field.kind
 
     @classmethod
-    def fit(cls, kind: Kind, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
+    def fit(cls, field: Field, keywords: Keywords, batch: Batch, values: Sequence[Value]) -> "QuickModel":
         """Give the labels that matter most first, as a reader may not get to the last."""
+        kind = field.kind
         filled = [index for index, value in enumerate(values) if not is_empty(value)]
         is_taught = len(filled) >= FEWEST_EXAMPLES and len(set(map(str, values))) > 1
         if kind is Kind.YES_NO:
-            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords, classes=[False, True]), is_taught)
+            return cls(field, keywords, KeywordModel.fit(batch, values, keywords, classes=[False, True]), is_taught)
         if kind is Kind.CLASSES:
-            return cls(kind, keywords, KeywordModel.fit(batch, values, keywords) if is_taught else None, is_taught)
-        if len(filled) < FEWEST_EXAMPLES:
-            return cls(kind, keywords)
-        classifier = KeywordModel.fit(batch, [not is_empty(value) for value in values], keywords)
+            return cls(field, keywords, KeywordModel.fit(batch, values, keywords) if is_taught else None, is_taught)
+        is_enough = len(filled) >= FEWEST_EXAMPLES
+        classifier = KeywordModel.fit(batch, [not is_empty(value) for value in values], keywords) if is_enough else None
+        if is_ranked(field):
+            ranked = RankedReader(field, batch.texts[:MOST_RANKED], values[:MOST_RANKED])
+            return cls(field, keywords, classifier, is_enough, ranked)
+        if not is_enough:
+            return cls(field, keywords)
         useful = filled if kind is Kind.NUMBER else [*filled, *np.setdiff1d(range(len(values)), filled)]
         room = np.searchsorted(np.cumsum([len(batch.texts[index]) for index in useful]), MOST_READ_CHARACTERS)
         useful = useful[: max(int(room), 20)]
         reader = NumberReader if kind is Kind.NUMBER else PhraseReader
         return cls(
-            kind, keywords, classifier, True, reader([batch.texts[i] for i in useful], [values[i] for i in useful])
+            field, keywords, classifier, True, reader([batch.texts[i] for i in useful], [values[i] for i in useful])
         )
 
     def guess(self, batch: Batch) -> list[Guess]:
         """Without a classifier, the guess is that the report holds nothing."""
+        if isinstance(self.reader, PhraseReader | RankedReader):
+            return self.reader.read(batch.texts)
         if self.classifier is None or not batch.texts:
             return [Guess([] if self.kind is Kind.ENTITIES else None, 0.0)] * len(batch.texts)
-        if isinstance(self.reader, PhraseReader):
-            return self.reader.read(batch.texts)
         classes = self.classifier.classes
         guesses = [Guess(classes[row.argmax()], float(row.max())) for row in self.classifier.probabilities(batch)]
         if self.reader is None:
@@ -125,6 +157,8 @@ class QuickModel:
 
     def passage(self, text: str, value: Value) -> tuple[int, int] | None:
         """Where a reader should look. For a report that holds nothing, that is where it denies the thing."""
+        if isinstance(self.reader, RankedReader):
+            return self.reader.passage(text)
         passages, features = _passages_of(text)
         if not passages or self.kind is Kind.ENTITIES:
             return None
@@ -171,9 +205,9 @@ def offer_help(models: Mapping[str, QuickModel], texts: Sequence[str]) -> list[H
     batch, offered = Batch.of(texts), [Help({}, [], {}) for _ in texts]
     for name, model in models.items():
         for text, guess, own in zip(texts, model.guess(batch), offered, strict=True):
-            if model.is_taught:
+            if model.is_taught or is_ranked(model.field):
                 own.suggestions[name] = guess.value
-                if guess.confidence < SURE:
+                if guess.confidence < SURE or not model.is_taught:
                     own.guesses.append(name)
             if passage := model.passage(text, guess.value):
                 own.passages[name] = passage

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.columns import LabelOptions
+from dragon_baseline.fields.field import Field
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.changes import Changes, merge_file
 from dragon_baseline.labelling.checking import can_read_blind, for_second_reader
@@ -17,11 +20,13 @@ from dragon_baseline.labelling.readings import Draft, Reading, Step
 from dragon_baseline.labelling.sampling import draw
 from dragon_baseline.labelling.study import Study
 from dragon_baseline.labelling.trainer import Advice, Assessment, advise_from_words
-from dragon_baseline.labelling.values import Values, check_types, fits
+from dragon_baseline.labelling.values import Values, fits
 from dragon_baseline.tables.table import fold, plain
+from dragon_baseline.text.dates import find_date_order
 
 # At first every fifth report is a test report. Once the model has had time to learn, every second one is.
 TEST_EVERY, LEARNING_REPORTS = 5, 50
+ORDER_SAMPLE = 1_000  # reports
 HOLD_SECONDS = 4 * 3600  # that a report stays with the reader who got it
 
 
@@ -59,6 +64,10 @@ class View:
     passages: dict[str, tuple[int, int]]
 
 
+def _units(field: Field) -> set[tuple[str, str]]:
+    return {(name, own.unit) for name, own in field.columns.items() if own.unit}
+
+
 class Loop:
     """It trains nothing itself. Whoever runs a `Trainer` hands its results to `advice` and `review`."""
 
@@ -73,6 +82,14 @@ class Loop:
             raise InputError("Say what to label first")
         return self.study.schema
 
+    @cached_property
+    def typing_options(self) -> LabelOptions:
+        """A date that a reader types has the order of those in the reports, if they show one."""
+        with suppress(InputError):
+            texts = (self.study.report(report).text for report in self.study.shuffled[:ORDER_SAMPLE])
+            return LabelOptions(date_order=self._options.date_order or find_date_order(texts))
+        return LabelOptions()
+
     def use_file(self, file: Schema, reader: str) -> None:
         """Take what is new in a schema file. What was made or changed on the page stays."""
         last, changes = self.study.last_file()
@@ -84,16 +101,18 @@ class Loop:
     ) -> None:
         """Fields may come and go, but no change may leave an answer that its field could not have."""
         study = self.study
-        check_types(schema)
         if taken := [name for name in schema.fields if plain(name) in map(plain, study.text_columns)]:
             raise InputError(f"The field {taken[0]!r} has the name of a text column; choose another")
         changes = (changes or Changes()).with_units(study.latest_fields(), schema)
         schema, earlier = changes.of_schema(study.latest_fields(), schema), study.schema.fields if study.schema else {}
+        latest = {changes.name(name): field for name, field in study.latest_fields().items()}
         for answer in map(changes.of_reading, chain(study.answers.values(), study.second_answers.values())):
             for name, value in answer.values.items():
-                if (field := schema.fields.get(name)) and not fits(field, value):
+                if (field := schema.fields.get(name)) and value and _units(field) != _units(latest.get(name, field)):
+                    raise InputError(f"The field {name!r} has answers, so the units of its columns cannot change.")
+                if field and not fits(field, value):
                     raise InputError(
-                        f"The field {name!r} has answers that do not fit this type or these choices. "
+                        f"The field {name!r} has answers that do not fit this type, these choices or these columns. "
                         "Change those answers first, or add a field with another name."
                     )
         changed = [

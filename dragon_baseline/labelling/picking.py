@@ -16,7 +16,6 @@ from dragon_baseline.labelled.texts import digest
 from dragon_baseline.labelling.columns import infer_field, read_column
 from dragon_baseline.labelling.selection import Pool, fit_and_choose
 from dragon_baseline.labelling.study import MOST_ROWS, join_text, text_key
-from dragon_baseline.labelling.values import check_types
 from dragon_baseline.learners.sparse.clauses import Batch
 from dragon_baseline.log import logger
 from dragon_baseline.tables.cells import class_key
@@ -41,8 +40,6 @@ def pick_rows(
 ) -> int:
     """Returns how many rows it wrote. A row is unlabelled if any label cell is empty in it and in all its copies."""
     options = options or LabelOptions()
-    if schema:
-        check_types(schema)
     described = {plain(name): field for name, field in schema.fields.items()} if schema else {}
     names = list(dict.fromkeys(label or (schema.fields if schema else [])))
     if not names:

@@ -92,7 +92,7 @@ def fit_and_choose(
     turn: int = 0,
 ) -> tuple[dict[str, QuickModel], list[int]]:
     """Train a model for each field on its examples, and choose positions in the pool with them."""
-    models = {name: QuickModel.fit(f.kind, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
+    models = {name: QuickModel.fit(f, pool.keywords(name, f), *examples[name]) for name, f in fields.items()}
     worth = [pool.worth(model, *examples[name], seed=turn) for name, model in models.items()]
     chosen = pool.choose(worth, count, without=without, turn=turn)
     if not any(model.is_taught for model in models.values()):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import uvicorn
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, Field, StringConstraints
@@ -80,6 +80,7 @@ class DraftingFields(BaseModel):
 
 class Typed(BaseModel):
     field: str
+    column: str | None = None  # of a field of rows
     text: str = Field(max_length=200)
 
 
@@ -209,11 +210,14 @@ def _make_api(workspace: Workspace) -> APIRouter:
             study.keep_draft(asked.reader, FIELDS_DRAFT, json.dumps(asked.content) if asked.content else None)
         return {}
 
-    @api.post("/number")
-    def read_number(asked: Typed) -> Any:
-        if asked.field not in loop.schema.named(Kind.NUMBER):
+    @api.post("/typed")
+    def read_number_or_date(asked: Typed) -> Any:
+        field = loop.schema.fields.get(asked.field)
+        field = field.columns.get(asked.column) if field and asked.column else field
+        if not field or field.kind not in (Kind.NUMBER, Kind.DATE):
             raise InputError("The fields were changed. Reload this page.")
-        return {"value": read_typed(loop.schema.fields[asked.field], asked.text)}
+        with lock:
+            return {"value": read_typed(field, asked.text, loop.typing_options)}
 
     # These two may read the whole study, so each opens it anew and holds up no answer.
 
@@ -234,11 +238,12 @@ def _make_api(workspace: Workspace) -> APIRouter:
             return _download(write_own_labels(own, Path(scratch, "labels-so-far")))
 
     @api.get("/sheet/finished")
-    def finished_sheet() -> Response:
+    def finished_sheet(long_table: Annotated[int | None, Query(ge=0)] = None) -> Response:
         result = workspace.finishing.result
-        if result is None or not (study.folder / result.sheet).is_file():
+        names = [] if result is None else [result.sheet] if long_table is None else result.long_tables[long_table:]
+        if not names or not (study.folder / names[0]).is_file():
             raise InputError("There is no sheet in the study's folder. Finish again to write it.")
-        return _download(study.folder / result.sheet)
+        return _download(study.folder / names[0])
 
     @api.post("/finish/start")
     def finish() -> Any:

@@ -40,6 +40,10 @@ class StudySource(Source):
         self.notes = [*NOTES, *[f"{SECOND}_{note}" for note in NOTES] * has_seconds]
         self._reports = {row.number: report for row, report in study.rows() if report}
 
+    @property
+    def reads_dates(self) -> bool:
+        return False  # Its model does, and knows their order.
+
     def open(self) -> list[object]:
         return [self._basis]
 
@@ -47,7 +51,7 @@ class StudySource(Source):
         reports = [self._reports.get(unit.row.number, 0) for unit in units]
         wanted = [report for report in dict.fromkeys(reports) if report and self._lacks_a_field(report)]
         guesses = dict(zip(wanted, self._guess(wanted), strict=True)) if self._guess else {}
-        return [{name: answer[:5] for name, answer in guesses.get(report, {}).items()} for report in reports]
+        return [guesses.get(report, {}) for report in reports]
 
     def _lacks_a_field(self, report: int) -> bool:
         return report not in self.study.answers or any(
@@ -57,7 +61,7 @@ class StudySource(Source):
     def restore(self, report: ReportRow, record: Any) -> Answered:
         number = self._reports.get(report.row.number, 0)
         first, second = self.study.answers.get(number), self.study.second_answers.get(number)
-        answers = {name: Answer(*own) for name, own in record.items()}
+        answers = {name: Answer.from_json(own) for name, own in record.items()}
         answers |= {name: Answer(value, source=PERSON) for name, value in (first.values if first else {}).items()}
         has_phrases = number and any(own.field.kind is Kind.ENTITIES for own in self.outputs)
         text, shown = self.study.report(number).text if has_phrases else "", list[Answer | None]()
@@ -72,7 +76,14 @@ class StudySource(Source):
                 value = second.values[name]
                 details[SECOND] = NOT_STATED if value is None else field.spell(quote(value, text))
             place = find_quote(report.cells, answer.evidence)
-            shown.append(answer._replace(value=quote(answer.value, text), place=place, details=details))
+            shown.append(
+                answer._replace(
+                    value=quote(answer.value, text),
+                    place=place,
+                    items=answer.items if field.kind is Kind.LIST else (),
+                    details=details,
+                )
+            )
         return Answered(report, shown, dict(zip(self.notes, [*_notes(first), *_notes(second)], strict=False)))
 
 

@@ -20,12 +20,12 @@ from dragon_baseline.fields.schema import Schema
 from dragon_baseline.labelling.changes import Changes
 from dragon_baseline.labelling.readings import Draft, Entered, Reading, Step
 from dragon_baseline.tables.table import ExactNumber, Row, Table, fold
+from dragon_baseline.text.places import BETWEEN_COLUMNS
 
 STUDY_FILE = "study.sqlite"
 FORMAT_VERSION = 2
 PAGE_ROWS, WAIT_SECONDS = 500, 60
 MOST_ROWS = 1_000_000
-BETWEEN_COLUMNS = "\n\n"
 FIELDS_DRAFT = 0  # in place of a report
 
 TABLES = """

@@ -172,7 +172,7 @@ class Trainer:
 
     def _fit(self, like: QuickModel, examples: Sequence[tuple[int, Value]]) -> QuickModel:
         batch = self._batch(report for report, _ in examples)
-        return QuickModel.fit(like.kind, like.keywords, batch, [value for _, value in examples])
+        return QuickModel.fit(like.field, like.keywords, batch, [value for _, value in examples])
 
     @cached_property
     def _tests(self) -> Batch:

@@ -47,7 +47,7 @@ def write_card(folder: Path, description: Description, suspects: int, warnings: 
         format=description.format_version,
         privacy=" ".join(describe_privacy(description)),
         texts=" and ".join(_as_text(repr(column)) for column in description.texts.columns),
-        labels=_bullets([line for part in description.parts for line in part.labels.describe()]),
+        labels=_bullets(description.describe()),
         topics="\n\n".join([*topics, f"## Warnings\n\n{_bullets(warnings)}"] if warnings else topics),
     )
     (folder / CARD_FILE).write_text(card, encoding="utf-8", errors="replace")

@@ -4,13 +4,14 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from dragon_baseline.answers.archive import Archive, ResultOptions
 from dragon_baseline.answers.reading import as_given, find_model_labelled
 from dragon_baseline.errors import InputError
 from dragon_baseline.fields.schema import Schema
@@ -26,10 +27,11 @@ from dragon_baseline.models.description import DESCRIPTION_FILE, CurvePoint, Des
 from dragon_baseline.models.drift import PROFILE_STEM, Profile
 from dragon_baseline.models.ensemble import MANIFEST_FILE
 from dragon_baseline.models.folds import Folds
+from dragon_baseline.models.ranked import fit_ranked
 from dragon_baseline.models.saved_model import SavedModel
-from dragon_baseline.models.sheet import read_label_sets
+from dragon_baseline.models.sheet import LabelSet, read_label_sets
 from dragon_baseline.models.stated import StatedModel, learn_stated
-from dragon_baseline.models.suspects import Suspect, find_suspects, write_suspects
+from dragon_baseline.models.suspects import Suspect, contradicted, find_suspects, write_suspects
 from dragon_baseline.models.tested import (
     Tested,
     cross_calibrate,
@@ -139,16 +141,29 @@ def fit_table(
         table.columns[table.find(name)] for name in columns.label or filter(table.has, schema.fields if schema else [])
     ]
     model_labelled = [name for name in named if find_model_labelled(table, name)]
-    all_folds, plan = _cut(as_given(table, named, columns.text), columns, schema, settings, recorded)
+    label_sets, sheet = read_label_sets(as_given(table, named, columns.text), columns, schema)
+    all_folds, plan = _cut(label_sets, settings, recorded)
+    archive = Archive(
+        table, columns.text, None, ResultOptions(date=columns.date, date_order=columns.options.date_order)
+    )
+    if any(own.field.has_dates for own in sheet.ranked):
+        archive.find_date_order()
     # A run that is repeated must not be cut short where the first one just made it.
     is_unhurried = recorded and "time_limit" not in settings.model_fields_set
     clock = Clock(math.inf if is_unhurried else started + settings.time_limit - CLOSING_SECONDS)
-    learned = [name for name in named if any(name in folds.labels.columns for folds in all_folds)]
-    records = {int(one.case.uid): one for folds in all_folds for one in folds.label_set.labelled.records}
+    names = {*(name for folds in all_folds for name in folds.labels.columns), *(own.name for own in sheet.ranked)}
+    learned = [name for name in named if name in names]
+    records = {row: sheet.rows[row] for own in sheet.ranked for row in own.values}
+    records |= {int(one.case.uid): one for folds in all_folds for one in folds.label_set.labelled.records}
     targeted = find_targeted(table, columns.text, records)
-    patients = find_groups(replace(all_folds[0].label_set.labelled, records=list(records.values())))
+    patients = find_groups(list(records.values()), sheet.texts)
     with model_draft(folder := folder.resolve()) as draft:
         Profile.of([record.cells for record in records.values()], patients.tolist()).save(draft)
+        shares = range(len(sheet.ranked) + len(all_folds), 0, -1)
+        ranked = [
+            fit_ranked(own, records, archive, Clock.starting_now(clock.left / share), targeted, plan.seed)
+            for own, share in zip(sheet.ranked, shares, strict=False)
+        ]
         sizes, parts = [count_characters(folds.cases) for folds in all_folds], list[FittedPart]()
         for at, folds in enumerate(all_folds):
             if clock.left <= 0:
@@ -159,13 +174,18 @@ def fit_table(
         description = Description(
             name=uuid.uuid4().hex,
             kit_version=version("dragon-kit"),
-            texts=all_folds[0].label_set.labelled.texts,
+            texts=all_folds[0].label_set.labelled.texts if all_folds else sheet.texts,
             id_column=columns.id,
             columns=learned,
             model_labelled=[name for name in model_labelled if name in learned],
             parts=[fitted.part for fitted in parts],
+            ranked=[part for part, _ in ranked],
+            date_column=columns.date,
+            date_order=archive.date_order,
         )
-        suspects = sorted((one for fitted in parts for one in fitted.suspects), key=lambda one: -one.confidence)
+        suspects = [one for fitted in parts for one in fitted.suspects]
+        suspects += [one for _, compared in ranked for one in contradicted(compared, records)]
+        suspects.sort(key=lambda one: -one.confidence)
         write_json(draft / DESCRIPTION_FILE, description.model_dump(mode="json"), indent=1)
         if test:
             description = _test_saved_model(SavedModel(draft, settings), test, columns.group, all_folds)
@@ -173,28 +193,27 @@ def fit_table(
         write_json(draft / RUN_FILE, _record(plan, parts, time.monotonic() - started), indent=1)
         write_card(draft, description, len(suspects), collected_warnings())
     tested = [fitted.tested for fitted in parts]
-    cross_fitted = [own for fitted in parts for own in fitted.cross_fitted]
+    cross_fitted = [own for fitted in parts for own in fitted.cross_fitted] + [own for _, own in ranked]
     return Fitted(description, tested, cross_fitted, suspects, write_suspects(folder, suspects), collected_warnings())
 
 
 def _cut(
-    table: Table, columns: Columns, schema: Schema | None, settings: Settings, recorded: FitPlan | Plan | None
+    label_sets: Sequence[LabelSet], settings: Settings, recorded: FitPlan | Plan | None
 ) -> tuple[list[Folds], FitPlan]:
-    """Read the labels and cut their folds, which finds all that is wrong with them before any training."""
-    label_sets = read_label_sets(table, columns, schema)
+    """Cut the labels' folds, which finds all that is wrong with them before any training."""
     for line in (line for own in label_sets for line in own.labelled.labels.describe()):
         logger.info(f"Label {line}")
-    if isinstance(recorded, Plan):
+    if isinstance(recorded, Plan) and label_sets:
         part = PartPlan(columns=label_sets[0].labelled.labels.columns, jobs=[recorded])
         recorded = FitPlan(seed=recorded.seed, settings=recorded.settings, parts=[part])
-    if recorded:
+    if isinstance(recorded, FitPlan):
         if [own.labelled.labels.columns for own in label_sets] != [part.columns for part in recorded.parts]:
             raise InputError("The plan is for other label columns than these")
         settings = parse(Settings, recorded.settings | settings.model_dump(exclude_unset=True))
     if settings.metric and all(settings.metric not in own.labelled.labels.label_type.metrics for own in label_sets):
         raise InputError(f"The metric {settings.metric} cannot score any of these labels")
     plan_settings = settings.model_dump(mode="json", include={"metric", "epsilon"}, exclude_none=True)
-    whole = FitPlan(seed=settings.seed or 0, parts=[]) if recorded is None else recorded
+    whole = FitPlan(seed=settings.seed or 0, parts=[]) if not isinstance(recorded, FitPlan) else recorded
     all_folds = [Folds.cut(own, settings, whole.seed) for own in label_sets]
     return all_folds, whole.model_copy(update={"settings": plan_settings})
 
@@ -257,9 +276,15 @@ def _test_saved_model(model: SavedModel, test: Table, group: str | None, all_fol
     for at, (part, folds) in enumerate(zip(model.description.parts, all_folds, strict=True)):
         own = [compared[at, slot] for slot in range(len(part.labels.fields))]
         figures = _figures(own, [one.threshold for one in own], folds.scoring, part.chosen_scoring)
-        making = part.making and part.making.model_copy(update={"has_test_reports": True})
+        making = part.making and part.making.on_test_reports()
         parts.append(part.model_copy(update={"making": making, **figures}))
-    return model.description.model_copy(update={"parts": parts})
+    ranked = [
+        one.model_copy(
+            update={"figures": measure(compared[len(parts) + at, 0]), "making": one.making.on_test_reports()}
+        )
+        for at, one in enumerate(model.description.ranked)
+    ]
+    return model.description.model_copy(update={"parts": parts, "ranked": ranked})
 
 
 def _finish(raw: Tested) -> tuple[list[StatedModel | None], Tested]:

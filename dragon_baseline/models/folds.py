@@ -47,7 +47,13 @@ class Folds:
     @classmethod
     def cut(cls, label_set: LabelSet, settings: Settings, seed: int) -> Self:
         labelled, labels = label_set.labelled, label_set.labelled.labels
-        groups = dict(zip((one.case.uid for one in labelled.records), find_groups(labelled).tolist(), strict=True))
+        groups = dict(
+            zip(
+                (one.case.uid for one in labelled.records),
+                find_groups(labelled.records, labelled.texts).tolist(),
+                strict=True,
+            )
+        )
 
         def cases(*parts: Sequence[Record]) -> list[Case]:
             own = (record.case for part in parts for record in part if label_set.can_teach(record))

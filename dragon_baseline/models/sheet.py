@@ -38,11 +38,11 @@ class LabelSet:
         return not label_type.is_number or set(label_type.to_slots(record.case.label)) != {None}
 
 
-def read_label_sets(table: Table, columns: Columns, schema: Schema | None) -> list[LabelSet]:
+def read_label_sets(table: Table, columns: Columns, schema: Schema | None) -> tuple[list[LabelSet], Sheet]:
     """A column with nothing to learn is an error if the user named it, and is left out if a schema did."""
     fields = learnable_fields(table, schema, columns.text) if schema else {}
     sheet = read_sheet(table, replace(columns, label=list(fields) or columns.label), fields)
-    rows = sorted({row for column in sheet.columns for row in column.values})
+    rows = sorted(set[int]().union(*(own.values for own in sheet.columns), *(own.values for own in sheet.ranked)))
     alike: dict[object, list[LabelColumn]] = {}
     for column in sheet.columns:
         is_plain = column.labels.kind is not Kind.LIST and len(column.labels.slots) == 1
@@ -57,7 +57,7 @@ def read_label_sets(table: Table, columns: Columns, schema: Schema | None) -> li
             )
         else:
             label_sets.append(label_set)
-    if problems and not (schema and label_sets):
+    if problems and not (schema and (label_sets or sheet.ranked)):
         raise InputError(problems[0])
     for problem in problems:
         logger.warning(f"A field is left out. {problem}")
@@ -70,7 +70,7 @@ def read_label_sets(table: Table, columns: Columns, schema: Schema | None) -> li
             )
         elif empty:
             logger.info(f"{empty:,} empty cells of {column.labels.columns[0]!r} count as not labelled")
-    return label_sets
+    return label_sets, sheet
 
 
 def _has_unsure_gaps(column: LabelColumn) -> bool:
@@ -101,8 +101,8 @@ def learnable_fields(table: Table, schema: Schema, text: Sequence[str]) -> dict[
     """The schema's fields by their columns in the table."""
     fields = {}
     for name, field in schema.fields.items():
-        if field.kind is Kind.LIST or (field.kind is Kind.ENTITIES and len(text) > 1):
-            logger.warning(f"The field {name!r} is left out: fit learns no rows, and phrases in one text column only.")
+        if field.kind is Kind.ENTITIES and len(text) > 1:
+            logger.warning(f"The field {name!r} is left out: fit learns phrases in one text column only.")
         elif table.has(name):
             fields[table.columns[table.find(name)]] = field
         else:
@@ -110,6 +110,6 @@ def learnable_fields(table: Table, schema: Schema, text: Sequence[str]) -> dict[
     if not fields:
         raise InputError(
             f"{table.source}: no column is a field that can be learned, of {list_names(list(schema.fields))}. "
-            "If the labels are in another table, name it with --labels."
+            "If the labels are in another table, name it with --labels or --rows."
         )
     return fields

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from dragon_baseline.labelled.splits import FOLDS
-from dragon_baseline.models.description import Description, Part
+from dragon_baseline.models.description import Description
+from dragon_baseline.models.making import Making
 from dragon_baseline.models.prevalence import Prevalence
 from dragon_baseline.models.suspects import SUSPECTS_ENDING
 from dragon_baseline.scoring.summary import METRIC_NAMES, Topic, figure_topics, model_labelled, percent
@@ -24,25 +25,27 @@ def _ways(description: Description) -> list[str]:
     """How each part was tested and trained. Parts that went the same way share a sentence."""
     by_way: dict[str, list[str]] = {}
     for part in description.parts:
-        by_way.setdefault(_way(part), []).extend(part.labels.columns)
+        assert part.making
+        by_way.setdefault(_way(part.making), []).extend(part.labels.columns)
+    for own in description.ranked:
+        by_way.setdefault(_way(own.making), []).append(own.reader.name)
     return [way if len(by_way) == 1 else f"{', '.join(columns)}: {way}" for way, columns in by_way.items()]
 
 
-def _way(part: Part) -> str:
-    assert part.making
-    folds, short = part.making.folds, [one.name for one in part.making.ingredients if one.reports < part.making.reports]
+def _way(making: Making) -> str:
+    folds, short = making.folds, [one.name for one in making.ingredients if one.reports < making.reports]
     if folds == FOLDS:
         tested = "Cross-fitted in five folds: each report was answered by a model that was trained without it."
     else:
         tested = (
             f"Held out: time allowed {folds} of five folds to be answered by a model that was trained without them."
         )
-    if part.making.has_test_reports:
+    if making.has_test_reports:
         tested = "Tested on random reports that were set aside, and that the saved model was not trained on."
-    elif targeted := part.making.targeted:
+    elif targeted := making.targeted:
         tested += f" The figures leave out the {targeted:,} reports that were picked for being hard."
     if not short:
-        return f"{tested} The saved model was trained on all{' other' * part.making.has_test_reports} labels."
+        return f"{tested} The saved model was trained on all{' other' * making.has_test_reports} labels."
     return f"{tested} In the saved model, {' and '.join(short)} could only be trained on a part of the labels."
 
 
@@ -56,7 +59,7 @@ def _suspects(count: int) -> Topic:
 
 def _curve(description: Description) -> Topic:
     rows = []
-    for (at, slot), figures in zip(description.slots, description.figures, strict=True):
+    for (at, slot), figures in zip(description.slots, description.figures, strict=False):
         if curve := description.parts[at].curve:
             name = "F1" if figures.score.metric is Metric.AUC else METRIC_NAMES[figures.score.metric]
             values = [point.scores[slot] for point in curve]
@@ -83,10 +86,11 @@ def _verdict(scores: Sequence[float | None], reports: int) -> str:
 
 
 def _making(description: Description) -> Topic:
+    makings = [(part.labels.columns, part.making) for part in description.parts]
     rows = [
-        [", ".join(part.labels.columns), one.name, f"{one.weight:.2f}", f"{one.reports:,}", one.pretrained]
-        for part in description.parts
-        for one in (part.making.ingredients if part.making else [])
+        [", ".join(columns), one.name, f"{one.weight:.2f}", f"{one.reports:,}", one.pretrained]
+        for columns, making in [*makings, *(([own.reader.name], own.making) for own in description.ranked)]
+        for one in (making.ingredients if making else [])
     ]
     text = "The file run.json has the details. A pretrained model's own licence still applies to what was made from it."
     return Topic("How it was made", [text], ["Labels", "Learner", "Weight", "Trained on", "Pretrained model"], rows)

@@ -1,6 +1,6 @@
 """Labels that are probably wrong: those that a model which never saw them contradicts most surely."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from dragon_baseline.models.folds import Folds
 from dragon_baseline.models.sparse_folds import FoldModel
 from dragon_baseline.models.tested import Tested
 from dragon_baseline.runtime.clock import Clock
+from dragon_baseline.scoring.pairs import Compared
 from dragon_baseline.tables.writing import Cell, write_rows
 from dragon_baseline.text.entities import Words
 from dragon_baseline.text.places import Place
@@ -54,6 +55,22 @@ def find_suspects(tested: Tested, folds: Folds, sparse: Sequence[FoldModel], clo
         label, answer = (NOT_STATED if one is None else own.spell(one) for one in (truth, value))
         suspects.append(Suspect(record, own.name, label, answer, confidence, evidence))
     return suspects
+
+
+def contradicted(compared: Compared, records: Mapping[int, Record]) -> list[Suspect]:
+    """Of a date or rows."""
+    return [
+        Suspect(
+            records[row],
+            compared.name,
+            NOT_STATED if truth is None else truth,
+            NOT_STATED if answer.value is None else answer.value,
+            answer.confidence or 0.0,
+            answer.place,
+        )
+        for row, (truth, answer, *_) in compared.pairs.items()
+        if not compared.field.agree(truth, answer.value)
+    ]
 
 
 def _evidence(model: FoldModel, folds: Folds, record: Record, slot: int, answer: Prediction) -> Place | None:

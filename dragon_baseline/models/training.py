@@ -25,9 +25,9 @@ from dragon_baseline.learners.sparse.learner import NAME as SPARSE
 from dragon_baseline.log import logger
 from dragon_baseline.metrics.validation import Validator
 from dragon_baseline.models.confidence import decide
-from dragon_baseline.models.description import Ingredient, Making
 from dragon_baseline.models.ensemble import keep_blend, predict_in_chunks
 from dragon_baseline.models.folds import FoldPredictions, Folds
+from dragon_baseline.models.making import Ingredient, Making
 from dragon_baseline.models.recipes import carried_out, count_seen, same_recipes
 from dragon_baseline.models.sparse_folds import FINAL_COST, SparseFolds, SparseSteps, all_training_cases
 from dragon_baseline.models.workspace import check_space

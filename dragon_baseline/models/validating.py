@@ -12,6 +12,7 @@ from dragon_baseline.answers.applying import answer_all
 from dragon_baseline.answers.archive import Archive, ResultOptions
 from dragon_baseline.answers.reading import find_model_labelled, with_not_stated
 from dragon_baseline.errors import InputError, errors_at
+from dragon_baseline.extraction.ranking.readers import Reader
 from dragon_baseline.fields.columns import NOT_STATED, Column
 from dragon_baseline.fields.field import Field, Kind, Value
 from dragon_baseline.labelled.labels import Labels
@@ -20,7 +21,7 @@ from dragon_baseline.labelled.records import Columns
 from dragon_baseline.labelled.texts import digest
 from dragon_baseline.log import collect_warnings, collected_warnings, logger
 from dragon_baseline.models.findings import entity_places
-from dragon_baseline.models.predicting import ModelSource, text_columns
+from dragon_baseline.models.predicting import ModelSource, text_columns, with_date
 from dragon_baseline.models.saved_model import SavedModel
 from dragon_baseline.scoring.pairs import Compared, Pair
 from dragon_baseline.scoring.scores import slot_scoring
@@ -65,7 +66,7 @@ def validate_table(model: SavedModel, table: Table, columns: Columns, by: Sequen
 
 
 def compare_model(model: SavedModel, table: Table, columns: Columns) -> dict[tuple[int, int], Compared]:
-    """The model's answers beside the table's labels, by part and slot."""
+    """The model's answers beside the table's labels, by part and slot. Dates and rows follow the other parts."""
     description, text = model.description, text_columns(model.description, columns.text)
     names, group = _label_columns(table, description.columns, columns.label), columns.with_patients(table).group
     table, text_at = with_not_stated(table, names.values()), list(map(table.find, text))
@@ -81,26 +82,28 @@ def compare_model(model: SavedModel, table: Table, columns: Columns) -> dict[tup
     }
     with errors_at(table.source):
         truths = [list(_read_truth(part.labels, cells)) for part in description.parts]
+        truths += [[_read_ranked(own.reader, cells)] for own in description.ranked]
     if not (labelled := {number for part in truths for _, values in part for number in values}):
         raise InputError(f"{table.source}: no row has both a text and a label")
     warn_of_rows(sorted(rows.keys() - labelled), "lack a label and are left out")
     if not (tested := labelled - find_targeted(table, text, labelled)):
         raise InputError(f"{table.source}: every labelled row was picked for being hard; label the random ones too")
     source = ModelSource(model, text, evidence=False)
-    answered = _answer(source, replace(table, read=lambda: (Row(n, rows[n]) for n in sorted(tested))), text)
+    answered = _answer(source, replace(table, read=lambda: (Row(n, rows[n]) for n in sorted(tested))), text, columns)
     patients = {number: own[table.find(group)] for number, own in rows.items()} if group else {}
     compared = {}
-    for at, (part, slot) in enumerate(source.slots):
+    ranked = dict(enumerate(description.ranked, start=len(description.parts)))
+    for at, (part, slot) in enumerate([*source.slots, *((part, 0) for part in ranked)]):
         if slot is not None:
-            (field, values), own = truths[part][slot], description.parts[part]
+            field, values = truths[part][slot]
+            scoring = None if part in ranked else slot_scoring(description.parts[part].chosen_scoring)
+            threshold = ranked[part].finisher.threshold if part in ranked else description.parts[part].threshold(slot)
             pairs = {
                 n: Pair(value, answer, patients.get(n, ""))
                 for n, value in values.items()
                 if n in answered and (answer := answered[n][at])
             }
-            compared[part, slot] = Compared(
-                source.outputs[at].name, field, pairs, slot_scoring(own.chosen_scoring), own.threshold(slot)
-            )
+            compared[part, slot] = Compared(source.outputs[at].name, field, pairs, scoring, threshold)
     return compared
 
 
@@ -136,8 +139,18 @@ def _read_truth(labels: Labels, columns: Mapping[str, Column]) -> Iterator[tuple
         yield fitted, values
 
 
-def _answer(source: ModelSource, table: Table, text: Sequence[str]) -> dict[int, Sequence[Answer | None]]:
-    answered = list(answer_all(source, Archive(table, text, None, ResultOptions())))
+def _read_ranked(reader: Reader, columns: Mapping[str, Column]) -> tuple[Field, dict[int, Value]]:
+    with errors_at(f"column {reader.name!r}"):
+        return reader.field, reader.field.read_labels(columns.get(reader.name) or Column(reader.name, {}))
+
+
+def _answer(
+    source: ModelSource, table: Table, text: Sequence[str], columns: Columns
+) -> dict[int, Sequence[Answer | None]]:
+    options = with_date(
+        source.description, table, ResultOptions(date=columns.date, date_order=columns.options.date_order)
+    )
+    answered = list(answer_all(source, Archive(table, text, None, options)))
     profile = source.model.profile
     trained_on = set(profile.digests.tolist() if profile else [])
     seen = [one.report.row.number for one in answered if digest(one.report.cells) in trained_on]

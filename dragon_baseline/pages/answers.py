@@ -7,6 +7,7 @@ from dragon_baseline.answers.answer import Answered
 from dragon_baseline.answers.applying import Applied
 from dragon_baseline.answers.table import ResultTable
 from dragon_baseline.fields.columns import NOT_STATED
+from dragon_baseline.fields.rows import has_things
 from dragon_baseline.pages.marking import Mark, mark_up
 from dragon_baseline.pages.page import write_page
 from dragon_baseline.scoring.summary import Topic
@@ -31,8 +32,12 @@ def _card(answered: Answered, table: ResultTable) -> dict[str, Any]:
     for (name, field, *_), answer in zip(outputs, answered.answers, strict=True):
         if answer is None:
             continue
-        places += [(one.place, f"{one.value[2]} {one.confidence:.0%}") for one in answer.items if one.place]
-        if answer.place:
+        places += [
+            (one.place, f"{name if has_things(field) else one.value[2]} {one.confidence:.0%}")
+            for one in answer.items
+            if one.place
+        ]
+        if answer.place and not answer.items:
             places.append((answer.place, name * (len(outputs) > 1)))
         if answer.value is not False or len(outputs) <= MANY_FIELDS or (answer.confidence or 1) < DOUBTFUL:
             shown = f"{len(answer.value)} found" if isinstance(answer.value, list) else field.spell(answer.value)

@@ -9,7 +9,9 @@ import pydantic
 from pydantic import BaseModel
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.field import Field, Kind, is_empty
+from dragon_baseline.fields.rows import Rows
 from dragon_baseline.metrics.intervals import LEVEL, Estimate
 from dragon_baseline.scoring.pairs import Compared, Pair, by_patient
 from dragon_baseline.scoring.rates import PatientRates, Rates, rate_classes, rate_findings, rate_patients
@@ -63,6 +65,7 @@ class LabelFigures(BaseModel):
     right_when_sure: Estimate | None = None
     review: Review | None = None
     patients: PatientRates | None = None
+    columns: list["LabelFigures"] = []  # of rows, among the things that both sides have
     roc: Curve = pydantic.Field(default=[], exclude=True)
     precision_recall: Curve = pydantic.Field(default=[], exclude=True)
 
@@ -79,6 +82,7 @@ def measure(compared: Compared) -> LabelFigures:
         findings=rate_findings(field, pairs, patients),
         classes=rate_classes(field, pairs, patients),
         patients=rate_patients(field, pairs, patients),
+        columns=[measure(own) for own in _by_column(compared) if own.pairs],
     )
     _, figures.right, figures.kappa = agreement(field, pairs, patients)
     if field.kind is Kind.NUMBER:
@@ -101,6 +105,23 @@ def measure(compared: Compared) -> LabelFigures:
         saved = proportion(rated.confidence < figures.review.threshold, rated.patients)
         figures.review.share = hull(figures.review.share, saved)
     return allow_for_folds(figures, compared.folds)
+
+
+def _by_column(compared: Compared) -> list[Compared]:
+    if not isinstance(field := compared.field, Rows):
+        return []
+    things = [
+        (truth[one], answer.value[other], patient or f" {row}")
+        for row, (truth, answer, patient, _) in compared.pairs.items()
+        for one, other in (field.pair(truth, answer.value) if field.columns else ())
+    ]
+
+    def pairs(name: str) -> dict[int, Pair]:
+        return dict(
+            enumerate(Pair(field.cell(one, name), Answer(field.cell(other, name)), who) for one, other, who in things)
+        )
+
+    return [Compared(f"{compared.name}: {name}", own, pairs(name)) for name, own in field.columns.items()]
 
 
 class Agreement(NamedTuple):

@@ -13,13 +13,14 @@ from dragon_baseline.answers.answer import MODEL
 from dragon_baseline.answers.patients import patient_chance
 from dragon_baseline.fields.columns import NOT_STATED
 from dragon_baseline.fields.field import Field, Kind, Matches, Value
+from dragon_baseline.fields.rows import Rows
 from dragon_baseline.metrics.intervals import Estimate
 from dragon_baseline.scoring.pairs import Pair
-from dragon_baseline.scoring.scores import item_type, proportion
+from dragon_baseline.scoring.scores import item_type, match_type, proportion
 from dragon_baseline.tables.cells import class_key
 
 MOST_CLASSES = 100
-ALL = "all"
+ALL, THINGS = "all", "things"
 
 
 class Rates(BaseModel):
@@ -88,10 +89,10 @@ def rate_findings(field: Field, pairs: Sequence[Pair], patients: np.ndarray) -> 
 
 
 def rate_classes(field: Field, pairs: Sequence[Pair], patients: np.ndarray) -> list[Rates]:
-    """For yes or no the rates of yes, for classes and entities those of each, and for a number of its being stated."""
+    """For yes or no the rates of yes, for classes and entities those of each, and for a value of its being stated."""
     if field.kind is Kind.YES_NO:
         return [rate_findings(field, pairs, patients)]
-    if field.kind is Kind.NUMBER:
+    if field.kind in (Kind.NUMBER, Kind.DATE):
         is_true, is_said = _sides(pairs, lambda value: value is not None)
         return [] if is_true.all() else [rate("stated", is_true, is_said, patients)]
     if field.kind is Kind.CLASSES:
@@ -100,10 +101,14 @@ def rate_classes(field: Field, pairs: Sequence[Pair], patients: np.ndarray) -> l
         shown = set(sorted(values, key=lambda value: -counts[value])[:MOST_CLASSES])
         return [rate(str(field.spell(v)), *_sides(pairs, partial(eq, v)), patients) for v in values if v in shown]
     sides = [(pair.truth, pair.answer.value) for pair in pairs]
+    if isinstance(field, Rows) and field.columns:
+        paired = [len(field.pair(*own)) for own in sides]
+        counts_of = [Matches(n, len(true) - n, len(given) - n) for n, (true, given) in zip(paired, sides, strict=True)]
+        return [rate_matches(THINGS, counts_of, patients)]
     types = Counter(item_type(item) for own in sides for item in chain(*own))
 
     def matches(name: str) -> list[Matches]:
-        return [field.match(*([item for item in side if item_type(item) == name] for side in own)) for own in sides]
+        return [match_type(field, name, *own) for own in sides]
 
     return [
         rate_matches(name, matches(name), patients) for name, _ in types.most_common(MOST_CLASSES) if len(types) > 1

@@ -13,7 +13,7 @@ from scipy import stats
 from dragon_baseline import metrics
 from dragon_baseline.answers.answer import Answer
 from dragon_baseline.fields.choice import Choice
-from dragon_baseline.fields.field import Field, Kind, ListField
+from dragon_baseline.fields.field import Field, Kind, ListField, Matches, Value
 from dragon_baseline.labelled.splits import FOLDS
 from dragon_baseline.metrics.intervals import LEVEL, Estimate, bootstrap, clopper_pearson, percentile_interval
 from dragon_baseline.metrics.resampled import Scorer, resampled_scorer
@@ -91,6 +91,8 @@ def usual_scoring(field: Field, pairs: Collection[Pair]) -> Scoring:
     if isinstance(field, Choice):
         values = {value for pair in pairs for value in (pair.truth, pair.answer.value)}
         return Scoring(Metric.LINEAR_KAPPA if field.order and values <= set(field.order) else Metric.KAPPA)
+    if field.kind is Kind.DATE:
+        return Scoring(Metric.KAPPA)
     if field.kind is Kind.YES_NO:
         return Scoring(Metric.KAPPA if any(pair.chance is None for pair in pairs) else Metric.AUC)
     return Scoring(Metric.MACRO_F1)
@@ -102,9 +104,12 @@ def to_labels(field: Field, pair: Pair, metric: Metric) -> tuple[Label, Label]:
     if metric in (Metric.AUC, Metric.MEAN_AUC):
         return pair.truth, pair.chance
     if isinstance(field, ListField):  # each item stands for a word, which a side tags if it has the item
-        true, given = ({(field.item_key(item), item_type(item)) for item in side} for side in sides)
-        tags = [[f"B-{item[1]}" if item in side else "O" for item in true | given] for side in (true, given)]
-        return tags[0], tags[1]
+        tags: tuple[list[str], list[str]] = [], []
+        for name in sorted({item_type(item) for side in sides for item in side}):
+            found, missed, false = match_type(field, name, *sides)
+            tags[0].extend([f"B-{name}"] * (found + missed) + ["O"] * false)
+            tags[1].extend([f"B-{name}"] * found + ["O"] * missed + [f"B-{name}"] * false)
+        return tags
     if isinstance(field, Choice) and metric is Metric.LINEAR_KAPPA:
         ranks = {choice: str(rank) for rank, choice in enumerate(field.order or sorted(field.choices))}
         return ranks.get(sides[0], "-1"), ranks.get(sides[1], "-1")
@@ -114,6 +119,10 @@ def to_labels(field: Field, pair: Pair, metric: Metric) -> tuple[Label, Label]:
 def item_type(item: object) -> str:
     """Of an entity. Phrases and rows are all of one type."""
     return str(item[2]) if isinstance(item, list) and len(item) > 2 else "any"
+
+
+def match_type(field: Field, name: str, *sides: Value) -> Matches:
+    return field.match(*([item for item in side if item_type(item) == name] for side in sides))
 
 
 def score_pairs(field: Field, pairs: Sequence[Pair], patients: np.ndarray, scoring: Scoring) -> Estimate | None:

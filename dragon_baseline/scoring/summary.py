@@ -70,8 +70,11 @@ def scores(labels: Sequence[LabelFigures], whole: Sequence[WholeReports] = ()) -
             decimal(own.kappa) if own.kappa else "",
             "" if own.mean_error is None else f"{own.mean_error:.3g}",
         ]
-        for own in labels
+        for label in labels
+        for own in (label, *label.columns)
     ]
+    if any(own.columns for own in labels):
+        paragraphs.append("A row is right if all its cells are. A column is scored on the things that were found.")
     return Topic(
         "How well it answers", paragraphs, ["Label", "Reports", "Score", "Answers right", "Kappa", "Mean error"], rows
     )

@@ -2,32 +2,35 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
-from enum import StrEnum
 
 from dateutil import parser
 
 from dragon_baseline.errors import InputError
+from dragon_baseline.text.dates import MONTH_NAMES, DateOrder, find_dates
 
 YEAR_FIRST = re.compile(r"\d{4}")
 WITH_DOTS = re.compile(r"\d\d?\. ?\d\d?\.")
 ALL_NUMERALS = re.compile(r"(\d\d?)[-/. ] ?(\d\d?)[-/. ]")
-MONTH_NAMES = (
-    "jan january januar januari|feb february februar februari|mar march mär märz mrt maart|apr april|may mai mei"
-    "|jun june juni|jul july juli|aug august augustus|sep sept september|oct october okt oktober|nov november"
-    "|dec december dez dezember"
-)
+TIME = re.compile(r"[ T]\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?$|\.$")
 LONGEST_DATE = 60  # characters
-
-
-class DateOrder(StrEnum):
-    DAY_FIRST = "dmy"
-    MONTH_FIRST = "mdy"
 
 
 class _MonthNames(parser.parserinfo):
     MONTHS = [tuple(names.split()) for names in MONTH_NAMES.split("|")]  # noqa: RUF012
+
+
+def read_date(cell: str, order: DateOrder | None = None) -> str | None:
+    """In ISO form, if the cell is one date, with or without a time. It may lack the day or the month."""
+    text = TIME.sub("", cell.strip())
+    found = find_dates(text, order=order) if len(text) <= LONGEST_DATE else []
+    return found[0].value if found and found[0].end - found[0].start == len(text) else None
+
+
+def are_dates(cells: Collection[str]) -> bool:
+    """Most of them, and with more than a year."""
+    return sum(len(read_date(cell) or "") > 4 for cell in cells) >= max(0.8 * len(cells), 1)
 
 
 def read_dates(cells: Mapping[str, str], order: DateOrder | None = None) -> list[datetime]:

@@ -16,6 +16,8 @@ LONGEST_PASSAGE = 24  # words
 TELLING_SHARE = 1 / 6  # of a report's words; to point at more says little
 MOST_PHRASES = 8
 
+BETWEEN_COLUMNS = "\n\n"  # where offsets count in all text columns together
+
 Cells = Sequence[str]
 
 

@@ -12,7 +12,8 @@ from dragon_baseline.extraction.guideline import load_guideline, parse_guideline
 from dragon_baseline.extraction.sections import fields_for, join_sections
 from dragon_baseline.fields.field import TYPES
 from dragon_baseline.fields.schema import BUILT_IN, load_schema
-from dragon_baseline.tables.dates import DateOrder, read_dates
+from dragon_baseline.tables.dates import read_dates
+from dragon_baseline.text.dates import DateOrder
 from dragon_baseline.text.sections import split_sections
 from dragon_baseline.text.splitting import split_sentences
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.yes_no import YesNo
 from dragon_baseline.labelling.holding_out import scored_labels, training_labels
 from dragon_baseline.labelling.learner import QuickModel
@@ -60,7 +59,7 @@ def test_it_tells_a_finding_from_a_question_about_it_where_the_same_words_are_us
     things = ["effusion", "pneumonia"], ["pneumonia", "effusion"]
     texts = [f"Question: {asked}. There is {found}." for asked, found in things] * 3
     keywords = Pool(texts).keywords("effusion", YesNo(type="yes/no", description="effusion"))
-    model = QuickModel.fit(Kind.YES_NO, keywords, Batch.of(texts), [False, True] * 3)
+    model = QuickModel.fit(YesNo.of("effusion"), keywords, Batch.of(texts), [False, True] * 3)
     assert [guess.value for guess in model.guess(Batch.of(texts[:2]))] == [False, True]
 
 

@@ -69,7 +69,7 @@ def test_a_wrong_label_is_the_first_suspect_of_its_column(study_model):
 
 def test_no_fold_trains_on_a_patient_that_it_tests(tmp_path):
     study().to_csv(tmp_path / "study.csv")
-    (label_set,) = read_label_sets(
+    (label_set,), _ = read_label_sets(
         open_table(tmp_path / "study.csv"), Columns(["text"], ["cyst"], group="patient"), None
     )
     patients = {record.case.uid: record.group for record in label_set.labelled.records}

@@ -27,7 +27,8 @@ def table_of(**columns):
 def groups_of(texts, patients=None):
     labels = ["yes", "no"] * (len(texts) // 2)
     table = table_of(text=texts, label=labels, patient=patients or [""] * len(texts))
-    return find_groups(read_labelled(table, Columns(["text"], ["label"], group="patient"))).tolist()
+    labelled = read_labelled(table, Columns(["text"], ["label"], group="patient"))
+    return find_groups(labelled.records, labelled.texts).tolist()
 
 
 def test_random_labels_score_as_chance_though_no_group_is_named(tmp_path, caplog):

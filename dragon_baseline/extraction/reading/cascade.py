@@ -1,25 +1,31 @@
 """Fill in a schema by asking the readers in turn, cheapest first, until they are sure."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from dragon_baseline.answers.answer import Answer
 from dragon_baseline.extraction.answers import FieldAnswer
-from dragon_baseline.extraction.forms import LISTS
 from dragon_baseline.extraction.guideline import Guideline
 from dragon_baseline.extraction.method import Method
+from dragon_baseline.extraction.ranking.cells import asks_for_site
+from dragon_baseline.extraction.ranking.document import Document
+from dragon_baseline.extraction.ranking.readers import Reader as RankingReader
+from dragon_baseline.extraction.ranking.readers import is_ranked
+from dragon_baseline.extraction.ranking.wording import topic_words
 from dragon_baseline.extraction.reading.asking import ReadingModels, read_by_inference, read_by_question
-from dragon_baseline.extraction.reading.lists import find_phrases, find_words
+from dragon_baseline.extraction.reading.lists import find_instances, find_phrases, find_words
 from dragon_baseline.extraction.reading.literal import read_literally
 from dragon_baseline.extraction.reading.passages import Passage, split_passages
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Opinion, Retrieved, Value, retrieve
 from dragon_baseline.extraction.reports import ClinicalReport
 from dragon_baseline.fields.field import Kind
-from dragon_baseline.fields.rows import PHRASE
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.fields.yes_no import LEVELS, NO, YES
+from dragon_baseline.text.sites import event_of
 
 RULES, INFERENCE, QUESTION, EXAMPLES, SIMILARITY = "rules", "inference", "question", "examples", "similarity"
 Reader = Callable[[Sequence[Retrieved]], list[Opinion]]
@@ -35,6 +41,9 @@ SURE = 0.85
 MODEL_TRUST = 0.88
 # The question model is poor at counts, so it only decides where the rules hardly have a view.
 COUNT_WEIGHT = 0.2
+UNCHECKED = 0.6  # the confidence of words or a date that a model has picked
+# A date's meaning counts if no date leads by the first, in log odds. It adds the second for each unit of similarity.
+CLEAR_LEAD, MEANING_WEIGHT, UNRELATED = 2.0, 14.0, 0.2
 LEVEL_BOUNDS = (0.1, 0.4, 0.6, 0.9)  # of the probability of yes, between the five levels of certainty
 
 
@@ -44,8 +53,9 @@ class Cascade:
     def __init__(self, models: ReadingModels, schema: Schema, guideline: Guideline, method: Method) -> None:
         self.models, self.schema, self.method = models, schema, method
         queries = [Query(name, field, guideline.by_field.get(name, "")) for name, field in schema.fields.items()]
-        self.queries = [query for query in queries if query.field.kind not in LISTS]
-        self._lists = [query for query in queries if query.field.kind in LISTS]
+        self.queries = [query for query in queries if query.field.kind in USUAL_PLANS]
+        self._phrases = [query for query in queries if query.field.kind is Kind.ENTITIES]
+        self._ranked = [RankingReader(name=name, field=own) for name, own in schema.fields.items() if is_ranked(own)]
         self.readers: dict[str, Reader] = {
             RULES: read_literally,
             INFERENCE: partial(read_by_inference, models),
@@ -57,10 +67,16 @@ class Cascade:
         passages = [split_passages(report) for report in reports]
         answered = iter(self._read(self.retrieve((query, own) for own in passages for query in self.queries)))
         answers: list[dict[str, FieldAnswer | None]] = []
-        for own in passages:
+        for report, own in zip(reports, passages, strict=True):
             found = {query.name: self._with_level(query, next(answered)) for query in self.queries}
-            for query, phrases in find_phrases(self.models, self.schema, self._lists, own).items():
-                found[query.name] = self._list(query, phrases)
+            for query, phrases in find_phrases(self.models, self.schema, self._phrases, own).items():
+                quotes, least = [phrase.quote for phrase, _ in phrases], min((own for _, own in phrases), default=0.5)
+                found[query.name] = FieldAnswer(list(dict.fromkeys(quotes)), weight=least, reader=SIMILARITY)
+            document = Document(
+                report.parts if self._ranked else [], report.date and report.date.date(), report.date_order
+            )
+            for reader in self._ranked:
+                found[reader.name] = (self._date if reader.field.kind is Kind.DATE else self._rows)(reader, document)
             answers.append({name: found[name] for name in self.schema.fields})
         return answers
 
@@ -89,19 +105,41 @@ class Cascade:
         of_yes = weight if answer.value == YES else min(1 - weight, 0.5)
         return replace(answer, value=list(LEVELS)[sum(of_yes >= bound for bound in LEVEL_BOUNDS)])
 
-    def _list(self, query: Query, phrases: Sequence[tuple[Passage, float]]) -> FieldAnswer:
-        """A row's columns are fields of their own, whose whole report is the row's phrase."""
-        values: list[object] = list(dict.fromkeys(phrase.quote for phrase, _ in phrases))
-        if query.field.kind is Kind.LIST:
-            columns = [Query(name, column) for name, column in query.field.columns.items()]
-            single = [column for column in columns if column.field.kind not in LISTS]
-            cells = iter(self._read(self.retrieve((column, [phrase]) for phrase, _ in phrases for column in single)))
-            values = [
-                {PHRASE: phrase.quote}
-                | {c.name: next(cells).value if c in single else find_words(self.models, c, phrase) for c in columns}
-                for phrase, _ in phrases
-            ]
-        return FieldAnswer(values, weight=min((share for _, share in phrases), default=0.5), reader=SIMILARITY)
+    def _date(self, reader: RankingReader, document: Document) -> FieldAnswer:
+        """Where no date stands beside the field's own words, the meaning of the words beside each decides."""
+        silence, *dates = reader.date_options(document)
+        topic = topic_words(reader.names.query)
+        if (
+            is_asked := bool(dates)
+            and not any(map(event_of, topic))
+            and max(one.prior for one in dates) < silence.prior + CLEAR_LEAD
+        ):
+            beside = [re.sub(r"[\d/-]+", " ", document[one.span]) for one in dates if one.span]
+            likeness = self.models.embed(beside) @ self.models.embed([" ".join(topic) or reader.names.query.subject])[0]
+            bonuses = MEANING_WEIGHT * (likeness - UNRELATED).clip(min=0)
+            dates = [one._replace(prior=one.prior + bonus) for one, bonus in zip(dates, bonuses, strict=True)]
+        answer = reader.choose(document, reader.ranker, [silence, *dates])
+        if is_asked:
+            return FieldAnswer(answer.value, answer.evidence, min(answer.confidence or 0, UNCHECKED), reader=SIMILARITY)
+        return FieldAnswer(answer.value, answer.evidence, answer.confidence, reader=RULES)
+
+    def _rows(self, reader: RankingReader, document: Document) -> FieldAnswer:
+        """Only things that no list of names can cover, such as `each device`, take a model to find."""
+        things, source = reader.find_things(document), RULES
+        if not things and not reader.names.are_known:
+            things, source = (
+                reader.find_things(document, find_instances(self.models, reader.names, document)),
+                INFERENCE,
+            )
+        answer = reader.answer_rows(document, things, self._cell)
+        return FieldAnswer(answer.value, weight=answer.confidence, reader=source, items=answer.items)
+
+    def _cell(self, column: Query, phrase: str) -> Answer | None:
+        """The models only get the cells that a report may fill in other words."""
+        if column.field.kind is not Kind.ENTITIES or asks_for_site(column):
+            return None
+        words = find_words(self.models, column, Passage.alone(phrase))
+        return Answer(words, UNCHECKED, words[0]) if words else None
 
 
 def next_reader(query: Query, plan: Plan, heard: dict[str, Opinion]) -> str | None:

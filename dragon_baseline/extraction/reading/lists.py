@@ -1,40 +1,57 @@
-"""Fill in the fields that hold phrases or rows, by giving each clause of a report to the field that it is most like."""
+"""Find a report's phrases and things by their meaning. A clause goes to the field of phrases that it is most like."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dragon_baseline.extraction.ranking.document import Document, Span
+from dragon_baseline.extraction.ranking.names import Names
 from dragon_baseline.extraction.reading.asking import ReadingModels
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import Query
+from dragon_baseline.extraction.reading.retrieval import SURE_SIMILARITY
 from dragon_baseline.extraction.sections import fields_for, has_word
-from dragon_baseline.fields.field import Kind
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.grounding import Finder
 from dragon_baseline.llm.prompts import Prompt
-from dragon_baseline.text.context import context_at
-from dragon_baseline.text.terms import content_words
+from dragon_baseline.text.context import Context, context_at
+from dragon_baseline.text.sites import words_for
+from dragon_baseline.text.terms import content_words, is_named_by
 
 CLAUSE_END = re.compile(r"[,;]\s+(?![^()]*\))(?:(?:and|en|und|et|y) )?|\.\s+(?=[A-Z][a-z])")
 TOPIC_END = re.compile(r", (?:and |including )?| and ")
 HEADING_BONUS, INFERENCE_WEIGHT = 0.3, 0.3
 WEAKEST_SCORE = 0.45
+RELATED, CLEARLY = 0.3, 0.8  # the similarity and the entailment that an instance needs
+BORNE_OUT = 0.5  # A clause that is less alike than `SURE_SIMILARITY` needs this entailment, or the field's words.
 MOST_CANDIDATES = 2  # fields for a clause, between which the inference model chooses
 
 
 def find_phrases(
     models: ReadingModels, schema: Schema, queries: Sequence[Query], passages: Sequence[Passage]
 ) -> dict[Query, list[tuple[Passage, float]]]:
-    """For each field its clauses, each with a score from 0 to 1. Fields of rows do not compete with the others."""
+    """For each field its clauses, each with a score from 0 to 1."""
     found: dict[Query, list[tuple[Passage, float]]] = {query: [] for query in queries}
-    phrases = [query for query in queries if query.field.kind is Kind.ENTITIES]
-    groups = [(phrases, [clause for passage in passages for clause in _clauses(passage)])]
-    groups += [([query], list(passages)) for query in queries if query not in phrases]
-    for competing, clauses in groups:
-        for query, clause, score in _assign(models, schema, competing, clauses) if competing and clauses else []:
-            found[query].append((clause, min(score, 0.85)))
+    clauses = [clause for passage in passages for clause in _clauses(passage)] if queries else []
+    for query, clause, score in _assign(models, schema, queries, clauses) if clauses else []:
+        found[query].append((clause, min(score, 0.85)))
     return found
+
+
+def find_instances(models: ReadingModels, names: Names, document: Document) -> list[Span]:
+    """The clauses that name an instance of the field's things, as `a pacemaker` does for `each device`."""
+    clauses = [span for own in document.sentences for span in document.clauses(own) if content_words(document[span])]
+    clauses = [span for span in clauses if not document.context(span[1] - 1).negated]
+    if not clauses:
+        return []
+    kind = " ".join(word for word in names.query.subject.split() if word.lower() not in words_for("each"))
+    likeness = models.embed([document[span] for span in clauses]) @ models.embed([kind])[0]
+    likely = [span for span, own in zip(clauses, likeness, strict=True) if own >= RELATED]
+    entailed = models.entail([(document[span], f"This is about {kind}.") for span in likely])
+    return [
+        (document.tokens(span)[0].start, span[1]) for span, own in zip(likely, entailed, strict=True) if own >= CLEARLY
+    ]
 
 
 def _assign(
@@ -49,7 +66,7 @@ def _assign(
         scores = {
             query: own[index].max() + HEADING_BONUS * has_word(clause.heading, query.field.headings)
             for query, own in similarities.items()
-            if query.name in allowed
+            if query.name in allowed and _is_own(query, clause)
         }
         for query in sorted(scores, key=lambda query: -scores[query])[:MOST_CANDIDATES]:
             if scores[query] + INFERENCE_WEIGHT >= WEAKEST_SCORE:
@@ -58,9 +75,21 @@ def _assign(
     best: dict[int, tuple[float, Query]] = {}
     for (index, query, score, _), probability in zip(candidates, np.ravel(entailed), strict=True):
         total = float(score + INFERENCE_WEIGHT * probability)
-        if total >= (best[index][0] if index in best else WEAKEST_SCORE):
+        is_about = probability >= BORNE_OUT or score >= SURE_SIMILARITY or _names(query, clauses[index])
+        if is_about and total >= (best[index][0] if index in best else WEAKEST_SCORE):
             best[index] = total, query
     return ((query, clauses[index], score) for index, (score, query) in best.items())
+
+
+def _is_own(query: Query, clause: Passage) -> bool:
+    """It is not about a relative, unless the field is."""
+    of_relative = any(context & Context.OTHER_PERSON for _, context in clause.changes)
+    return not of_relative or Context.OTHER_PERSON in query.asks_for or "famil" in query.field.description.lower()
+
+
+def _names(query: Query, clause: Passage) -> bool:
+    is_named = any(is_named_by(wanted, word.folded) for wanted in query.name_term for word in clause.words)
+    return is_named or has_word(clause.heading, query.field.headings)
 
 
 def _topics(query: Query) -> list[str]:

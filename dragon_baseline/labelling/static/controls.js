@@ -160,17 +160,21 @@ class NumberBox extends Control {
   /** What is not a plain number is NaN until the server has read it, as it reads a table's cell. */
   read() {
     const typed = this.input.value.trim();
-    const isPlain = /^[-+]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(typed);
     const isAbsent = /^(n|no|none|n\/?a|not stated)$/i.test(typed);
-    super.give(!typed ? undefined : isAbsent ? null : isPlain ? Number(typed.replace(",", ".")) : NaN);
+    super.give(!typed ? undefined : isAbsent ? null : this.plainValue(typed));
     this.desk.changed(this, false);
     this.settle({ complains: false });
+  }
+
+  plainValue(typed) {
+    const isPlain = /^[-+]?(\d+[.,]?\d*|[.,]\d+)$/.test(typed) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(typed);
+    return isPlain ? Number(typed.replace(",", ".")) : NaN;
   }
 
   async settle({ complains = true } = {}) {
     const text = this.typed;
     if (!text) return true;
-    const { value, message } = await api("number", { field: this.field.name, text }).catch((error) => error);
+    const { value, message } = await api("typed", { field: this.field.name, text }).catch((error) => error);
     if (text !== this.input.value) return false;
     if (message && complains) this.complain(message);
     if (message) return false;
@@ -193,10 +197,11 @@ class NumberBox extends Control {
   draw() {
     super.draw();
     const suggests = this.isSuggesting && this.suggestion !== null;
-    const isConverted = Number.isFinite(this.value) && Number(this.input.value.replace(",", ".")) !== this.value;
+    const isFilled = this.value != null && !Number.isNaN(this.value);
+    const isConverted = isFilled && ![this.input.value, this.plainValue(this.input.value.trim())].includes(this.value);
     this.input.placeholder = suggests ? this.suggestion : "";
     this.input.classList.toggle("suggested", suggests);
-    this.input.classList.toggle("filled", Number.isFinite(this.value));
+    this.input.classList.toggle("filled", isFilled);
     this.unit.textContent = `${isConverted ? `= ${this.value} ` : ""}${this.field.unit}`;
     fill(this.absent, this.option("Not stated", null, "N"));
   }
@@ -208,7 +213,25 @@ class NumberBox extends Control {
   }
 }
 
-class Phrases extends Control {
+/** Words that the mouse selects in the report are read as if they were typed. */
+class DateBox extends NumberBox {
+  constructor(field, state, desk) {
+    super(field, state, desk);
+    this.input.classList.add("date");
+  }
+
+  plainValue() {
+    return NaN;
+  }
+
+  select(span) {
+    this.input.value = this.desk.text.slice(span);
+    this.read();
+    return true;
+  }
+}
+
+export class Phrases extends Control {
   nothing = [];
 
   constructor(field, state, desk) {
@@ -278,4 +301,4 @@ class Phrases extends Control {
   }
 }
 
-export const CONTROLS = { "yes-no": YesNo, classes: Choices, number: NumberBox, entities: Phrases };
+export const CONTROLS = { "yes-no": YesNo, classes: Choices, number: NumberBox, date: DateBox, entities: Phrases };

@@ -3,6 +3,7 @@
 import { CONTROLS } from "./controls.js";
 import { count, h, isTyping, key, own, when } from "./dom.js";
 import { dropDraft, flushDrafts, keepDraft } from "./drafts.js";
+import { Rows } from "./rows.js";
 import { deliver, spell } from "./saving.js";
 import { study } from "./api.js";
 import { ReportText } from "./text.js";
@@ -52,7 +53,7 @@ export class Desk {
         hint: of(hints),
         shortcut: findings.length > 1 && FIELD_KEYS[findings.indexOf(field.name)],
       };
-      const control = new CONTROLS[field.kind](field, state, this);
+      const control = new ({ ...CONTROLS, list: Rows })[field.kind](field, state, this);
       control.draw();
       return control;
     });

@@ -4,17 +4,17 @@ import { api, screenOf, study } from "./api.js";
 import { ask, count, fill, h, heading, own } from "./dom.js";
 import { dropDraft, keepDraft } from "./drafts.js";
 
-const TYPES = { "yes/no": "Yes or no", choice: "One of several", ordered: "One of several, from low to high", number: "A number", phrases: "Marked phrases" };
+const TYPES = { "yes/no": "Yes or no", choice: "One of several", ordered: "One of several, from low to high", number: "A number", date: "A date", phrases: "Marked phrases", rows: "A row for each thing" };
 const hasChoices = (type) => type === "choice" || type === "ordered";
 const labelled = (name, control, kind = "") => h(`label.${kind}`, {}, h("span", {}, name), control);
 
 class FieldForm {
   /** `field` may have keys from a schema file that this form does not show. They are kept. `original` is its saved name. */
-  constructor({ original = null, name, field }, answers, onRemove) {
+  constructor({ original = null, name, field }, answers, onRemove, { isColumn = false } = {}) {
     Object.assign(this, { original, field, answers });
     const locked = answers > 0 && `It has ${count(answers, "answer")}, so this cannot change`;
     this.name = h("input", { value: name, placeholder: "pleural effusion", maxlength: 100 });
-    const types = Object.entries({ ...TYPES, [field.type]: TYPES[field.type] ?? field.type }).map(([value, label]) => h("option", { value, selected: value === field.type }, label));
+    const types = Object.entries({ ...TYPES, [field.type]: TYPES[field.type] ?? field.type }).filter(([value]) => !isColumn || value !== "rows").map(([value, label]) => h("option", { value, selected: value === field.type }, label));
     this.type = h("select", { disabled: Boolean(locked), title: locked, onchange: () => this.draw() }, types);
     this.choices = h("textarea", { value: (field.choices ?? []).join("\n"), rows: 3, placeholder: "mild\nmoderate\nsevere" });
     this.unit = h("input", { value: field.unit ?? "", placeholder: "mm" });
@@ -23,13 +23,32 @@ class FieldForm {
     this.extra = h("div.extra");
     const remove = h("button.quiet", { onclick: () => onRemove(this) }, "Remove");
     const top = h("div.row", {}, labelled("Name", this.name, "grow"), labelled("Type", this.type), remove);
-    this.element = h("section.card.field-form", {}, top, h("div.row.top", {}, labelled("Guideline", this.description, "grow"), this.extra));
+    this.columns = Object.entries(field.columns ?? {}).map(([name, field]) => this.makeColumn(name, field));
+    this.columnList = h("div.columns");
+    const guideline = h("div.row.top", {}, labelled("Guideline", this.description, "grow"), this.extra);
+    this.element = h(isColumn ? "section.column-form" : "section.card.field-form", {}, top, guideline, this.columnList);
     this.draw();
+  }
+
+  makeColumn(name, field) {
+    const onRemove = (form) => this.setColumns(this.columns.filter((other) => other !== form));
+    const form = new FieldForm({ name, field }, this.answers, onRemove, { isColumn: true });
+    [form.name.placeholder, form.description.placeholder] = ["size", "What is asked of each thing, such as: its diameter"];
+    return form;
+  }
+
+  setColumns(columns) {
+    this.columns = columns;
+    this.draw();
+    this.columnList.dispatchEvent(new Event("input", { bubbles: true }));
+    columns.at(-1)?.name.focus();
   }
 
   draw() {
     const type = this.type.value;
     fill(this.extra, hasChoices(type) && labelled("Choices, one a line", this.choices), type === "number" && labelled("Unit", this.unit));
+    const add = h("button", { onclick: () => this.setColumns([...this.columns, this.makeColumn("", { type: "number" })]) }, "+ Add a column");
+    fill(this.columnList, type === "rows" && [this.columns.map((form) => form.element), this.answers === 0 && add]);
   }
 
   read() {
@@ -39,7 +58,8 @@ class FieldForm {
     const choices = hasChoices(type) ? this.choices.value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
     const unit = type === "number" ? this.unit.value.trim() : "";
     const tolerance = type === "number" ? this.field.tolerance : null;
-    return [name, { ...this.field, type, choices, unit, tolerance, description }];
+    const columns = Object.fromEntries(type === "rows" ? this.columns.map((form) => form.read()) : []);
+    return [name, { ...this.field, type, choices, unit, tolerance, columns, description }];
   }
 }
 
@@ -70,6 +90,7 @@ async function combine(forms) {
     const [name, field] = form.read();
     const earlier = fields.get(name);
     if (!name) return "Each field needs a name.";
+    if (field.type === "rows" && (Object.keys(field.columns).length < form.columns.length || "" in field.columns)) return `Each column of ${name} needs a name of its own.`;
     if (earlier && (earlier.type !== field.type || !form.original)) return `Two fields are named ${name}.`;
     const warning = h("p", {}, "They become one field. A report on which they disagree is marked unsure.");
     if (earlier && (await ask(`Merge the fields named ${name}?`, warning, ["Merge", "Cancel"])) !== "Merge") return `Two fields are named ${name}.`;

@@ -9,13 +9,14 @@ function scoreCell({ score, problem }) {
   return [h("strong", {}, score.estimate.value.toFixed(2)), h("span.muted", {}, ` (${interval(score.estimate)}), on ${count(score.reports, "test report")}`)];
 }
 
-function resultCard({ time, sheet, fields, warnings }, { is_outdated, folder }) {
+function resultCard({ time, sheet, long_tables, fields, warnings }, { is_outdated, folder }) {
   const rows = Object.entries(fields).map(([name, result]) => [name, scoreCell(result)]);
   const title = h("div", {}, h("h2", {}, "Your sheet is ready"), h("p.muted", {}, `Made ${when(time)}. It is ${sheet} in ${folder}.`));
   return h(
     "section.card",
     {},
     h("div.heading", {}, title, h("button.primary", { onclick: () => download("sheet/finished") }, "Download the sheet")),
+    long_tables.map((name, at) => h("div.heading", {}, h("p.muted", {}, `${name} has a line for each thing.`), h("button", { onclick: () => download(`sheet/finished?long_table=${at}`) }, "Download the long table"))),
     is_outdated && h("p.notice", {}, "Answers or fields have changed since. Finish again to take them in."),
     table(["Field", "The model’s F1, with its 95% interval"], rows),
     warnings.length > 0 && h("details", {}, h("summary", {}, `${count(warnings.length, "warning")} from the training`), h("ul", {}, warnings.map((line) => h("li", {}, line)))),

@@ -5,8 +5,9 @@ import { ask, h, when } from "./dom.js";
 
 /** An answer in words. `text` is the report's, for its phrases. */
 export function spell({ values, skipped, unsure, note }, text) {
+  const row = ({ phrase, phrase_offsets, ...cells }) => `${phrase} (${Object.values(cells).flat().filter((cell) => cell !== null).join(", ")})`;
   const word = (value) =>
-    Array.isArray(value) ? value.map((span) => text.slice(span)).join(", ") || "none"
+    Array.isArray(value) ? value.map((item) => (Array.isArray(item) ? text.slice(item) : row(item))).join(", ") || "none"
     : value === true ? "yes" : value === false ? "no" : (value ?? "not stated");
   const given = Object.entries(values).filter(([, value]) => value !== undefined).map(([name, value]) => `${name}: ${word(value)}`);
   return [...given, skipped && "skipped", unsure && "unsure", note && `“${note}”`].filter(Boolean).join("; ");

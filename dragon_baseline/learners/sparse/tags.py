@@ -20,6 +20,7 @@ from dragon_baseline.learners.features import find_shared
 from dragon_baseline.task.cases import Case, patients_of
 from dragon_baseline.task.spans import runs_of
 from dragon_baseline.task.tags import BEGIN, NEGLIGIBLE, OUTSIDE, Tags
+from dragon_baseline.text.anchors import STYLES
 from dragon_baseline.text.layout import Layout
 from dragon_baseline.text.report import Report, shape
 
@@ -27,6 +28,7 @@ CRF_PARAMETERS = {"c1": 0.03, "c2": 0.03, "max_iterations": 60, "feature.possibl
 REACH = 7  # words back that a cue can have an effect
 # Passages without an entity are thinned to about this many words, or to as many as the others have.
 BACKGROUND_WORDS = 20_000
+NUMBER_FEATURES = 2 * len(STYLES) + 3  # as `_number_features` gives them
 LEAST_GUIDE = 0.01  # the lowest probability of another model that counts as a feature
 
 Features = list[str] | dict[str, float]  # of a word
