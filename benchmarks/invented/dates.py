@@ -72,7 +72,8 @@ def _spell(author: Author, day: date, today: date, *, is_birth: bool) -> tuple[s
     distance = 0 if is_birth else abs((today - day).days)
     key, digits = author.pick([("day", 10), ("month", 7), ("year", 4)], 5, 2 * (distance > 30), 2 * (distance > 365))
     names = {name: author.phrases[f"{name}_names"][day.month - 1] for name in ("full", "short")}
-    words = author.phrase(key, d=day.day, m=day.month, y=day.year, yy=f"{day:%y}", **names)
+    ending = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}.get(day.day, "th")
+    words = author.phrase(key, d=day.day, th=ending, m=day.month, y=day.year, yy=f"{day:%y}", **names)
     return words, author.phrase("on_day" if key == "day" else "in_period", date=words), day.isoformat()[:digits]
 
 
