@@ -65,14 +65,16 @@ def both_ways(folder: Path, schema: Path, train: pd.DataFrame, test: pd.DataFram
     return {"extract": dragon.extract(test, schema, **options), f"fit on {len(train)}": model.predict(test)}
 
 
+def side_in(code: list[str]) -> str | None:
+    """MeSH gives no side with the lingula, which only the left lung has."""
+    return next(filter(SIDES.__contains__, code), "left" if "lingula" in code else None)
+
+
 def score_x_rays(folder: Path, source: Path, half: str) -> None:
     reports, schema = pd.read_csv(source, dtype=str).fillna(""), save(folder, X_RAY)
     for name in set(CODES.values()):
         codes = ([code.split("/") for code in own.split(";")] for own in reports.MeSH)
-        reports[name] = [
-            [{"side": next(filter(SIDES.__contains__, code), None)} for code in own if CODES.get(code[0]) == name]
-            for own in codes
-        ]
+        reports[name] = [[{"side": side_in(code)} for code in own if CODES.get(code[0]) == name] for own in codes]
     halves = {"development": reports[::2], "held-out": reports[1::2]}
     train, test = halves["development"].sample(300, random_state=0), halves[half]
     test, fields = test.drop(train.index, errors="ignore"), rows_of(schema)

@@ -23,7 +23,7 @@ MONTH_NAMES = (
 )
 MONTHS = {name: number for number, names in enumerate(MONTH_NAMES.split("|"), start=1) for name in names.split()}
 NEAR_DAYS = {"today": 0, "vandaag": 0, "heute": 0, "hoy": 0, "aujourd'hui": 0, "tomorrow": 1}
-NEAR_DAYS |= dict.fromkeys(["yesterday", "gisteren", "gestern", "ayer"], -1)
+NEAR_DAYS |= dict.fromkeys(["yesterday", "gisteren", "gister", "gestern", "ayer"], -1)
 NEAR_DAYS |= dict.fromkeys(["day before yesterday", "eergisteren", "vorgestern", "anteayer", "avant-hier"], -2)
 PERIODS = {"days": "da[yg]|tag|día|jour", "weeks": "wee?k|woche|sema", "months": "mon|maand|mes|mois", "years": "[yja]"}
 COUNTS = {**lexicon_for("en", TEXT_VERSION).numbers, "een": 1, "einem": 1, "einer": 1, "dos": 2, "tres": 3}
@@ -45,12 +45,12 @@ SPELLINGS = [
         rf"(?P<one>\d\d?)(?P<mark> ?[-/] ?|\. ?)(?P<other>\d\d?)(?P=mark)(?P<year>{_YEAR}|'?\d\d)",
         rf"{_DAY}(?:\s(?:of|de)\s|[-/\s]?){_MONTH}(?:,?\s(?:de\s)?(?={_YEAR}|['\u2019])|[-/])(?P<year>\W?\d\d|{_YEAR})",
         rf"{_MONTH}\s{_DAY},?\s(?P<year>{_YEAR})",
-        rf"{_MONTH}(?:\s(?:of|de)\s|,?\s|[-/])(?P<year>{_YEAR}|['\u2019]\d\d)",
+        rf"{_MONTH}(?:\s(?:of|de|van)\s|,?\s|[-/])(?P<year>{_YEAR}|['\u2019]\d\d)",
         rf"(?P<month>\d\d?)[-/](?P<year>{_YEAR})",
         rf"(?P<year>{_YEAR})-(?P<month>\d\d)",
         rf"{_DAY}\s(?:of\s|de\s)?(?!(?-i:may|mar))(?P<name>{'|'.join(MONTHS)})",
         rf"(?!(?-i:may|mar)){_MONTH}\s(?P<day>\d\d?)(?:st|nd|rd|th)?",
-        rf"(?P<count>\w+)\s{_PERIOD}\s(?:ago|geleden|terug)",
+        rf"(?P<count>\w+)\s{_PERIOD}\s(?:ago|back|geleden|terug)",
         rf"(?:vor|hace|il y a)\s(?P<count>\w+)\s{_PERIOD}",
         rf"(?:last|vorige?|afgelopen|letzte[ns]?)\s{_PERIOD}",
         rf"(?P<near>{'|'.join(sorted(NEAR_DAYS, key=len, reverse=True))})",

@@ -49,6 +49,7 @@ def site_of(text: str) -> Site:
     text, words = _plain(text), body_words()
     sides = {side_of(word[0]) for word in re.finditer(r"\w\w+", text) if not _is_idiom(text, word)}
     sides |= {{"left": LEFT, "right": RIGHT, "both": BOTH}[name] for name in _found(words["side"], text)}
+    sides |= {BOTH} if not any(sides) and _pattern(words["pairs"]).search(text) else set()
     regions = {(axis, value) for axis, values in words["axis"].items() for value in _found(values, text)}
     regions |= {("organ", name) for name in _found(words["organ"], text)}
     regions |= {("segment", NUMERALS.get(number, number)) for number in SEGMENT.findall(text)}
@@ -75,6 +76,8 @@ def number_after(text: str, position: int) -> str:
 
 def find_number(phrase: str) -> str:
     """That of the thing which opens the phrase."""
+    if found := re.match(r"(?i)\W*(?:#|nr\.?|no\.) ?(\d\d?)\b|(\d\d?):", phrase):
+        return found[1] or found[2]
     ends = (word.end() for word in list(re.finditer(r"[^\W\d]{4,}", phrase))[:2] if not is_site_word(word[0]))
     return next(filter(None, (number_after(phrase, end) for end in ends)), "")
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dragon_baseline.extraction.ranking.dates import date_options
 from dragon_baseline.extraction.ranking.document import Document, Span, Token
-from dragon_baseline.extraction.ranking.mentions import is_size, spans_of
+from dragon_baseline.extraction.ranking.mentions import is_size
 from dragon_baseline.extraction.ranking.names import Names, other_words
 from dragon_baseline.extraction.ranking.ranker import Option
 from dragon_baseline.extraction.ranking.things import Thing
@@ -25,14 +25,16 @@ from dragon_baseline.text.terms import find_term
 # In log odds, by where the report says it. `near` is in the thing's sentence, but seems to be about something else.
 PRIORS = {"amended": 7.0, "own": 5.5, "shared": 3.5, "repeat": 3.0, "near": -2.0}
 SILENT, UNSEEN = 1.0, -2.5  # for `not stated`, and for a choice that the text does not name
-NOT_QUITE = re.compile(r"(?i)\b(?:non|niet|nicht|sub|semi|part\w*|deels|gedeeltelijk)[- ]?$")  # as in `non-solid`
+NOT_QUITE = re.compile(
+    r"(?i)\b(?:non|niet|nicht|sub|semi|mixed|gemengd|part\w*|deels|gedeeltelijk)[- ]?$"
+)  # as in `non-solid`
 LONGEST_PHRASE = 5  # words
 
 Stretches = Sequence[tuple[str, Span]]  # each with its key in `PRIORS`
 
 
 def cell_options(document: Document, names: Names, thing: Thing, column: Query) -> list[Option]:
-    stretches = [("own" if span in thing.first.own else "shared", span) for span in spans_of(thing.first)]
+    stretches = [*(("own", span) for span in thing.first.own), *(("shared", span) for span in thing.first.shared)]
     for mention in thing.repeats:
         is_amended = document.sentence_at(mention.head[0]).role is Role.ADDENDUM
         stretches += [("amended" if is_amended else "repeat", span) for span in mention.own]
@@ -133,7 +135,11 @@ def _phrases(document: Document, names: Names, thing: Thing, column: Query) -> I
     """Any few words can be learned. The rules only know the words for a site, and the thing's own name."""
     words, likely = words_of(f"{column.name} {column.subject}"), dict[Span, float]()
     if asks_for_site(column):
-        runs = [run for span in spans_of(thing.first) for run in _site_runs(document.tokens(span), "organ" in words)]
+        runs = [
+            run
+            for span in (*thing.first.own, *thing.first.shared)
+            for run in _site_runs(document.tokens(span), "organ" in words)
+        ]
         likely = dict.fromkeys([(run[0].start, run[-1].end) for run in runs][:1], PRIORS["own"])
     elif not words_for("name").isdisjoint(words) or all(map(names.name_of, topic_words(column))):
         likely = {(thing.first.lead or thing.first).head: PRIORS["own"]}

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from dragon_baseline.extraction.ranking.document import Document, Span, lies_in
+from dragon_baseline.extraction.ranking.document import Document, Span, Token, lies_in
 from dragon_baseline.extraction.ranking.ranker import Option
 from dragon_baseline.extraction.ranking.wording import around, naming, topic_words
 from dragon_baseline.extraction.reading.query import Query
-from dragon_baseline.text.context import Context
+from dragon_baseline.text.context import Context, context_at
 from dragon_baseline.text.sites import event_of
 
 UNNAMED, NAMED = -2.0, 7.0  # in log odds
@@ -22,7 +22,7 @@ def date_options(document: Document, query: Query, within: Sequence[Span] | None
         said, sentence = document.context(one.start), document.sentence_at(one.start)
         named = naming(document, topic_words(query), at, stretch) if topic_words(query) else 0.5
         is_aside = Context.OTHER_PERSON in said and Context.OTHER_PERSON not in query.asks_for
-        is_aside |= any(document.context(own.start).negated for own in document.tokens(stretch) if event_of(own.word))
+        is_aside |= any(event_of(own.word) and _is_denied(document, stretch, own) for own in document.tokens(stretch))
         stems = document.stems((stretch[0], one.start), (one.end, stretch[1]))
         features = [
             f"order {one.order}" * one.is_ambiguous,
@@ -37,6 +37,11 @@ def date_options(document: Document, query: Query, within: Sequence[Span] | None
             *around(document, at, stretch),
         ]
         yield Option(one.value, UNNAMED + NAMED * named - 5 * is_aside - (len(one.value) == 4), features, stretch)
+
+
+def _is_denied(document: Document, stretch: Span, event: Token) -> bool:
+    """By what stands before it. `Removed` denies a finding, but not the operation."""
+    return context_at(document[stretch[0], event.end], event.start - stretch[0], event.end - stretch[0]).negated
 
 
 def _stretch(document: Document, position: int) -> Span:

@@ -1,6 +1,7 @@
 """A report whose sentences, clauses, amounts and dates all have their place in one text."""
 
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -21,7 +22,7 @@ from dragon_baseline.text.terms import WORD
 AND = r"and|en|und|et|y|plus|as\swell\sas|alsmede|evenals|sowie|but|maar|while|terwijl"
 # A clause ends at none of these: in brackets, in `March 3, 2021`, between `6 and 4 mm`, or in `left and right lobes`.
 CLAUSE_END = re.compile(
-    rf"""(?ix)(?: (?<=:)\ *\r?\n\s*
+    rf"""(?ix)(?: (?<=:)\ *\r?\n\s* | \n(?=\#\d)
     | [,;]\s+(?!(?:19|20)\d\d\b)
     | (?<!left)(?<!right)(?<!linker)(?<!rechter)(?<!upper)(?<!mid)(?<!middle)(?<![-\d,;])\s(?=(?:{AND})\s)
     | (?<=\d)\s(?=(?:{AND})\s\D)
@@ -38,6 +39,10 @@ class Token(NamedTuple):
     word: str  # in lower case, without accents
     start: int
     end: int
+
+    @classmethod
+    def split(cls, text: str, start: int = 0, end: int = sys.maxsize) -> list[Self]:
+        return [cls(without_accents(found[0].lower()), *found.span()) for found in WORD.finditer(text, start, end)]
 
 
 class Document:
@@ -81,8 +86,7 @@ class Document:
         ]
 
     def tokens(self, *spans: Span) -> list[Token]:
-        words = (found for span in spans for found in WORD.finditer(self.text, *span))
-        return [Token(without_accents(found[0].lower()), *found.span()) for found in words]
+        return [token for span in spans for token in Token.split(self.text, *span)]
 
     def stems(self, *spans: Span) -> list[str]:
         """For features. All numbers are alike."""

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.fields.field import Field, Kind
 from dragon_baseline.text.cues import without_accents, word_list
+from dragon_baseline.text.measurements import is_telling
 from dragon_baseline.text.sites import body_words, is_site_word, site_of, words_for
-from dragon_baseline.text.terms import OTHER_THING, WORD, Term, content_words, subject_of
+from dragon_baseline.text.terms import OTHER_THING, WORD, Term, content_words, fold, is_same_word, subject_of
 
 ENDINGS = "ies|us|um|is|es|en|ae|[aeiosy]|ta|n"
 OF_ADJECTIVE = "ar|ic|al|aire?|are[nrs]?|ed|euze"
+VERB_OR_ADJECTIVE = re.compile(r"(?:ed|ing|ly|ous|al|ar|ic|ive|ble|ende?|lijke?|ige?|aire?|ele|eerde?)$|^ge\w+[dtn]e?$")
 GENERAL_NAME = "lesion"
 NO_KIND_OF = ("schild", "speeksel")  # A thyroid is no lymph node, though both are a `klier`.
 
@@ -25,8 +27,9 @@ class Names:
         heads = [next(filter(known_name, words[::-1]), words[-1]) for words in phrases]
         self._names = {known_name(head) or head for head in heads}
         self.are_known = all(map(known_name, heads))
-        if GENERAL_NAME in self._names:
-            self._names |= {known_name(word) or word for word in body_words()["names"]["lesions"].split()}
+        lesions = {known_name(word) or word for word in body_words()["names"]["lesions"].split()}
+        self.are_lesions = bool(self._names & lesions)  # Then a report may just call one a lesion.
+        self._names |= lesions if GENERAL_NAME in self._names else set()
         self._patterns = {own: _pattern(tuple(_groups().get(own, [own]))) for own in sorted(self._names)}
         # The `solid` of `each solid nodule`. With several names, each could have words of its own.
         self.modifiers = [
@@ -34,16 +37,20 @@ class Names:
         ]
         units = (column.unit for column in field.columns.values() if column.kind is Kind.NUMBER)
         self.unit = next(filter(None, units), "mm")
+        texts = [text for own in self.columns for text in (own.name, own.subject, *own.field.choices)]
+        self._column_words = {word for text in texts for term in other_words(text) for word in term}
 
     def name_of(self, word: str) -> str:
         """The thing that a word names, if the field asks for it."""
         return next((name for name, pattern in self._patterns.items() if _fits(pattern, word)), "")
 
-    @cached_property
-    def column_words(self) -> set[str]:
-        """Folded. A line with just these goes on about the thing before it."""
-        texts = (text for own in self.columns for text in (own.name, own.subject, *own.field.choices))
-        return {word for text in texts for term in other_words(text) for word in term}
+    def is_column_word(self, word: str) -> bool:
+        return any(is_same_word(own, fold(word)) for own in self._column_words)
+
+    def is_other_noun(self, word: str) -> bool:
+        """Whether the word may name something else than the field's things, their sites and their columns."""
+        is_known = is_site_word(word) or any(word in words_for(own) for own in ("another", "again", "new", "filling"))
+        return is_telling(word) and not (is_known or VERB_OR_ADJECTIVE.search(word) or self.is_column_word(word))
 
 
 @lru_cache(maxsize=100_000)

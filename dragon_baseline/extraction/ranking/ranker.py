@@ -12,7 +12,7 @@ from dragon_baseline.extraction.ranking.document import Span
 from dragon_baseline.fields.field import Value
 from dragon_baseline.learners.features import Vocabulary
 
-PENALTY, TRUST_PENALTY = 0.3, 3.0
+PENALTY, TRUST_PENALTY = 1.0, 10.0
 
 
 class Option(NamedTuple):

@@ -18,7 +18,7 @@ from dragon_baseline.extraction.ranking.ranker import Example, Option, Ranker
 from dragon_baseline.extraction.ranking.things import Thing, find_things
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.fields.field import AnyField, Field, Kind, Value, is_empty
-from dragon_baseline.fields.rows import OFFSETS, PHRASE, Rows, RowValues, best_pairs, has_things
+from dragon_baseline.fields.rows import MOST_ROWS, OFFSETS, PHRASE, Rows, RowValues, best_pairs, has_things
 from dragon_baseline.learners.sparse.phrases import PhraseTagger
 from dragon_baseline.tables.table import in_either_encoding
 from dragon_baseline.text.sections import role_of
@@ -66,7 +66,7 @@ class Reader(BaseModel):
         self, document: Document, things: Sequence[Thing], ask: Callable[[Query, str], Answer | None] | None = None
     ) -> Answer:
         """A row is as sure as its thing and all its cells together. `ask` gets each cell that was left empty."""
-        rows, doubt = [], 1.0
+        rows, doubt = [], float(len(things) < MOST_ROWS)  # The rest of an endless report was not read.
         for thing in things:
             is_there, confidence = self.ranker.choose(_thing_options(document, thing))
             if not is_there.value:

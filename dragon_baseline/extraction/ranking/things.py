@@ -16,8 +16,9 @@ from dragon_baseline.text.terms import fold, likeness
 
 # In log odds: how likely a plain mention is a thing, and what speaks against it.
 PLAIN = 4.0
-DOUBTS = {"denied": 9, "aside": 8, "other organ": 8, "announces": 7, "other kind": 5, "adjective": 5}
+DOUBTS = {"denied": 9, "aside": 8, "other organ": 8, "announces": 7, "other kind": 5, "any lesion": 5, "adjective": 5}
 DOUBTS |= {"uncertain": 2, "unnamed": 1, "bare": 1}
+LOOK_AHEAD = 20  # mentions
 ROUNDING = 0.12  # that a conclusion may be off from the size in the findings
 
 
@@ -45,12 +46,14 @@ class Thing:
 def find_things(document: Document, names: Names, tagged: Sequence[Span] = ()) -> list[Thing]:
     """Also those that the rules think are not there."""
     things: list[Thing] = []
-    mentions = MentionFinder(document, names, tagged).mentions[:MOST_ROWS]
+    mentions = MentionFinder(document, names, tagged).mentions
     for at, mention in enumerate(mentions):
+        if len(things) == MOST_ROWS:
+            break
         site = mention.site
         for span in mention.shared:
             site = site.joined(site_of(document[span]))
-        mention.announces |= _sums_up(document, mention, mentions[at + 1 :])
+        mention.announces |= _sums_up(document, mention, mentions[at + 1 : at + LOOK_AHEAD])
         thing = Thing(mention, site, _doubts(document, names, mention, site))
         earlier = [one for one in things if one.prior > 0 and thing.prior > 0 and _repeats(document, thing, one)]
         if not earlier:
@@ -76,7 +79,10 @@ def _likeness(document: Document, thing: Thing, other: Thing) -> tuple[int, ...]
 def _doubts(document: Document, names: Names, mention: Mention, site: Site) -> list[str]:
     named, sentence = mention.lead or mention, document.sentence_at(mention.head[0])
     said, words = document.context(mention.head[0]), document.tokens(*mention.own, *named.own)
-    organs = site.on("organ") or named.site.on("organ") or site_of(sentence.heading).on("organ")
+    organs = (
+        site.on("organ") or named.site.on("organ") or site_of(document[sentence.start, mention.head[0]]).on("organ")
+    )
+    organs = organs or site_of(sentence.heading).on("organ")
     following = [one.word for one in words if one.start >= named.head[1]][:1]
     is_kind = any(known_name(word) or word in words_for("unspecific") for word in following)
     is_reason = mention.size is None and not site.side and any(one.word in words_for("reason") for one in words[:2])
@@ -85,10 +91,14 @@ def _doubts(document: Document, names: Names, mention: Mention, site: Site) -> l
         "aside": not names.query.counts(said) or sentence.text.endswith("?") or is_reason,
         "other organ": bool(names.organs and organs and not names.organs & organs),
         "announces": mention.announces,
+        "any lesion": mention.name == GENERAL_NAME
+        and not names.name_of(GENERAL_NAME)
+        and not (names.organs & organs and (mention.size or mention.number)),
         "other kind": not all(
             any(likeness(fold(own), fold(one.word)) > 0.7 for one in words) for own in names.modifiers
         ),
         "adjective": is_adjective(document[named.head].lower())
+        and mention.size is None
         and not is_kind
         and not document[named.head].endswith("d"),
         "uncertain": said.uncertain,
@@ -103,7 +113,7 @@ def _sums_up(document: Document, mention: Mention, later: Sequence[Mention]) -> 
     role = document.sentence_at(mention.head[0]).role
     described = [
         one
-        for one in later[:20]
+        for one in later
         if one.name == mention.name and not one.is_plural and one.site.may_be(mention.site)
         if document.sentence_at(one.head[0]).role is role and not document.context(one.head[0]).negated
     ]

@@ -109,10 +109,14 @@ export class Desk {
     this.text.element.querySelector("mark.likely")?.scrollIntoView({ block: "nearest" });
   }
 
-  changed(control, advance) {
+  noteChange() {
     this.problem.textContent = "";
     this.drawMarks();
     this.keep();
+  }
+
+  changed(control, advance) {
+    this.noteChange();
     const next = advance ? this.controls[this.controls.indexOf(control) + 1] : null;
     if (next || !control.element.contains(document.activeElement)) (next ?? control).focus();
   }

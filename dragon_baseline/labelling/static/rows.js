@@ -15,11 +15,8 @@ export class Rows extends Phrases {
   }
 
   /** The reader's first change makes the suggested rows their own. */
-  change(rows, { redraw = true } = {}) {
-    Object.assign(this, { value: rows, isAccepted: false });
-    if (redraw) this.give(rows);
-    else this.mark();
-    this.desk.changed(this, false);
+  change(rows) {
+    this.set(rows, { advance: false });
   }
 
   markTyped() {
@@ -47,8 +44,11 @@ export class Rows extends Phrases {
     box?.select?.();
   }
 
+  /** The focus stays where it is, as the reader may have gone on since. */
   setCell(at, name, value) {
-    this.change(this.shown.map((row, other) => (other === at ? { ...row, [name]: value } : row)), { redraw: false });
+    Object.assign(this, { value: this.shown.map((row, other) => (other === at ? { ...row, [name]: value } : row)), isAccepted: false });
+    this.mark();
+    this.desk.noteChange();
   }
 
   box(at, name, column) {
@@ -75,6 +75,7 @@ export class Rows extends Phrases {
     this.reading.delete(asking);
     if (box.value.trim() !== text || this.shown?.[at]?.phrase !== row) return;
     box.setCustomValidity(message ?? "");
+    if (!this.body.querySelector("input:invalid")) this.complain("");
     if (!message) this.setCell(at, name, value);
   }
 

@@ -8,6 +8,8 @@ from itertools import groupby
 from dragon_baseline.studies.lunguage.lexicon import singular
 from dragon_baseline.studies.lunguage.rows import DEVICE, POSITIVE, SYMPTOM, Row
 from dragon_baseline.studies.lunguage.sites import regions_of, side_of
+from dragon_baseline.text.lexicon import side_of as side_code
+from dragon_baseline.text.sites import Site
 
 # Days between two positive mentions. After a short gap an episode needs a word of continuity; a long gap ends it.
 SHORT_GAP, LONG_GAP = 30, 180
@@ -21,13 +23,10 @@ class Sighting:
     row: Row
 
     @property
-    def side(self) -> str:
-        return side_of(self.row["location"])
-
-    @property
-    def regions(self) -> frozenset[str]:
+    def site(self) -> Site:
         # A device that moves is still the same device.
-        return frozenset() if self.row["cat"] == DEVICE else regions_of(self.row["location"])
+        regions = () if self.row["cat"] == DEVICE else regions_of(self.row["location"])
+        return Site(side_code(side_of(self.row["location"])), frozenset(("region", name) for name in regions))
 
     @property
     def is_positive(self) -> bool:
@@ -41,10 +40,12 @@ def group_by_rule(sightings: Sequence[Sighting]) -> list[Place]:
     """`sightings` are in order of time."""
     groups: dict[str, list[list[int]]] = {}
     # The rows that say most about their site go first, so that a vague row cannot tie two sites together.
-    for index in sorted(range(len(sightings)), key=lambda i: (not sightings[i].side, not sightings[i].regions)):
+    for index in sorted(
+        range(len(sightings)), key=lambda i: (not sightings[i].site.side, not sightings[i].site.regions)
+    ):
         candidates = groups.setdefault(sightings[index].row["normed_ent"], [])
-        same = [group for group in candidates if _site(sightings[group[0]]) == _site(sightings[index])]
-        fitting = same or [group for group in candidates if _may_be(sightings[index], sightings[group[0]])]
+        same = [group for group in candidates if sightings[group[0]].site == sightings[index].site]
+        fitting = same or [group for group in candidates if _may_be(sightings[index].site, sightings[group[0]].site)]
         if len(fitting) == 1:
             fitting[0].append(index)
         else:  # a doubtful row stays apart
@@ -61,13 +62,8 @@ def group_by_rule(sightings: Sequence[Sighting]) -> list[Place]:
     return [places[index] for index in range(len(sightings))]
 
 
-def _site(sighting: Sighting) -> tuple[str, frozenset[str]]:
-    return sighting.side, sighting.regions
-
-
-def _may_be(vague: Sighting, precise: Sighting) -> bool:
-    regions_meet = not vague.regions or not precise.regions or bool(vague.regions & precise.regions)
-    return vague.side in ("", precise.side) and regions_meet
+def _may_be(vague: Site, precise: Site) -> bool:
+    return vague.side in (0, precise.side) and vague.may_be(precise)
 
 
 def _name(members: Sequence[Sighting]) -> str:
