@@ -25,7 +25,7 @@ MONTHS = {name: number for number, names in enumerate(MONTH_NAMES.split("|"), st
 NEAR_DAYS = {"today": 0, "vandaag": 0, "heute": 0, "hoy": 0, "aujourd'hui": 0, "tomorrow": 1}
 NEAR_DAYS |= dict.fromkeys(["yesterday", "gisteren", "gister", "gestern", "ayer"], -1)
 NEAR_DAYS |= dict.fromkeys(["day before yesterday", "eergisteren", "vorgestern", "anteayer", "avant-hier"], -2)
-PERIODS = {"days": "da[yg]|tag|día|jour", "weeks": "wee?k|woche|sema", "months": "mon|maand|mes|mois", "years": "[yja]"}
+PERIODS = {"days": "da[yg]|tag|día|jour", "weeks": "wee?k|wk|woche|sema", "months": "mon|maand|mnd|mes|mois", "years": "[yja]"}
 COUNTS = {**lexicon_for("en", TEXT_VERSION).numbers, "een": 1, "einem": 1, "einer": 1, "dos": 2, "tres": 3}
 COUNTS |= {"a": 1, "un": 1, "una": 1, "une": 1, "deux": 2, "trois": 3}
 CLEAR_MAJORITY = 0.9  # of a table's dates that show their order; the others may be typing errors
@@ -34,7 +34,7 @@ YEARS_AHEAD = 10  # that a year of two digits may lie in the future
 _MONTH, _YEAR = rf"(?P<name>{'|'.join(sorted(MONTHS, key=len, reverse=True))})\b\.?", r"(?:19|20)\d\d"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|ste|de|e|\.)?"
 _PERIOD = (
-    r"(?P<period>days?|dag(?:en)?|tag(?:en)?|días?|jours?|weeks?|weken|wochen?|semanas?|semaines?|months?"
+    r"(?P<period>days?|dag(?:en)?|tag(?:en)?|días?|jours?|weeks?|wks|wkn|mnd|weken|wochen?|semanas?|semaines?|months?"
     r"|maand(?:en)?|monat(?:en)?|mes(?:es)?|mois|years?|jaar|jaren|jahr(?:en)?|años?|ans?)"
 )
 # Where two of these overlap, the first counts.
@@ -43,7 +43,7 @@ SPELLINGS = [
     for pattern in (
         rf"(?P<year>{_YEAR})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?:T[\d:]+)?",
         rf"(?P<one>\d\d?)(?P<mark> ?[-/] ?|\. ?)(?P<other>\d\d?)(?P=mark)(?P<year>{_YEAR}|'?\d\d)",
-        rf"{_DAY}(?:\s(?:of|de)\s|[-/\s]?){_MONTH}(?:,?\s(?:de\s)?(?={_YEAR}|['\u2019])|[-/])(?P<year>\W?\d\d|{_YEAR})",
+        rf"{_DAY}(?:\s(?:of|de)\s|[-/\s]?){_MONTH}(?:,?\s(?:de\s)?(?=\W?\d\d\b(?!:\d)|{_YEAR})|[-/])(?P<year>\W?\d\d|{_YEAR})",
         rf"{_MONTH}\s{_DAY},?\s(?P<year>{_YEAR})",
         rf"{_MONTH}(?:\s(?:of|de|van)\s|,?\s|[-/])(?P<year>{_YEAR}|['\u2019]\d\d)",
         rf"(?P<month>\d\d?)[-/](?P<year>{_YEAR})",

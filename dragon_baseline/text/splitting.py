@@ -40,7 +40,7 @@ ABBREVIATIONS = {
     "art",
 }
 # What stands between two sentences: white space, and then perhaps the number or the bullet of a list.
-BETWEEN = re.compile(r"(\s*)(\d{1,2}[.)](?!\d)|[-*•\u2013](?=\s))?\s*")
+BETWEEN = re.compile(r"(\s*)(\d{1,2}[.)](?!\d)|(?:[-*•\u2013]|--|\(\d{1,2}\))(?=\s))?\s*")
 CELL_BORDER = re.compile(r" *[\t|] *| {3,}")
 KEY = re.compile(r"[^\n:.]{1,40}:(?!\d)")
 # Wrapped text has lines of at least this many characters. Shorter ones were ended on purpose.

@@ -29,7 +29,10 @@ def invent(count):
 
 def type_rows(page, rows):
     for size, side, since in rows:
-        page.keyboard.type(f"p{size} mm nodule in the {side}\n{size}\t{side[0]}\t{since}")
+        page.keyboard.type(f"p{size} mm nodule in the {side}\n")
+        for cell in (size, side[0], since):
+            page.keyboard.type(cell)
+            page.keyboard.press("Tab")
         page.keyboard.press("Escape")
 
 
@@ -45,7 +48,6 @@ def test_from_an_excel_file_to_a_long_table_with_dates(serve, tabs, tmp_path):
         page.locator(".column-form").last.get_by_label("Type").select_option(kind)
     page.get_by_label("Unit").fill("mm")
     page.get_by_label("Choices").fill("left\nright")
-    page.screenshot(path="/tmp/x/r0.png", full_page=True)
     page.get_by_role("button", name="Add a field").click()
     page.locator(".field-form").last.get_by_label("Name").fill("operation")
     page.locator(".field-form").last.get_by_label("Type").select_option("date")
@@ -58,7 +60,6 @@ def test_from_an_excel_file_to_a_long_table_with_dates(serve, tabs, tmp_path):
     expect(page.locator(".thing").last).to_contain_text("<b>")
     keys.press("Shift+Delete")
     expect(page.locator(".thing")).to_have_count(count)
-    page.screenshot(path="/tmp/x/r1.png")
     keys.type("1big\n")
     expect(group).to_contain_text("size of row 1: Type one number")
     keys.type("19,9 cm")

@@ -22,14 +22,15 @@ from dragon_baseline.text.terms import WORD
 AND = r"and|en|und|et|y|plus|as\swell\sas|alsmede|evenals|sowie|but|maar|while|terwijl"
 # A clause ends at none of these: in brackets, in `March 3, 2021`, between `6 and 4 mm`, or in `left and right lobes`.
 CLAUSE_END = re.compile(
-    rf"""(?ix)(?: (?<=:)\ *\r?\n\s* | \n(?=\#\d)
+    rf"""(?ix)(?: (?<=:)\ *\r?\n\s* | \n\ *(?=[^\w\s])
     | [,;]\s+(?!(?:19|20)\d\d\b)
     | (?<!left)(?<!right)(?<!linker)(?<!rechter)(?<!upper)(?<!mid)(?<!middle)(?<![-\d,;])\s(?=(?:{AND})\s)
     | (?<=\d)\s(?=(?:{AND})\s\D)
     )(?![^()]{{0,200}}\))"""
 )
 IN_SERIES = re.compile(rf",? (?:{AND}) |, ")
-HYPHENED_DENIAL = re.compile(r"(?i)\b(niet|nicht|not)-(?=\w)")  # `Niet-verkalkte nodus` denies no nodule.
+# `Niet-verkalkte nodus` denies no nodule, and `3 jun. 2021` ends no sentence.
+MISLEADING = re.compile(r"(?i)(?<=\bniet)-(?=\w)|(?<=\bnicht)-(?=\w)|(?<=\d [a-z]{3})\.(?= '?\d)")
 LONGEST_CLAUSE = 400  # characters
 
 Span = tuple[int, int]
@@ -52,7 +53,7 @@ class Document:
         self._part_starts = list(accumulate((len(text + BETWEEN_COLUMNS) for _, text in parts), initial=0))
         self.sentences: list[Sentence] = []
         for (heading, text), start in zip(parts, self._part_starts, strict=False):
-            for sentence in read(HYPHENED_DENIAL.sub(r"\1_", text), heading):
+            for sentence in read(MISLEADING.sub("_", text), heading):
                 sentence.start += start
                 self.sentences.append(sentence)
         self._starts = [sentence.start for sentence in self.sentences]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
 from dragon_baseline.extraction.ranking.document import AND, Document, Span, Token, lies_in
-from dragon_baseline.extraction.ranking.names import GENERAL_NAME, Names, is_adjective, known_name
+from dragon_baseline.extraction.ranking.names import GENERAL_NAME, Names, is_adjective, is_general, known_name
 from dragon_baseline.extraction.reading.literal import DISTANCE
 from dragon_baseline.text.amounts import Amount
 from dragon_baseline.text.measurements import Time
@@ -20,6 +20,7 @@ BOUND = re.compile(r"(?i)(?:[<>≤≥]|than|dan|under|over|onder|boven|vanaf) ?$
 OPENS_ITEM = re.compile(rf"(?i)(?:{AND}|an?|een|eine?)\s")
 LABEL = re.compile(r"[^:]*:\s|\w+ \d+ - ")
 WITH = re.compile(r"(?i)\s(?:with|met|mit|con|avec)\s")
+OF_PART = re.compile(r"(?i)\b(?:component|portion|solid core|kern|gedeelte|anteil) (?:\w+\.? ){0,2}$")
 KEY = re.compile(r"[^:.\n]{1,40}:\s*\S")
 LONGEST_TITLE = 4  # words
 
@@ -51,7 +52,7 @@ class MentionFinder:
     def _read(self, sentence: Sentence, before: Sentence | None) -> None:
         clauses, gap = self._clauses(sentence), self._document[before.end, sentence.start] if before else ""
         heads = list(map(self._find_head, clauses))
-        if self._open and not any(heads) and gap.count("\n") < 2 and self._is_line_of_form(self._open, sentence):
+        if self._open and all(not one or one.name == GENERAL_NAME for one in heads) and gap.count("\n") < 2 and self._is_line_of_form(self._open, sentence):
             self._extend(self._open, *clauses)
             return
         if before and (before.role, before.heading) != (sentence.role, sentence.heading):
@@ -67,14 +68,14 @@ class MentionFinder:
         clauses: list[Span] = []
         for clause in self._document.clauses(sentence):
             last = self._document.tokens(*clauses[-1:])[-1:]
-            goes_on = last and last[0].end == clause[0] - 1 and self._names.is_column_word(last[0].word)
+            goes_on = last and last[0].end >= clause[0] - 2 and self._names.is_column_word(last[0].word)
             is_open = goes_on and not is_site_word(last[0].word) and not self._find_head(clauses[-1])
             clauses.append((clauses.pop()[0], clause[1]) if is_open else clause)
         return clauses
 
     def _is_line_of_form(self, mention: Mention, sentence: Sentence) -> bool:
         """Such as `Size: 6 mm`, under a line that only names a thing."""
-        is_title = len(self._document[mention.own[0]].split()) <= LONGEST_TITLE and not (
+        is_title = len(self._document[next(own for own in mention.own if own[1] > mention.head[0])].split()) <= LONGEST_TITLE and not (
             mention.is_plural or mention.lead
         )
         return (
@@ -86,14 +87,17 @@ class MentionFinder:
     def _find_head(self, clause: Span) -> Mention | None:
         tokens, names = self._document.tokens(clause), self._names
         named = [one for one in tokens if names.name_of(one.word) or one.start in self._tagged]
-        named += [one for one in tokens if names.are_lesions and known_name(one.word) == GENERAL_NAME]
+        named += [one for one in tokens if names.are_lesions and is_general(one.word)]
         # Nobody can list all drugs, but the word before a dose is one.
         if not (named or names.are_known) and conversion(names.unit, "mm") is None and (doses := self._sizes(clause)):
             named = [one for one in tokens if one.end <= doses[0].start and names.is_other_noun(one.word)][-1:]
         if not named:
             return None
         head = next((one for one in named if not is_adjective(one.word)), named[0])  # of `nodular lesion`, the noun
-        end, name = self._tagged.get(head.start, head.end), names.name_of(named[0].word) or known_name(head.word)
+        end, name = (
+            self._tagged.get(head.start, head.end),
+            names.name_of(named[0].word) or GENERAL_NAME * is_general(head.word),
+        )
         number = number_after(self._document.text, end)
         is_one = number or any(one.word in ("one", "largest", "grootste") for one in tokens if one.start < head.start)
         return Mention(
@@ -156,7 +160,8 @@ class MentionFinder:
             sizes = self._sizes(clauses[-1]) and current.size and not current.number
             says_more = site_of(text) or OPENS_ITEM.match(text) or sizes
             is_again = not is_first or (mention.name == GENERAL_NAME and words_for("known").intersection(before[:1]))
-            is_described = current.size is None and (current.number or current.name == GENERAL_NAME)
+            is_label = current.number and current.name == GENERAL_NAME
+            is_described = is_label or (current.size is None and (current.number or current.name == GENERAL_NAME))
             is_explained = not is_first and (words_for("interprets").intersection(before) or is_described)
             if not current.is_plural and (is_explained or (is_again and is_same and not says_more)):
                 current.name = mention.name if current.name == GENERAL_NAME else current.name
@@ -214,7 +219,8 @@ class MentionFinder:
     def _refers_back(self, opening: Sequence[str]) -> bool:
         """It goes on with `it`, or with the name of a column."""
         return any(
-            word in words_for("again") | words_for("site") or self._names.is_column_word(word) for word in opening
+            word in words_for("again") | words_for("site") or (self._names.is_column_word(word) and not site_of(word))
+            for word in opening
         )
 
     def _add_to(self, lead: Mention, clauses: list[Span], position: int) -> None:
@@ -232,7 +238,8 @@ class MentionFinder:
         mention.site = site_of(self._document[nearest[0], with_other.start() if with_other else nearest[1]])
         self._extend(mention, *clauses)
         words = [one.word for one in self._document.tokens(*clauses)]
-        if self.mentions and any(one in words_for("same") and is_site_word(other) for one, other in pairwise(words)):
+        is_same = any(one in words_for("same") and is_site_word(other) for one, other in pairwise(words))
+        if self.mentions and (is_same or (not mention.site and words_for("beside").intersection(words))):
             mention.site = mention.site.joined(self.mentions[-1].site)
         self.mentions.append(mention)
         self._open = mention
@@ -245,7 +252,11 @@ class MentionFinder:
             mention.site = mention.site.joined(site_of(self._document[clause]))
 
     def _sizes(self, clause: Span) -> list[Amount]:
-        amounts = self._document.amounts(clause, self._names.unit)
+        amounts = [
+            one
+            for one in self._document.amounts(clause, self._names.unit)
+            if not OF_PART.search(self._document.text, max(one.start - 30, 0), one.start)
+        ]
         return [
             one for one in amounts if one.has_unit and one.time is Time.CURRENT and is_size(self._document.text, one)
         ]

@@ -66,6 +66,11 @@ def other_words(choice: str) -> list[Term]:
     return next((line for line in lines if content_words(choice) in line), [content_words(choice)])
 
 
+def is_general(word: str) -> bool:
+    """Such as `lesion` or `opacity`, which may stand for any kind of lesion."""
+    return known_name(word) in (GENERAL_NAME, "opacity") or word in words_for("unspecific")
+
+
 def is_adjective(word: str) -> bool:
     return bool(re.search(rf"(?:{OF_ADJECTIVE})$", word))
 

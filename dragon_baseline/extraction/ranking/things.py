@@ -62,6 +62,9 @@ def find_things(document: Document, names: Names, tagged: Sequence[Span] = ()) -
             same = max(earlier, key=partial(_likeness, document, thing))
             same.repeats.append(mention)
             same.site = same.site.joined(site) if len(earlier) == 1 else same.site
+    if any(thing.prior > 0 and "bare" not in thing.doubts for thing in things):
+        for thing in things:  # Beside things that are described, a bare name is a title or a summary.
+            thing.doubts += ["announces"] * ("bare" in thing.doubts and not thing.first.number and not thing.repeats)
     return things
 
 
@@ -93,7 +96,7 @@ def _doubts(document: Document, names: Names, mention: Mention, site: Site) -> l
         "announces": mention.announces,
         "any lesion": mention.name == GENERAL_NAME
         and not names.name_of(GENERAL_NAME)
-        and not (names.organs & organs and (mention.size or mention.number)),
+        and not (names.organs & site.on("organ") and (mention.size or mention.number)),
         "other kind": not all(
             any(likeness(fold(own), fold(one.word)) > 0.7 for one in words) for own in names.modifiers
         ),
@@ -103,7 +106,7 @@ def _doubts(document: Document, names: Names, mention: Mention, site: Site) -> l
         and not document[named.head].endswith("d"),
         "uncertain": said.uncertain,
         "unnamed": mention.lead is not None,
-        "bare": mention.size is None and not site,
+        "bare": mention.size is None and not site.side and all(axis == "organ" for axis, _ in site.regions),
     }
     return [name for name, holds in signs.items() if holds]
 
@@ -132,10 +135,16 @@ def _repeats(document: Document, thing: Thing, earlier: Thing) -> bool:
     if ours.role is not theirs.role and ours.role in (Role.CONCLUSION, Role.ADDENDUM):
         return sizes_fit or mention.is_plural or (ours.role is Role.ADDENDUM and bool(thing.site))
     words = [one.word for one in document.tokens((mention.own[0][0], mention.head[0]))]
+    is_largest = words_for("largest").intersection(one.word for one in document.tokens(*mention.own))
+    is_elsewhere = ours.heading != theirs.heading and not (mention.number or first.number)
+    if mention.size and mention.size == first.size and (is_largest or is_elsewhere):  # a summary under any heading
+        return True
     is_listed = ours is theirs or (ours.entry and theirs.entry and ours.entry != theirs.entry)
     if mention.lead or is_listed or not sizes_fit or (words_for("another") | words_for("new")).intersection(words):
         return False
+    # A report without headings may still have its conclusion in a later paragraph.
     has_conclusion = any(sentence.role is Role.CONCLUSION for sentence in document.sentences)
-    is_said_again = not has_conclusion and mention.size == first.size
-    is_vague = mention.size is None and not (has_conclusion and thing.site and first.size)
+    is_in_same_part = has_conclusion or ("\n" in document.text and "\n" not in document[theirs.end, ours.start])
+    is_said_again = not is_in_same_part and mention.size == first.size
+    is_vague = mention.size is None and not (is_in_same_part and thing.site and first.size)
     return is_vague or is_said_again or not words_for("known").isdisjoint(words[-2:])

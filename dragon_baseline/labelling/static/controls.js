@@ -67,7 +67,7 @@ class Control {
   }
 
   option(label, value, shortcut) {
-    const is = (other) => JSON.stringify(other) === JSON.stringify(value);
+    const is = (other) => !Number.isNaN(other) && JSON.stringify(other) === JSON.stringify(value);
     const attributes = {
       tabindex: -1,
       "aria-pressed": String(is(this.value)),

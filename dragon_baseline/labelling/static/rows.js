@@ -10,8 +10,9 @@ const nothing = ({ type }) => (type === "yes/no" ? false : type === "phrases" ? 
 export class Rows extends Phrases {
   constructor(field, state, desk) {
     super(field, state, desk);
-    this.input.placeholder = "To add a row, select its words, or press P and type them";
+    this.input.placeholder = "New row: select text, or press P and type";
     this.reading = new Set(); // the boxes whose text the server is reading
+    this.unread = new Map(); // text that is no value yet, which must outlast the adding of a row
   }
 
   /** The reader's first change makes the suggested rows their own. */
@@ -51,6 +52,10 @@ export class Rows extends Phrases {
     this.desk.noteChange();
   }
 
+  cellKey(at, name) {
+    return JSON.stringify([this.shown[at].phrase, this.shown[at][OFFSETS], name]);
+  }
+
   box(at, name, column) {
     const value = this.shown[at][name];
     const attributes = { "aria-label": `${name} of row ${at + 1}`, title: column.description };
@@ -60,23 +65,28 @@ export class Rows extends Phrases {
       return h("select", { ...attributes, onchange }, options.map(([label, own]) => h("option", { selected: own === value }, label)));
     }
     const text = Array.isArray(value) ? value.join("; ") : (value ?? "");
-    const box = h("input", { ...attributes, value: text, autocomplete: "off", maxlength: 200, oninput: () => this.read(box, at, name, column) });
+    const typed = this.unread.get(this.cellKey(at, name));
+    const box = h("input", { ...attributes, value: typed ?? text, autocomplete: "off", maxlength: 200, oninput: () => this.read(box, at, name, column) });
+    if (typed !== undefined) this.read(box, at, name, column);
     return box;
   }
 
   /** The server reads a number or a date as it reads a table's cell. A box that it cannot read keeps its message. */
   async read(box, at, name, column) {
-    const [text, row] = [box.value.trim(), this.shown[at].phrase];
+    const [text, cell] = [box.value.trim(), this.cellKey(at, name)];
+    this.unread.set(cell, text);
     const isPlain = !text || column.type === "phrases";
     const plain = { value: text ? text.split(";").map((one) => one.trim()).filter(Boolean) : nothing(column) };
     const asking = isPlain ? Promise.resolve(plain) : api("typed", { field: this.field.name, column: name, text }).catch((error) => error);
     this.reading.add(asking);
     const { value, message } = await asking;
     this.reading.delete(asking);
-    if (box.value.trim() !== text || this.shown?.[at]?.phrase !== row) return;
+    if (box.value.trim() !== text || !box.isConnected) return;
     box.setCustomValidity(message ?? "");
     if (!this.body.querySelector("input:invalid")) this.complain("");
-    if (!message) this.setCell(at, name, value);
+    if (message) return;
+    this.unread.delete(cell);
+    this.setCell(at, name, value);
   }
 
   async settle() {
