@@ -66,7 +66,9 @@ class Archive:
         if options.date:
             name, at = options.date, table.find(options.date)
             cells = {f"{table.source}: row {number}, column {name!r}": own[at] for number, own in table.rows()}
-            self._dates = read_dates(cells, options.date_order)
+            # Only a patient's row needs every report's date.
+            given = {place: cell for place, cell in cells.items() if cell.strip() or options.per}
+            self._dates = list(map(dict(zip(given, read_dates(given, options.date_order), strict=True)).get, cells))
 
     def reports(self) -> Iterator[ReportRow]:
         for position, row, date in zip(count(1), self.table.rows(), self._dates, strict=False):

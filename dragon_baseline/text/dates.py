@@ -25,7 +25,12 @@ MONTHS = {name: number for number, names in enumerate(MONTH_NAMES.split("|"), st
 NEAR_DAYS = {"today": 0, "vandaag": 0, "heute": 0, "hoy": 0, "aujourd'hui": 0, "tomorrow": 1}
 NEAR_DAYS |= dict.fromkeys(["yesterday", "gisteren", "gister", "gestern", "ayer"], -1)
 NEAR_DAYS |= dict.fromkeys(["day before yesterday", "eergisteren", "vorgestern", "anteayer", "avant-hier"], -2)
-PERIODS = {"days": "da[yg]|tag|día|jour", "weeks": "wee?k|wk|woche|sema", "months": "mon|maand|mnd|mes|mois", "years": "[yja]"}
+PERIODS = {
+    "days": "da[yg]|tag|día|jour",
+    "weeks": "wee?k|wk|woche|sema",
+    "months": "mon|maand|mnd|mes|mois",
+    "years": "[yja]",
+}
 COUNTS = {**lexicon_for("en", TEXT_VERSION).numbers, "een": 1, "einem": 1, "einer": 1, "dos": 2, "tres": 3}
 COUNTS |= {"a": 1, "un": 1, "una": 1, "une": 1, "deux": 2, "trois": 3}
 CLEAR_MAJORITY = 0.9  # of a table's dates that show their order; the others may be typing errors

@@ -141,7 +141,7 @@ def test_one_row_for_each_patient_names_the_report_that_decided(study_model, arc
         ("--per patient --date date --rule height=any", "the labels are"),
         ("--per patient --date side", "row 2, column 'side': not a whole date"),
         ("--per patient --keep-columns", "choose one"),
-        ("--date date", "go with --per"),
+        ("--rule cyst=any", "goes with --per"),
     ],
 )
 def test_a_result_that_cannot_be_made_is_refused(study_model, archive, capsys, flags, message):

@@ -52,7 +52,12 @@ class MentionFinder:
     def _read(self, sentence: Sentence, before: Sentence | None) -> None:
         clauses, gap = self._clauses(sentence), self._document[before.end, sentence.start] if before else ""
         heads = list(map(self._find_head, clauses))
-        if self._open and all(not one or one.name == GENERAL_NAME for one in heads) and gap.count("\n") < 2 and self._is_line_of_form(self._open, sentence):
+        if (
+            self._open
+            and all(not one or one.name == GENERAL_NAME for one in heads)
+            and gap.count("\n") < 2
+            and self._is_line_of_form(self._open, sentence)
+        ):
             self._extend(self._open, *clauses)
             return
         if before and (before.role, before.heading) != (sentence.role, sentence.heading):
@@ -75,12 +80,12 @@ class MentionFinder:
 
     def _is_line_of_form(self, mention: Mention, sentence: Sentence) -> bool:
         """Such as `Size: 6 mm`, under a line that only names a thing."""
-        is_title = len(self._document[next(own for own in mention.own if own[1] > mention.head[0])].split()) <= LONGEST_TITLE and not (
-            mention.is_plural or mention.lead
-        )
+        is_title = len(
+            self._document[next(own for own in mention.own if own[1] > mention.head[0])].split()
+        ) <= LONGEST_TITLE and not (mention.is_plural or mention.lead)
         return (
             is_title
-            and bool(KEY.match(sentence.text))
+            and bool(KEY.match(sentence.text) and not find_number(sentence.text))
             and sentence.role is self._document.sentence_at(mention.head[0]).role
         )
 
