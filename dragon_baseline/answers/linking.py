@@ -44,7 +44,12 @@ class Sighting(NamedTuple):
 
     def score(self, before: Self) -> float:
         """How well it fits an earlier sighting. Under zero, it is more likely another thing."""
-        score = PLAUSIBLE - 6 * self.is_new - 9 * (not self.site.may_be(before.site))
+        score = (
+            PLAUSIBLE
+            - 6 * self.is_new
+            - 7.5 * (not _lobe(self.site).may_be(_lobe(before.site)))
+            - 1.5 * (not self.site.may_be(before.site))
+        )
         score += min(len(self.site.regions & before.site.regions), 3) / 3
         score += sum(
             0.5 if own == before.traits[name] else -1.5 for name, own in self.traits.items() if name in before.traits
@@ -56,6 +61,12 @@ class Sighting(NamedTuple):
         if self.size and before.size:
             return score - 3 * abs(math.log(abs(self.size / before.size)))
         return score - 0.7
+
+
+def _lobe(site: Site) -> Site:
+    """Readers agree on the organ, the side and the lobe, but place a thing differently within that."""
+    regions = (own for own in site.regions if own[0] in ("organ", "level") and own[1] != "hilar")
+    return Site(site.side, frozenset(regions))
 
 
 class Link(NamedTuple):

@@ -25,6 +25,7 @@ ABBREVIATIONS = {
     "dr",
     "mr",
     "mrs",
+    "nr",
     "ms",
     "vs",
     "approx",

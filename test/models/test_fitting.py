@@ -214,7 +214,7 @@ def test_a_model_is_not_overwritten_unasked_and_a_damaged_or_newer_one_is_refuse
         (folder / damaged).write_text("")
         with pytest.raises(InputError, match="missing or damaged"):
             dragon_baseline.predict(folder, reports())
-    (folder / "model.json").write_text('{"format_version": 3}')
+    (folder / "model.json").write_text('{"format_version": 4}')
     with pytest.raises(InputError, match="newer release"):
         dragon_baseline.load(folder)
 

@@ -93,6 +93,9 @@ class MentionFinder:
         tokens, names = self._document.tokens(clause), self._names
         named = [one for one in tokens if names.name_of(one.word) or one.start in self._tagged]
         named += [one for one in tokens if names.are_lesions and is_general(one.word)]
+        named += [
+            one for one in tokens[:1] if one.word in words_for("titles") and number_after(self._document.text, one.end)
+        ]
         # Nobody can list all drugs, but the word before a dose is one.
         if not (named or names.are_known) and conversion(names.unit, "mm") is None and (doses := self._sizes(clause)):
             named = [one for one in tokens if one.end <= doses[0].start and names.is_other_noun(one.word)][-1:]
@@ -101,7 +104,7 @@ class MentionFinder:
         head = next((one for one in named if not is_adjective(one.word)), named[0])  # of `nodular lesion`, the noun
         end, name = (
             self._tagged.get(head.start, head.end),
-            names.name_of(named[0].word) or GENERAL_NAME * is_general(head.word),
+            names.name_of(named[0].word) or GENERAL_NAME * (is_general(head.word) or head.word in words_for("titles")),
         )
         number = number_after(self._document.text, end)
         is_one = number or any(one.word in ("one", "largest", "grootste") for one in tokens if one.start < head.start)

@@ -9,6 +9,7 @@ from dragon_baseline.extraction.ranking.document import Document, Span
 from dragon_baseline.extraction.ranking.mentions import Mention, MentionFinder
 from dragon_baseline.extraction.ranking.names import GENERAL_NAME, Names, is_adjective, known_name
 from dragon_baseline.fields.rows import MOST_ROWS
+from dragon_baseline.text.context import Context
 from dragon_baseline.text.measurements import is_telling
 from dragon_baseline.text.sections import Role
 from dragon_baseline.text.sites import Site, site_of, words_for
@@ -91,7 +92,9 @@ def _doubts(document: Document, names: Names, mention: Mention, site: Site) -> l
     is_reason = mention.size is None and not site.side and any(one.word in words_for("reason") for one in words[:2])
     signs = {
         "denied": said.negated,
-        "aside": not names.query.counts(said) or sentence.text.endswith("?") or is_reason,
+        "aside": not names.query.counts(said & ~Context.PAST if mention.size else said)
+        or sentence.text.endswith("?")
+        or is_reason,
         "other organ": bool(names.organs and organs and not names.organs & organs),
         "announces": mention.announces,
         "any lesion": mention.name == GENERAL_NAME
