@@ -129,8 +129,8 @@ class Settings(BaseSettings):
     """Finds each field's passages, for `extract` without `llm`."""
     inference_model: str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
     """Tells whether a passage bears out an answer, for `extract` without `llm`."""
-    reading_model: str = "google/flan-t5-large"
-    """Answers a question about a few passages, for `extract` without `llm`."""
+    reading_model: str | None = None
+    """Also answers a question about a few passages, for `extract` without `llm`. Try google/flan-t5-large."""
 
     @property
     def has_language_model(self) -> bool:

@@ -77,6 +77,7 @@ class Source(Worker[ReportRow]):
     def restore(self, report: ReportRow, record: Any) -> Answered:
         """From what `work` gave for the report."""
 
-    def answer(self, reports: Iterable[ReportRow]) -> Iterator[Answered]:
-        for chunk in self.in_chunks(enumerate(reports)):
-            yield from map(self.restore, chunk.values(), self.work(list(chunk.values())))
+    def answer(self, reports: Iterable[ReportRow], count: int = 0) -> Iterator[Answered]:
+        """With their `count`, many reports are shared out over the cores."""
+        for chunk, records in self.work_on(enumerate(reports), count):
+            yield from map(self.restore, chunk.values(), records)

@@ -37,7 +37,7 @@ def choose_table(source: Source, archive: Archive) -> ResultTable:
 def answer_all(source: Source, archive: Archive) -> Iterator[Answered]:
     """With no file to resume from."""
     total = _look_through(source, archive)[1]
-    for done, answered in enumerate(source.answer(archive.reports())):
+    for done, answered in enumerate(source.answer(archive.reports(), total)):
         if done % 100 == 0:
             log_progress(f"{done:,} of {total:,} reports", done / total)
         yield answered

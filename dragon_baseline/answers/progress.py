@@ -1,6 +1,7 @@
 """Keep the finished part of a long run beside its result, so that the same command goes on from there."""
 
 import json
+import math
 import os
 import time
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from dragon_baseline.answers.processes import work_in_processes
 from dragon_baseline.drafts import PRIVATE_FILE
 from dragon_baseline.errors import InputError
 from dragon_baseline.log import log_progress, logger
@@ -19,7 +21,8 @@ from dragon_baseline.tables.writing import SUFFIXES
 
 FORMAT_VERSIONS = (2, 1)  # in the first, a line of `predict` lacks the number of its report
 PATIENCE = 3  # chunks in a row in which every report fails
-SECONDS_BETWEEN_NOTES = 60
+FIRST_NOTE_SECONDS, SECONDS_BETWEEN_NOTES = 2.0, 60
+WORTH_PROCESSES = 20  # seconds of work that are left; each process takes a few to start
 
 Unit = TypeVar("Unit")  # a report, or reports that are finished together
 
@@ -30,6 +33,8 @@ class Unfinished(Exception):
 
 class Worker(ABC, Generic[Unit]):
     chunk_size: int  # between two saves
+    # A chunk grows up to this size, until it takes a few seconds, which is all that an interruption can cost.
+    largest_chunk, chunk_seconds = 0, 5.0
 
     def size_of(self, unit: Unit) -> int:
         return 1
@@ -41,6 +46,22 @@ class Worker(ABC, Generic[Unit]):
     def has_failed(self, record: Any) -> bool:
         """Whether the next run should try the unit again."""
         return False
+
+    def copies(self) -> tuple["Worker[Unit]", int]:
+        """One for a process of its own, and how many of those the machine has room for."""
+        return self, 1
+
+    def work_on(self, units: Iterable[tuple[int, Unit]], count: int) -> Iterator[tuple[dict[int, Unit], list[Any]]]:
+        """Each chunk with its records. Once the rest looks long enough to be worth it, other processes take over."""
+        chunks = self.in_chunks(units)
+        for turn, chunk in enumerate(chunks):  # The first also loads the models, so its time says little.
+            started = time.monotonic()
+            yield chunk, self.work(list(chunk.values()))
+            count, seconds = count - len(chunk), time.monotonic() - started
+            if seconds < self.chunk_seconds and self.chunk_size < self.largest_chunk:
+                self.chunk_size = min(2 * self.chunk_size, self.largest_chunk)
+            if turn > 1 and count * seconds / len(chunk) > WORTH_PROCESSES and (copies := self.copies())[1] > 1:
+                yield from work_in_processes(copies[0], chunks, copies[1])
 
     def in_chunks(self, units: Iterable[tuple[int, Unit]]) -> Iterator[dict[int, Unit]]:
         chunk, size = {}, 0
@@ -121,15 +142,21 @@ class Progress:
         tried = {index: worker.has_failed(record) for index, record in self._lines()}
         if count := len(tried) - sum(tried.values()):
             logger.info(f"Going on after {count:,} of {total:,} {noun}")
-        failures, noted = 0, time.monotonic()
-        for chunk in worker.in_chunks((index, unit) for index, unit in enumerate(units) if tried.get(index, True)):
-            log_progress(f"{count:,} of {total:,} {noun}", count / total)
-            if time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
-                logger.info(f"Done: {count:,} of {total:,} {noun}")
-                noted = time.monotonic()
-            records = worker.work(list(chunk.values()))
+        start: tuple[float, int] | None = None  # of the pace: after the first chunk, which also loads the models
+        failures, due = 0, FIRST_NOTE_SECONDS
+        waiting = ((index, unit) for index, unit in enumerate(units) if tried.get(index, True))
+        log_progress(f"{count:,} of {total:,} {noun}", count / max(total, 1))
+        for chunk, records in worker.work_on(waiting, total - count):
             self.add(zip(chunk, records, strict=True))
             count += len(chunk)
+            log_progress(f"{count:,} of {total:,} {noun}", count / total)
+            now, (started, first) = time.monotonic(), (start := start or (time.monotonic(), count))
+            if first < count < total and now - started > due:
+                left, due = (
+                    math.ceil((now - started) * (total - count) / (count - first) / 60),
+                    now - started + SECONDS_BETWEEN_NOTES,
+                )
+                logger.info(f"Done: {count:,} of {total:,} {noun}, with about {left:,} min to go")
             # A report that failed in an earlier run may always fail, so it does not count towards giving up.
             failures = failures + 1 if max(chunk) not in tried and all(map(worker.has_failed, records)) else 0
             if failures == PATIENCE and count < total:

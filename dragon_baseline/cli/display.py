@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 
 from dragon_baseline.errors import printable
@@ -20,11 +20,15 @@ class TerminalPrinter(Printer):
     def __init__(self, bars: Progress) -> None:
         super().__init__(logging.DEBUG)
         self._bars = bars
-        self._bar = bars.add_task("working", total=None)
+        self._bar, self._fraction = bars.add_task("working", total=None), 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         if progress := getattr(record, "progress", None):
             name, fraction = progress
+            if fraction < self._fraction:  # another step, with a pace of its own
+                self._bars.remove_task(self._bar)
+                self._bar = self._bars.add_task(printable(name))
+            self._fraction = fraction
             # A bar that reaches its total stops its clock.
             self._bars.update(self._bar, description=printable(name), total=1, completed=min(fraction, 0.999))
         else:
@@ -40,7 +44,13 @@ def show_messages() -> Iterator[None]:
         with print_messages():
             yield
         return
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+    )
     bars = Progress(*columns, console=_console(), transient=True, refresh_per_second=2)
     with bars, handled_by(TerminalPrinter(bars)):
         yield

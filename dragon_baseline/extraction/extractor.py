@@ -40,7 +40,7 @@ class FieldExtractor(Source):
 
     def open(self) -> list[object]:
         self._reader, basis = self._request.open_reader()
-        self.chunk_size = self._reader.batch_size
+        self.chunk_size, self.largest_chunk = self._reader.batch_size, self._reader.largest_batch
         return [basis, [*basis, "probabilities"]]  # a flag of an earlier release, whose unfinished run goes on too
 
     def see(self, report: ReportRow) -> object:

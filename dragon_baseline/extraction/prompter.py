@@ -41,7 +41,7 @@ class _Query:
 
 
 class FieldPrompter:
-    batch_size = 8
+    batch_size = largest_batch = 8
 
     def __init__(self, model: LanguageModel, schema: Schema, guideline: Guideline, method: Method):
         self.model, self.schema, self.method = model, schema, method

@@ -28,6 +28,7 @@ class FieldReader(Protocol):
     """Either a language model that reads whole reports, or the small models that read passages."""
 
     batch_size: int
+    largest_batch: int
 
     def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]: ...
 
@@ -96,8 +97,10 @@ class ExtractionRequest:
             )
         # The class is named and not imported, so that torch is only loaded where it is needed.
         models = resolve_name("dragon_baseline.extraction.reading.networks:SmallModels")(self.settings)
-        logger.info(f"Reading with rules and small models: {', '.join(models.names)}.")
         cascade = Cascade(models, self.schema, guideline, self.method)
+        if cascade.needs_models:
+            models.fetch()
+            logger.info(f"Reading with rules and small models: {', '.join(models.names)}.")
         if self.checked:
             learn_from_rows(cascade, self.checked)
         return cascade

@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Self
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from dragon_baseline.errors import InputError, describe_crash
@@ -14,6 +15,7 @@ from dragon_baseline.files import write_json
 from dragon_baseline.learners import LEARNERS
 from dragon_baseline.learners.base import Predictor, Trained, TrainingSetup
 from dragon_baseline.learners.prompt.model import PromptModel
+from dragon_baseline.models.shortcut import confidence_of
 from dragon_baseline.pipeline.outcome import Outcome
 from dragon_baseline.pipeline.selection import Blend
 from dragon_baseline.settings import Settings
@@ -25,7 +27,7 @@ from dragon_baseline.task.target import Probabilities, Target
 from dragon_baseline.text.layout import Layout
 
 MANIFEST_FILE = "models.json"
-FORMAT_VERSION = 3  # earlier formats lack the newer fields of the layout and the recipes, which have defaults
+FORMAT_VERSION = 4  # earlier formats lack the shortcut and newer fields of the layout and the recipes
 
 
 def keep_selected(folder: Path, outcome: Outcome) -> None:
@@ -33,7 +35,9 @@ def keep_selected(folder: Path, outcome: Outcome) -> None:
     keep_blend(folder, outcome.setup, outcome.blend, {c.name: c.learner for c in outcome.candidates})
 
 
-def keep_blend(folder: Path, setup: TrainingSetup, blend: Blend, learners: Mapping[str, str]) -> None:
+def keep_blend(
+    folder: Path, setup: TrainingSetup, blend: Blend, learners: Mapping[str, str], shortcut: float | None = None
+) -> None:
     """Remove the candidates that are not in the blend, and describe the others. `learners` is by candidate."""
     for path in folder.iterdir():
         if path.name not in blend.weights:
@@ -43,6 +47,7 @@ def keep_blend(folder: Path, setup: TrainingSetup, blend: Blend, learners: Mappi
         "target": asdict(setup.target),
         "layout": asdict(setup.layout),
         "blend": asdict(blend),
+        "shortcut": shortcut,
         "learners": {name: learner for name, learner in learners.items() if name in blend.weights},
     }
     write_json(folder / MANIFEST_FILE, manifest)
@@ -55,6 +60,7 @@ class Ensemble:
     target: Target
     blend: Blend
     models: dict[str, Predictor]  # in the order of the learners, so the fastest first
+    shortcut: float | None = None  # the confidence from which that one answers alone
 
     @classmethod
     def load(cls, folder: Path, settings: Settings) -> Self:
@@ -68,7 +74,7 @@ class Ensemble:
                 name: resolve_name(LEARNERS[learner]).load(folder / name, target, Layout(**saved["layout"]), settings)
                 for name, learner in saved["learners"].items()
             }
-            return cls(target, Blend(**saved["blend"]), models)
+            return cls(target, Blend(**saved["blend"]), models, saved.get("shortcut"))
         except InputError:
             raise
         except Exception as error:
@@ -85,8 +91,19 @@ class Ensemble:
         )
 
     def predict_proba(self, cases: Sequence[Case]) -> Probabilities:
-        each = {name: predict_in_chunks(self.target, model, cases) for name, model in self.models.items()}
-        return self.blend.merge(self.target, each, cases)
+        if self.shortcut is None:
+            return self._blend({}, cases)
+        name, model = next(iter(self.models.items()))
+        probabilities = predict_in_chunks(self.target, model, cases)
+        if (unsure := np.flatnonzero(confidence_of(probabilities) < self.shortcut)).size:
+            probabilities[unsure] = self._blend({name: probabilities[unsure]}, [cases[at] for at in unsure.tolist()])
+        return probabilities
+
+    def _blend(self, known: dict[str, Probabilities], cases: Sequence[Case]) -> Probabilities:
+        others = {
+            name: predict_in_chunks(self.target, own, cases) for name, own in self.models.items() if name not in known
+        }
+        return self.blend.merge(self.target, known | others, cases)
 
     def predict(self, cases: Sequence[Case]) -> list[Label]:
         return self.target.decide(self.predict_proba(cases), cases, expected_score=self.blend.expected_score)

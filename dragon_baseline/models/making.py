@@ -16,6 +16,7 @@ class Making(BaseModel):
     reports: int  # with a label
     folds: int  # of five, that were tested
     ingredients: list[Ingredient]
+    shortcut: float | None = None  # the confidence from which the sparse model answers alone
     targeted: int = 0  # reports that were picked for being hard, and count in no figure
     has_test_reports: bool = False  # the figures are the saved model's own, on reports that were set aside
 

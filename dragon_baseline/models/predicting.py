@@ -1,6 +1,5 @@
 """A saved model as a source of answers."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import starmap
@@ -21,17 +20,19 @@ from dragon_baseline.models.drift import Drift
 from dragon_baseline.models.entity_tables import EntityTable, ReplacedTable
 from dragon_baseline.models.findings import Finding, to_answer
 from dragon_baseline.models.saved_model import SavedModel
+from dragon_baseline.runtime.hardware import count_processes
 from dragon_baseline.tables.table import Table
 from dragon_baseline.tables.writing import Cell
 from dragon_baseline.text.places import Cells, Place
 
-# A chunk grows until it takes a few seconds, which is all that an interruption can cost.
-FIRST_CHUNK, LARGEST_CHUNK, CHUNK_SECONDS = 2_000, 100_000, 5.0  # characters, characters, seconds
+FIRST_CHUNK, LARGEST_CHUNK = 2_000, 100_000  # characters
 NO_REPLY = "the language model gave no answer"
 PLACE = ("evidence_start", "evidence_end", "evidence_column")
 
 
 class ModelSource(Source):
+    largest_chunk = LARGEST_CHUNK
+
     def __init__(self, model: SavedModel, text_columns: Sequence[str], *, evidence: bool) -> None:
         self.model, self.description, self._text_columns, self._evidence = (
             model,
@@ -77,14 +78,20 @@ class ModelSource(Source):
     def warnings(self) -> list[str]:
         return self._drift.warnings()
 
+    def copies(self) -> tuple["ModelSource", int]:
+        """A language model has the machine to itself, and so has an encoder that a GPU runs."""
+        used = [one for part in self.description.parts if part.making for one in part.making.ingredients]
+        encoders, settings = sum(bool(one.pretrained) for one in used), self.model.settings
+        if self.description.is_first_format or any(one.name.startswith("prompt") for one in used):
+            return self, 1
+        alone = SavedModel(self.model.folder, settings.model_copy(update={"threads": 1}))
+        return ModelSource(alone, self._text_columns, evidence=self._evidence), count_processes(settings, encoders)
+
     def size_of(self, unit: ReportRow) -> int:
         return 50 + sum(map(len, unit.cells))
 
     def work(self, units: Sequence[ReportRow]) -> list[Any]:
-        started, written = (
-            time.monotonic(),
-            [at for at, report in enumerate(units) if any(map(str.strip, report.cells))],
-        )
+        written = [at for at, report in enumerate(units) if any(map(str.strip, report.cells))]
         found: list[Any] = (
             self.model.findings([units[at].cells for at in written], evidence=self._evidence) if written else []
         )
@@ -95,8 +102,6 @@ class ModelSource(Source):
                 None if own is None else {"found": own, "ranked": more}
                 for own, more in zip(found, answers, strict=True)
             ]
-        if time.monotonic() - started < CHUNK_SECONDS:
-            self.chunk_size = min(2 * self.chunk_size, LARGEST_CHUNK)
         return list(map(dict(zip(written, found, strict=True)).get, range(len(units))))
 
     def restore(self, report: ReportRow, record: Any) -> Answered:

@@ -66,15 +66,13 @@ class PartModel:
 
 class SavedModel:
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.description, self._folder, self._settings = read_description(folder), folder, settings
+        self.description, self.folder, self.settings = read_description(folder), folder, settings
         self.profile = None if self.description.is_first_format else Profile.load(folder)
 
     @cached_property
     def parts(self) -> list[PartModel]:
         """The weights are read when they are first needed."""
-        return [
-            PartModel(self._folder, part, self.description.texts, self._settings) for part in self.description.parts
-        ]
+        return [PartModel(self.folder, part, self.description.texts, self.settings) for part in self.description.parts]
 
     def findings(self, reports: Sequence[Cells], *, evidence: bool = True) -> list[list[Finding] | None]:
         """For each report, those of all parts in turn. None for one that a language model gave no reply for."""

@@ -44,6 +44,8 @@ def _way(making: Making) -> str:
         tested = "Tested on random reports that were set aside, and that the saved model was not trained on."
     elif targeted := making.targeted:
         tested += f" The figures leave out the {targeted:,} reports that were picked for being hard."
+    if making.shortcut:
+        tested += f" Here and in predict, the sparse model answers alone where it is {making.shortcut:.1%} sure."
     if not short:
         return f"{tested} The saved model was trained on all{' other' * making.has_test_reports} labels."
     return f"{tested} In the saved model, {' and '.join(short)} could only be trained on a part of the labels."

@@ -29,6 +29,7 @@ from dragon_baseline.models.ensemble import keep_blend, predict_in_chunks
 from dragon_baseline.models.folds import FoldPredictions, Folds
 from dragon_baseline.models.making import Ingredient, Making
 from dragon_baseline.models.recipes import carried_out, count_seen, same_recipes
+from dragon_baseline.models.shortcut import confidence_of, find_shortcut
 from dragon_baseline.models.sparse_folds import FINAL_COST, SparseFolds, SparseSteps, all_training_cases
 from dragon_baseline.models.workspace import check_space
 from dragon_baseline.pipeline.outcome import Outcome
@@ -37,6 +38,7 @@ from dragon_baseline.pipeline.selection import SMALLEST_SHARE, Blend
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.settings import Settings
 from dragon_baseline.task.cases import Job
+from dragon_baseline.task.classes import Classes
 from dragon_baseline.task.folds import fit_in_turn
 from dragon_baseline.task.target import Probabilities
 
@@ -82,6 +84,7 @@ class PartTrainer:
     sparse: SparseFolds | None = None
     outcomes: list[Outcome] = field(default_factory=list)  # of the jobs for the folds
     final: Outcome | None = None
+    shortcut: float | None = None
 
     def run(self) -> tuple[list[FoldPredictions], Making]:
         """Gives the predictions for the tested folds, by the blend that is saved."""
@@ -92,6 +95,7 @@ class PartTrainer:
         self.folder.mkdir()
         runs = self._run_folds() if (recorded.jobs if recorded else slow) else []
         weights = self._weigh(runs) if runs else []
+        self.shortcut = self._find_shortcut(runs, weights)
         predictions = [self._blend(at, run, weights[at]) for at, run in enumerate(runs)]
         if weights and self._others_help(runs, weights[-1]):
             return predictions, self._save(runs[0].outcome, weights[-1], len(runs))
@@ -253,9 +257,22 @@ class PartTrainer:
         blended = outcome.blend.predict(target, validation, cases)
         return outcome.validator.trails(target.decide(validation[SPARSE], cases), blended) is not None
 
+    def _find_shortcut(self, runs: Sequence[FoldRun], weights: Sequence[Weights]) -> float | None:
+        if not (runs and self.sparse and isinstance(runs[0].outcome.setup.target, Classes)):
+            return None
+        blended = [self._merge(at, run, weights[at]) for at, run in enumerate(runs)]
+        return find_shortcut([run.probabilities[SPARSE] for run in runs], blended)
+
+    def _merge(self, at: int, run: FoldRun, weights: Weights) -> Probabilities:
+        return Blend(weights, 1.0).merge(run.outcome.setup.target, run.probabilities, self.folds.each[at].test_cases)
+
     def _blend(self, at: int, run: FoldRun, weights: Weights) -> FoldPredictions:
-        target, cases = run.outcome.setup.target, self.folds.each[at].test_cases
-        return decide(target, Blend(weights, 1.0).merge(target, run.probabilities, cases), cases)
+        """As `predict` will answer."""
+        probabilities = self._merge(at, run, weights)
+        if self.shortcut:
+            sparse = run.probabilities[SPARSE]
+            probabilities = np.where((confidence_of(sparse) >= self.shortcut)[:, None, None], sparse, probabilities)
+        return decide(run.outcome.setup.target, probabilities, self.folds.each[at].test_cases)
 
     def _save(self, first: Outcome | None, weights: Weights, tested_folds: int) -> Making:
         outcome = first and (self._refit(first, weights) or first)
@@ -268,13 +285,19 @@ class PartTrainer:
         else:
             assert outcome
             setup = outcome.setup
-        keep_blend(self.folder, setup, Blend(weights, 1.0), learners)
+        keep_blend(
+            self.folder,
+            setup,
+            Blend(weights, 1.0),
+            learners,
+            shortcut := self.shortcut if candidates and len(learners) > 1 else None,
+        )
         pretrained = {c.name: c.plan.get("llm") or c.plan.get("recipe", {}).get("model", "") for c in candidates}
         ingredients = [
             Ingredient(name=name, weight=weights[name], reports=sizes[name], pretrained=pretrained.get(name, ""))
             for name in learners
         ]
-        return Making(reports=len(self.folds.cases), folds=tested_folds, ingredients=ingredients)
+        return Making(reports=len(self.folds.cases), folds=tested_folds, ingredients=ingredients, shortcut=shortcut)
 
     def _save_sparse(self, sparse: SparseFolds, shared: TrainingSetup | None) -> tuple[TrainingSetup, int]:
         """In a blend it takes the classes and the layout of the others. Gives its setup, and its number of reports."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dragon_baseline.extraction.reading.literal import MOST_HITS, has_last_word, open_hits
+from dragon_baseline.extraction.reading.literal import ALL_NORMAL, MOST_HITS, has_last_word, open_hits
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Hit, Opinion, Retrieved, Support, Value
 from dragon_baseline.fields.columns import NOT_STATED
@@ -16,11 +16,15 @@ from dragon_baseline.fields.yes_no import NO, YES
 from dragon_baseline.llm.prompts import Prompt
 
 LONGEST_CONTEXT, LONGEST_RULE = 420, 300  # characters
+# The inference model takes `a stable heart size` to bear out cardiomegaly. It does see that this is no news.
+NO_FINDING, WORTH_CHECKING = ("This is normal.", "Nothing has changed."), 0.3
 MOST_STATEMENTS = 8  # choices that the inference model tries one by one
 
 
 class ReadingModels(Protocol):
     """What `networks.SmallModels` offers. The readers know only this, so that importing them does not load torch."""
+
+    answers_questions: bool  # there is a model for `weigh` and `write`
 
     def embed(self, texts: Sequence[str]) -> np.ndarray: ...
     def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray: ...
@@ -40,8 +44,16 @@ class Option(NamedTuple):
 
 def read_by_inference(models: ReadingModels, fields: Sequence[Retrieved]) -> list[Opinion]:
     claims = [_claims(query, hits) for query, hits in fields]
-    probabilities = iter(models.entail([(text, statement) for own in claims for _, text, statement in own]))
-    opinions = []
+    asked = [(query, *claim) for (query, _), own in zip(fields, claims, strict=True) for claim in own]
+    entailed = models.entail([(text, statement) for *_, text, statement in asked])
+    doubted = [
+        at
+        for at, (query, option, *_) in enumerate(asked)
+        if option.is_far and entailed[at] > WORTH_CHECKING and not ALL_NORMAL.search(query.subject)
+    ]
+    for statement in NO_FINDING if doubted else ():
+        entailed[doubted] *= 1 - models.entail([(asked[at][2], statement) for at in doubted])
+    probabilities, opinions = iter(entailed), []
     for (query, _), own in zip(fields, claims, strict=True):
         opinion: Opinion = {}
         for (option, *_), probability in zip(own, islice(probabilities, len(own)), strict=True):

@@ -48,7 +48,7 @@ LEVEL_BOUNDS = (0.1, 0.4, 0.6, 0.9)  # of the probability of yes, between the fi
 
 
 class Cascade:
-    batch_size = 16
+    batch_size, largest_batch = 16, 256
 
     def __init__(self, models: ReadingModels, schema: Schema, guideline: Guideline, method: Method) -> None:
         self.models, self.schema, self.method = models, schema, method
@@ -61,10 +61,22 @@ class Cascade:
             INFERENCE: partial(read_by_inference, models),
             QUESTION: partial(read_by_question, models),
         }
-        self.plans: dict[Query, Plan] = {}  # for the fields that checked rows gave another plan than the usual one
+        self.plans: dict[Query, Plan] = {  # Checked rows can give a field another one.
+            query: tuple(name for name in USUAL_PLANS[query.field.kind] if name != QUESTION or models.answers_questions)
+            for query in self.queries
+        }
+
+    @property
+    def needs_models(self) -> bool:
+        """The rules alone read the usual rows and dates."""
+        return (
+            bool(self.queries or self._phrases)
+            or not all(map(_is_known, self._ranked))
+            or self.models.answers_questions
+        )
 
     def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]:
-        passages = [split_passages(report) for report in reports]
+        passages = [split_passages(report) if self.queries or self._phrases else [] for report in reports]
         answered = iter(self._read(self.retrieve((query, own) for own in passages for query in self.queries)))
         answers: list[dict[str, FieldAnswer | None]] = []
         for report, own in zip(reports, passages, strict=True):
@@ -89,7 +101,7 @@ class Cascade:
 
     def _read(self, fields: Sequence[Retrieved]) -> list[FieldAnswer]:
         """In each round, every reader gets all the fields that wait for it at once."""
-        plans = [self.plans.get(query, USUAL_PLANS[query.field.kind]) for query, _ in fields]
+        plans = [self.plans[query] for query, _ in fields]
         heard: list[dict[str, Opinion]] = [{} for _ in fields]
         while any(waiting := [next_reader(f.query, p, h) for f, p, h in zip(fields, plans, heard, strict=True)]):
             for name, reader in self.readers.items():
@@ -111,7 +123,7 @@ class Cascade:
         topic = topic_words(reader.names.query)
         if (
             is_asked := bool(dates)
-            and not any(map(event_of, topic))
+            and not _is_known(reader)
             and max(one.prior for one in dates) < silence.prior + CLEAR_LEAD
         ):
             beside = [re.sub(r"[\d/-]+", " ", document[one.span]) for one in dates if one.span]
@@ -126,7 +138,7 @@ class Cascade:
     def _rows(self, reader: RankingReader, document: Document) -> FieldAnswer:
         """Only things that no list of names can cover, such as `each device`, take a model to find."""
         things, source = reader.find_things(document), RULES
-        if not things and not reader.names.are_known:
+        if not things and not _is_known(reader):
             things, source = (
                 reader.find_things(document, find_instances(self.models, reader.names, document)),
                 INFERENCE,
@@ -136,10 +148,16 @@ class Cascade:
 
     def _cell(self, column: Query, phrase: str) -> Answer | None:
         """The models only get the cells that a report may fill in other words."""
-        if column.field.kind is not Kind.ENTITIES or asks_for_site(column):
+        if column.field.kind is not Kind.ENTITIES or asks_for_site(column) or not self.models.answers_questions:
             return None
         words = find_words(self.models, column, Passage.alone(phrase))
         return Answer(words, UNCHECKED, words[0]) if words else None
+
+
+def _is_known(reader: RankingReader) -> bool:
+    """Whether the rules know the words for what it asks."""
+    names = reader.names
+    return any(map(event_of, topic_words(names.query))) if reader.field.kind is Kind.DATE else names.are_known
 
 
 def next_reader(query: Query, plan: Plan, heard: dict[str, Opinion]) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dragon_baseline.extraction.checked_rows import CheckedRow
-from dragon_baseline.extraction.reading.cascade import EXAMPLES, USUAL_PLANS, Cascade, Plan, next_reader, pool
+from dragon_baseline.extraction.reading.cascade import EXAMPLES, Cascade, Plan, next_reader, pool
 from dragon_baseline.extraction.reading.passages import split_passages
 from dragon_baseline.extraction.reading.query import Query
 from dragon_baseline.extraction.reading.retrieval import Opinion, Retrieved, Support, Value
@@ -57,7 +57,7 @@ def learn_from_rows(cascade: Cascade, rows: Sequence[CheckedRow]) -> None:
             continue
         fields = cascade.retrieve((query, passages[index]) for index in labelled)
         truth = [rows[index].values[query.name] for index in labelled]
-        usual = USUAL_PLANS[query.field.kind]
+        usual = cascade.plans[query]
         plans = [usual, *((name,) for name in usual), *((usual[0], name) for name in usual[1:])]
         if query.field.kind is not Kind.NUMBER:
             nearest.known[query] = list(zip(fields, truth, strict=True))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -13,48 +14,81 @@ from huggingface_hub.utils import disable_progress_bars
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from dragon_baseline.errors import InputError
-from dragon_baseline.llm.local import LocalModel
+from dragon_baseline.learners.encoder.examples import group_by_length, pad
 from dragon_baseline.llm.prompts import Prompt
 from dragon_baseline.log import logger
-from dragon_baseline.runtime.device import detect_hardware, use_threads
+from dragon_baseline.runtime.device import Device, choose_precision, detect_hardware, map_on_cores, use_threads
+from dragon_baseline.runtime.frozen import TOKENS_PER_PASS, FrozenLayers, can_be_frozen
+from dragon_baseline.runtime.int8 import Int8Linear, has_fast_int8
 from dragon_baseline.runtime.locations import explain_loading, locate_model, split_revision
 from dragon_baseline.settings import Settings
 
+if TYPE_CHECKING:
+    from dragon_baseline.llm.local import LocalModel
+
+Batch = dict[str, torch.Tensor]
 MODEL_FILES = ["config.json", "*token*.json", "generation_config.json", "model*.safetensors*", "*.model", "*.txt"]
 LONGEST_INPUT, BATCH_TOKENS = 256, 2048  # tokens
 LONGEST_PHRASE = 32  # tokens
 MOST_REMEMBERED = 100_000
 
 
-class Int8Linear(torch.nn.Module):
-    """A linear layer in 8 bits, with a scale for each token and each output.
+class _Encoder:
+    """A pretrained encoder, with the few layers on top of it that make its result."""
 
-    PyTorch's own dynamic quantisation has one scale for all tokens, which ruins the answers of T5 and DeBERTa.
-    """
+    def __init__(self, tokenizer: Any, network: Any, device: Device) -> None:
+        self.tokenizer, self.network, self._device, self._frozen = tokenizer, network.eval(), device, None
+        if device.torch.type == "cpu" and can_be_frozen(network.config):
+            dtype = device.half if device.mixed else torch.float32
+            self._frozen = FrozenLayers(network.base_model, dtype, int8=has_fast_int8())
+            for part in (network.base_model, network):
+                for name in ("pooler", "classifier"):
+                    if (head := getattr(part, name, None)) is not None:
+                        head.float()
+        else:
+            network.float().to(device.torch)
 
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        super().__init__()
-        self.weight, scale = _to_int8(layer.weight.data)
-        self.scale, self.bias = scale[:, 0], layer.bias
+    def run(self, inputs: Sequence[tuple[str, ...]], result: Callable[..., torch.Tensor]) -> list[np.ndarray]:
+        """Each input is run in a batch with others of about its length, and on a CPU each core takes a batch."""
+        texts = [[text.encode(errors="replace").decode() for text in part] for part in zip(*inputs, strict=True)]
+        tokens = self.tokenizer(*texts, truncation=True, max_length=LONGEST_INPUT)
+        lengths, most = list(map(len, tokens["input_ids"])), TOKENS_PER_PASS if self._frozen else BATCH_TOKENS
+        groups = group_by_length(lengths, most_tokens=most, most_padding=most / 8)
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows, scale = _to_int8(inputs.reshape(-1, inputs.shape[-1]))
-        outputs = torch._int_mm(rows, self.weight.t()).float().mul_(scale).mul_(self.scale)
-        return (outputs if self.bias is None else outputs + self.bias).view(*inputs.shape[:-1], -1)
+        @torch.no_grad()
+        def work(group: Sequence[int]) -> np.ndarray:
+            batch = {name: self._device.put(pad([np.array(own[at]) for at in group])) for name, own in tokens.items()}
+            return result(batch).float().cpu().numpy()
+
+        found = map_on_cores(work, groups) if self._device.torch.type == "cpu" else list(map(work, groups))
+        by_position = dict(zip(chain(*groups), chain(*found), strict=True))
+        return [by_position[at] for at in range(len(inputs))]
+
+    def vectors(self, batch: Batch) -> torch.Tensor:
+        states = self._states(batch) if self._frozen else self.network(**batch)[0]
+        return torch.nn.functional.normalize((states * batch["attention_mask"][..., None]).sum(dim=1))
+
+    def chances(self, batch: Batch) -> torch.Tensor:
+        if not self._frozen:
+            return self.network(**batch).logits.softmax(dim=1)
+        network, states = self.network, self._states(batch)
+        # DeBERTa and BERT pool the first token before their classifier. RoBERTa's does that itself.
+        pooler = getattr(network, "pooler", None) or getattr(network.base_model, "pooler", None)
+        return network.classifier(pooler(states) if pooler else states).softmax(dim=1)
+
+    def _states(self, batch: Batch) -> torch.Tensor:
+        assert self._frozen
+        embedded = self.network.get_input_embeddings()(batch["input_ids"])
+        return self._frozen(embedded, batch.get("token_type_ids"), batch["attention_mask"].bool())
 
 
-def _to_int8(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    scale = rows.abs().amax(dim=1, keepdim=True).clamp(min=1e-8) / 127
-    return (rows / scale).round_().to(torch.int8), scale
-
-
-def quantise(network: Any) -> Any:
-    """PyTorch multiplies 8-bit matrices quickly only on a CPU with VNNI, so elsewhere the network stays as it is."""
-    if network.device.type == "cpu" and torch.cpu._is_vnni_supported():
-        for name in [name for name, module in network.named_modules() if type(module) is torch.nn.Linear]:
-            if not name.endswith(".wo"):  # This layer of T5 gets inputs that are too uneven for 8 bits.
-                network.set_submodule(name, Int8Linear(network.get_submodule(name)))
-    return network
+def _in_int8(network: Any) -> bool:
+    """Turn the linear layers of a model that writes to 8 bits, if this CPU gains by that."""
+    if is_faster := network.device.type == "cpu" and has_fast_int8():
+        for name, layer in list(network.named_modules()):
+            if type(layer) is torch.nn.Linear and not name.endswith(".wo"):  # T5's gets inputs that are too uneven.
+                network.set_submodule(name, Int8Linear(layer.weight, layer.bias))
+    return is_faster
 
 
 class _Memory:
@@ -73,26 +107,26 @@ class _Memory:
 
 class SmallModels:
     def __init__(self, settings: Settings) -> None:
-        """Downloads what is missing, so that a wrong name or a lack of network ends a run before it begins."""
-        self._settings = settings
-        self.names = [settings.retrieval_model, settings.inference_model, settings.reading_model]
-        self._folders = _fetch(self.names, settings.model_folders)
+        self._settings, self.answers_questions = settings, bool(settings.reading_model)
+        self.names = list(filter(None, [settings.retrieval_model, settings.inference_model, settings.reading_model]))
         self._vectors, self._entailed, self._weights = _Memory(), _Memory(), _Memory()
+
+    def fetch(self) -> None:
+        """Download what is missing, so that a wrong name or a lack of network ends a run before it begins."""
+        _fetch(self.names, self._settings.model_folders)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector for each text."""
-
-        def pool(output: Any, mask: torch.Tensor) -> torch.Tensor:
-            return torch.nn.functional.normalize((output[0] * mask[..., None]).sum(dim=1))
-
-        return np.array(self._vectors.get([(text,) for text in texts], lambda new: _run(*self._embedder, new, pool)))
+        return np.array(
+            self._vectors.get([(text,) for text in texts], lambda new: self._embedder.run(new, self._embedder.vectors))
+        )
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """For each passage and statement, the probability that the passage bears the statement out."""
 
         def run(new: list[tuple[str, str]]) -> list[np.ndarray]:
-            tokenizer, network, label = self._classifier
-            return _run(tokenizer, network, new, lambda output, _: output.logits.softmax(dim=1)[:, label])
+            encoder, label = self._classifier
+            return [own[label] for own in encoder.run(new, encoder.chances)]
 
         return np.array(self._entailed.get(pairs, run))
 
@@ -114,47 +148,34 @@ class SmallModels:
         return replies
 
     @cached_property
-    def _embedder(self) -> tuple[Any, Any]:
-        return self._load(0, AutoModel)
+    def _embedder(self) -> _Encoder:
+        return self._load(self._settings.retrieval_model, AutoModel)
 
     @cached_property
-    def _classifier(self) -> tuple[Any, Any, int]:
-        tokenizer, network = self._load(1, AutoModelForSequenceClassification)
-        labels = {name.lower(): index for index, name in network.config.id2label.items()}
+    def _classifier(self) -> tuple[_Encoder, int]:
+        encoder = self._load(self._settings.inference_model, AutoModelForSequenceClassification)
+        labels = {name.lower(): index for index, name in encoder.network.config.id2label.items()}
         if "entailment" not in labels:
-            raise InputError(f"The inference_model {self.names[1]!r} has no label 'entailment'")
-        return tokenizer, quantise(network), labels["entailment"]
+            raise InputError(f"The inference_model {self._settings.inference_model!r} has no label 'entailment'")
+        return encoder, labels["entailment"]
 
     @cached_property
-    def _writer(self) -> LocalModel:
-        model = LocalModel(self._settings.model_copy(update={"llm": self.names[2], "llm_context": None}))
+    def _writer(self) -> "LocalModel":
+        from dragon_baseline.llm.local import LocalModel  # takes seconds to import, and is seldom needed
+
+        model = LocalModel(self._settings.model_copy(update={"llm": self._settings.reading_model, "llm_context": None}))
         model.batch_tokens = min(model.batch_tokens, BATCH_TOKENS) if model.hardware.device == "cpu" else 16_384
-        model.use(quantise(model.network))
-        if any(isinstance(module, Int8Linear) for module in model.network.modules()):
+        if _in_int8(model.network):
             logger.info("Most of its layers are turned to 8 bits, which this CPU computes faster.")
         return model
 
-    def _load(self, index: int, loader: Any) -> tuple[Any, Any]:
-        hardware = detect_hardware(self._settings)
+    def _load(self, name: str, loader: Any) -> _Encoder:
+        hardware, folder = detect_hardware(self._settings), locate_model(name, self._settings.model_folders)
         use_threads(hardware.threads)
-        with explain_loading(f"The model {self.names[index]!r} cannot be loaded"):
-            tokenizer = AutoTokenizer.from_pretrained(self._folders[index], trust_remote_code=False)
-            network = loader.from_pretrained(self._folders[index], trust_remote_code=False, dtype=torch.float32)
-        return tokenizer, network.to(hardware.device).eval()
-
-
-@torch.no_grad()
-def _run(tokenizer: Any, network: Any, inputs: Sequence[tuple[str, ...]], pool: Callable) -> list[np.ndarray]:
-    """Each input is run in a batch with others of about its length."""
-    distinct = sorted(inputs, key=lambda parts: (-sum(map(len, parts)), parts))
-    results: dict[tuple[str, ...], np.ndarray] = {}
-    while waiting := distinct[len(results) : len(results) + 64]:
-        batch = waiting[: max(3 * BATCH_TOKENS // max(sum(map(len, waiting[0])), 1) // 2, 1)]
-        texts = [[text.encode(errors="replace").decode() for text in part] for part in zip(*batch, strict=True)]
-        tokens = tokenizer(*texts, padding=True, truncation=True, max_length=LONGEST_INPUT, return_tensors="pt")
-        output = network(**tokens.to(network.device))
-        results.update(zip(batch, pool(output, tokens["attention_mask"]).cpu().numpy(), strict=True))
-    return [results[parts] for parts in inputs]
+        with explain_loading(f"The model {name!r} cannot be loaded"):
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            network = loader.from_pretrained(folder, trust_remote_code=False, dtype="auto")
+        return _Encoder(tokenizer, network, Device(hardware, choose_precision(hardware, self._settings)))
 
 
 def _fetch(names: Sequence[str], folders: Sequence[str]) -> list[str]:

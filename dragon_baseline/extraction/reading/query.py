@@ -10,7 +10,17 @@ from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.fields.field import Field, Kind
 from dragon_baseline.text.context import ASIDE, Context, context_at, scopes_of
 from dragon_baseline.text.cues import word_list, words_of
-from dragon_baseline.text.terms import IN_BRACKETS, Term, content_words, find_term, fold, split_words, subject_of
+from dragon_baseline.text.sites import site_of
+from dragon_baseline.text.terms import (
+    IN_BRACKETS,
+    Term,
+    content_words,
+    find_term,
+    fold,
+    is_same_word,
+    split_words,
+    subject_of,
+)
 
 COUNTING = re.compile(
     r"(?i)\b(?:number of|how many|count of|aantal|hoeveel|anzahl|zahl der|wie ?viele"
@@ -176,6 +186,21 @@ class Query:
                 yield from (ChoiceMention(choice, *found.span(), True) for found in pattern.finditer(passage.text))
             for term in map(content_words, [self.meanings.get(choice, ""), "" if pattern else choice]):
                 yield from (ChoiceMention(choice, *at, False) for at in find_term(term, passage.text, passage.words))
+            if organ := self._organs.get(choice):
+                named = (
+                    own for own in passage.words if site_of(passage.text[own.start : own.end]).on("organ") == organ
+                )
+                yield from (
+                    ChoiceMention(choice, own.start, own.end, False)
+                    for own in named
+                    if not is_same_word(fold(choice), own.folded)
+                )
+
+    @cached_property
+    def _organs(self) -> dict[str, set[str]]:
+        """For the choices that are just an organ, which a report may name by a part: `sigmoid` for `colon`."""
+        sites = {choice: site_of(choice) for choice in self.field.choices if " " not in choice}
+        return {choice: site.on("organ") for choice, site in sites.items() if not site.side and len(site.regions) == 1}
 
     @cached_property
     def _patterns(self) -> dict[str, re.Pattern[str]]:

@@ -15,11 +15,14 @@ from dragon_baseline.learners.encoder.recipe import plan_recipe
 from dragon_baseline.learners.encoder.speed import assume_speed, measure_speed, measure_workload
 from dragon_baseline.runtime.clock import Clock
 from dragon_baseline.runtime.device import Device, choose_precision, detect_hardware
+from dragon_baseline.runtime.frozen import can_be_frozen
 from dragon_baseline.runtime.hardware import DESCRIBED_CARDS
+from dragon_baseline.runtime.int8 import has_fast_int8
 from dragon_baseline.settings import Settings
 
 # AdamW's update is bound by the speed of the memory. The GPU's figure is a T4's, by its bandwidth.
 UPDATE_SECONDS_PER_WEIGHT = {"cuda": 2e-10, "mps": 5e-10, "cpu": 2e-9}
+LEAN_GAIN = 1.25  # of `runtime/frozen.py` over transformers, in the same precision
 
 
 class Planner:
@@ -55,8 +58,15 @@ class Planner:
         return self._loaded.pop((model, frozen))
 
     def plan_probe(self, model: str, clock: Clock, *, must_fine_tune: bool, is_last_choice: bool) -> ProbePlan | None:
+        is_lean, gain = self.hardware.device == "cpu" and can_be_frozen(self.find(model).config), 1.0
+        int8 = is_lean and self.setup.settings.precision is None and has_fast_int8()
+
         def speed(length: int, device: Device) -> float:
-            return FORWARD_SHARE * measure_reading_speed(self.load(model, frozen=True), length, device)
+            nonlocal gain
+            measured = measure_reading_speed(backbone := self.load(model, frozen=True), length, device, int8=int8)
+            if is_lean and gain == 1:
+                gain = LEAN_GAIN * (measured / measure_reading_speed(backbone, length, device) if int8 else 1)
+            return FORWARD_SHARE * measured
 
         budget = self._budget(model, self.setup.settings, clock, speed)
         recipe = plan_probe(
@@ -66,11 +76,16 @@ class Planner:
             must_fine_tune=must_fine_tune,
             is_last_choice=is_last_choice,
             seed=self.setup.seed,
+            gain=gain,
         )
         if recipe is None:
             return None
+        recipe = recipe.model_copy(update={"int8": int8})
         return ProbePlan(
-            hardware=self.hardware, speed=round(budget.speeds[recipe.window] / FORWARD_SHARE), recipe=recipe
+            hardware=self.hardware,
+            speed=round(budget.speeds[recipe.window] / FORWARD_SHARE),
+            gain=round(gain, 2),
+            recipe=recipe,
         )
 
     def plan_fine_tuning(
@@ -84,7 +99,7 @@ class Planner:
         if probe:
             settings = settings.model_copy(update={"window": probe.recipe.window})
             # Loading the weights anew takes seconds, so the probe's speed rules out what is hopeless first.
-            hoped = self._budget(model, settings, clock, lambda *_: FORWARD_SHARE * probe.speed)
+            hoped = self._budget(model, settings, clock, lambda *_: FORWARD_SHARE * probe.speed / probe.gain)
             if is_optional and not hoped.adds_to_a_probe(probe.recipe.effort):
                 return None
         budget = self._budget(model, settings, clock, speed)

@@ -14,6 +14,7 @@ from dragon_baseline.learners.encoder.network import Network
 from dragon_baseline.learners.encoder.pretrained import first_layers, window_multiple
 from dragon_baseline.learners.encoder.speed import TRIAL_TOKENS, filler
 from dragon_baseline.learners.encoder.windows import Window
+from dragon_baseline.runtime import frozen
 from dragon_baseline.runtime.device import Device, map_on_cores, retry_on_out_of_memory
 
 TOKENS_PER_PASS = {"cpu": 1_024, "mps": 2_048, "cuda": 8_192}
@@ -33,12 +34,26 @@ def stored_states(examples: Sequence[Encoded]) -> tuple[torch.Tensor, torch.Tens
     return states, pad_sequence(real, batch_first=True)
 
 
+class CpuNetwork(Network):
+    def __init__(self, backbone: Any, device: Device, *, int8: bool) -> None:
+        super().__init__(backbone, device, tokens_per_pass=frozen.TOKENS_PER_PASS)
+        self._layers = frozen.FrozenLayers(backbone, device.half if device.mixed else torch.float32, int8=int8)
+
+    def _encode(self, tokens: torch.Tensor, real: torch.Tensor | None) -> torch.Tensor:
+        types = tokens[..., 1] if getattr(self.backbone.config, "type_vocab_size", 0) > 1 else None
+        return self._layers(self.backbone.get_input_embeddings()(tokens[..., 0]), types, real)
+
+
 class FrozenEncoder:
-    def __init__(self, backbone: Any, device: Device) -> None:
+    def __init__(self, backbone: Any, device: Device, *, int8: bool = False) -> None:
+        """A GPU has no need of `int8`, and computes nearly the same states without it."""
+        self.on_cpu = device.torch.type == "cpu"
+        if self.on_cpu and frozen.can_be_frozen(backbone.config):
+            self.network: Network = CpuNetwork(backbone, device, int8=int8).eval()
+            return
         is_longformer = window_multiple(backbone.config) > 1
         tokens = TOKENS_PER_PASS[device.torch.type]
         self.network = Network(backbone, device, tokens_per_pass=tokens, global_attention=is_longformer)
-        self.on_cpu = device.torch.type == "cpu"
         # Weights that never change need no copy in fp32. The word embeddings are too many to convert.
         dtype = torch.bfloat16 if device.mixed and self.on_cpu else torch.float32
         for weight in self.network.parameters():
@@ -75,13 +90,13 @@ class FrozenEncoder:
         return f"{self.network.tokens_per_pass} tokens at a time" if self.network.tokens_per_pass else None
 
 
-def measure_reading_speed(backbone: Any, length: int, device: Device) -> float:
+def measure_reading_speed(backbone: Any, length: int, device: Device, *, int8: bool = False) -> float:
     """Tokens a second that one frozen layer reads, in windows of this length."""
     kind = device.torch.type
     one_pass = filler(length, TRIAL_TOKENS[kind])
     examples = one_pass * (torch.get_num_threads() if kind == "cpu" else 1)  # each core takes a pass of its own
-    with first_layers(backbone, 3) as layers:
-        encoder = FrozenEncoder(backbone, device)
+    with first_layers(backbone, 3 if kind != "cpu" else 2) as layers:
+        encoder = FrozenEncoder(backbone, device, int8=int8)
         encoder.network.tokens_per_pass = length * len(one_pass)
         # Reading a value waits for the GPU.
         seconds = timeit.repeat(lambda: encoder.encode(examples)[-1].states[0, 0].item(), number=1, repeat=3)

@@ -44,7 +44,7 @@ class ProbeModel:
         self.recipe = recipe
         self.windower = recipe.windower(tokenizer, window_multiple(backbone.config))
         keep_layers(backbone, recipe.layers)
-        self.encoder = FrozenEncoder(backbone, device)
+        self.encoder = FrozenEncoder(backbone, device, int8=recipe.int8)
         self.probes: list[Probe] = []
         self.crf: TagModel | None = None  # it reads the words and what the probes make of them
         # The mean and the spread of each dimension.

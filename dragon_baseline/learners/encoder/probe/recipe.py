@@ -23,6 +23,7 @@ MOST_STATE_BYTES = 600 * 2**20
 
 class ProbeRecipe(BaseRecipe):
     head_share: float = Field(default=HEAD_SHARE, gt=0, le=1)
+    int8: bool = False  # The heads learn from such states, so they get them on every CPU.
 
 
 class ProbeRecord(BaseModel):
@@ -39,6 +40,7 @@ class ProbeRecord(BaseModel):
 class ProbePlan(BaseModel):
     hardware: Hardware
     speed: float  # tokens a second that one frozen layer reads
+    gain: float = 1.0  # of that speed, over reading as fine-tuning does
     recipe: ProbeRecipe
     revision: str | None = None  # the model's commit, once it was used; a folder of one's own has none
     outcome: ProbeRecord | None = None  # once it is carried out
@@ -49,10 +51,17 @@ def most_kept_tokens(width: int) -> float:
 
 
 def plan_probe(
-    budget: Budget, hardware: Hardware, *, is_tags: bool, must_fine_tune: bool, is_last_choice: bool, seed: int
+    budget: Budget,
+    hardware: Hardware,
+    *,
+    is_tags: bool,
+    must_fine_tune: bool,
+    is_last_choice: bool,
+    seed: int,
+    gain: float = 1.0,
 ) -> ProbeRecipe | None:
     """None if the model is too slow. If fine-tuning is to follow, the probe reads as that will."""
-    effort, head_share = _effort_for_both(budget, must_fine_tune=must_fine_tune), EARLY_HEAD_SHARE
+    effort, head_share = _effort_for_both(budget, gain, must_fine_tune=must_fine_tune), EARLY_HEAD_SHARE
     if effort is None:
         effort = _effort_alone(budget, is_tags=is_tags, is_last_choice=is_last_choice)
         head_share = TAG_HEAD_SHARE if is_tags else HEAD_SHARE
@@ -80,12 +89,12 @@ def _room_for_cases(budget: Budget, effort: Effort) -> float:
     return most_kept_tokens(budget.shape.width) / budget.tokens_per_case(effort)
 
 
-def _effort_for_both(budget: Budget, *, must_fine_tune: bool) -> Effort | None:
+def _effort_for_both(budget: Budget, gain: float, *, must_fine_tune: bool) -> Effort | None:
     """Each effort is judged by the time that its own probe would leave."""
 
     def after_probe(effort: Effort) -> Budget:
         seconds = (1 - EARLY_HEAD_SHARE / 2) * budget.seconds - _reading_seconds(budget, effort)
-        speeds = {window: TRAINING_SPEED_SHARE * speed for window, speed in budget.speeds.items()}
+        speeds = {window: TRAINING_SPEED_SHARE * speed / gain for window, speed in budget.speeds.items()}
         return replace(budget, seconds=seconds, speeds=speeds)
 
     return choose_any_effort(budget, after_probe) if must_fine_tune else choose_effort(budget, after_probe)
