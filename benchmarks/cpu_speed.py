@@ -2,10 +2,11 @@
 
     python benchmarks/cpu_speed.py EARLIER_CHECKOUT DATA OUTPUT [encoder|extract|predict]...
 
-DATA has the folders `registry` and `chest-xray`. Each checkout predicts with a model that it has fitted itself, which is
-kept in OUTPUT and not made again. Memory is that of all the command's processes together.
+DATA has the folders `registry` and `chest-xray`. Each checkout predicts with a model that it has fitted itself,
+which is kept in OUTPUT. Memory is that of all the command's processes together.
 """
 
+import copy
 import json
 import os
 import subprocess
@@ -74,8 +75,8 @@ def time_encoder(checkouts: dict[str, Path], data: Path, output: Path) -> None:
 
     show("fp32", lambda: plain(inputs_embeds=embedded)[0])
     speed = show("ours", lambda: ours(embedded, None, None))
-    plain.bfloat16()
-    show("bf16", lambda: plain(inputs_embeds=embedded.bfloat16())[0])
+    halved = copy.deepcopy(plain).bfloat16()
+    show("bf16", lambda: halved(inputs_embeds=embedded.bfloat16())[0])
     matrix, weights = torch.ones(2048, 2048, dtype=torch.int8), sum(map(torch.numel, plain.encoder.layer.parameters()))
     limit = 2048**3 * per_second(lambda: torch._int_mm(matrix, matrix.t()))
     print(
@@ -117,19 +118,13 @@ def time_predict(checkouts: dict[str, Path], data: Path, output: Path) -> None:
     for name, checkout in checkouts.items():
         model, result = output / f"{name}-model", output / f"{name}-predicted.csv"
         if not model.exists():
-            dragon(
-                checkout,
-                "fit",
-                table,
-                model,
-                *TEXTS,
-                "--label=normal",
-                f"--model={INFERENCE_MODEL}",
-                "--time-limit=150",
-            )
+            flags = ["--label=normal", f"--model={INFERENCE_MODEL}", "--time-limit=150"]
+            dragon(checkout, "fit", table, model, *TEXTS, *flags)
         (part,) = json.loads((model / "model.json").read_text())["parts"]
-        assert "probe" in (used := {own["name"]: round(own["weight"], 2) for own in part["making"]["ingredients"]})
-        took = dragon(checkout, "predict", model, data / "chest-xray/pool.csv", result, "--overwrite")
+        used = {own["name"]: round(own["weight"], 2) for own in part["making"]["ingredients"]}
+        assert "probe" in used
+        result.unlink(missing_ok=True)
+        took = dragon(checkout, "predict", model, data / "chest-xray/pool.csv", result)
         given, truth = pd.read_csv(result, dtype=str), pool.MeSH == "normal"
         answers = given["normal"] == "True"
         print(
