@@ -8,7 +8,6 @@ which is kept in OUTPUT. Memory is that of all the command's processes together.
 
 import copy
 import json
-import os
 import subprocess
 import sys
 import time
@@ -36,13 +35,10 @@ TEXTS = ["--text=findings", "--text=impression", "--id=uid"]
 LAYERS, WINDOWS, LENGTH = 8, 4, 128
 
 
-def dragon(checkout: Path, *arguments: object, result: Path | None = None) -> str:
-    """Also tells when the first reports were saved beside the `result`."""
-    command, started = [sys.executable, "-m", "dragon_baseline", *map(str, arguments)], time.monotonic()
-    process = psutil.Popen(
-        command, cwd=checkout, env=os.environ | {"PYTHONPATH": str(checkout)}, stdout=subprocess.DEVNULL
-    )
-    peak, first = 0, 0.0
+def watch(command: list[object], folder: Path, result: Path | None = None) -> tuple[float, float, float]:
+    """Its seconds, its peak GB, and after how many seconds the first reports were saved beside the `result`."""
+    started, peak, first = time.monotonic(), 0, 0.0
+    process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error, OSError):
             peak = max(peak, sum(own.memory_info().rss for own in [process, *process.children(recursive=True)]))
@@ -50,9 +46,13 @@ def dragon(checkout: Path, *arguments: object, result: Path | None = None) -> st
                 first = time.monotonic() - started
         time.sleep(0.2)
     assert process.returncode == 0
-    return f"{time.monotonic() - started:.1f} s, {peak / 1e9:.1f} GB" + f", first reports after {first:.1f} s" * bool(
-        first
-    )
+    return time.monotonic() - started, peak / 1e9, first
+
+
+def dragon(checkout: Path, *arguments: object, result: Path | None = None) -> str:
+    command = ["env", f"PYTHONPATH={checkout}", sys.executable, "-m", "dragon_baseline", *arguments]
+    seconds, memory, first = watch(command, checkout, result)
+    return f"{seconds:.1f} s, {memory:.1f} GB" + (f", first reports after {first:.1f} s" if first else "")
 
 
 def time_encoder(checkouts: dict[str, Path], data: Path, output: Path) -> None:

@@ -130,7 +130,7 @@ class Settings(BaseSettings):
     inference_model: str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
     """Tells whether a passage bears out an answer, for `extract` without `llm`."""
     reading_model: str | None = None
-    """Also answers a question about a few passages, for `extract` without `llm`. Try google/flan-t5-large."""
+    """Answers a question about a few passages, as a third reader of `extract`. Try google/flan-t5-large."""
 
     @property
     def has_language_model(self) -> bool:

@@ -21,8 +21,8 @@ from dragon_baseline.tables.writing import SUFFIXES
 
 FORMAT_VERSIONS = (2, 1)  # in the first, a line of `predict` lacks the number of its report
 PATIENCE = 3  # chunks in a row in which every report fails
-FIRST_NOTE_SECONDS, SECONDS_BETWEEN_NOTES = 2.0, 60
-WORTH_PROCESSES = 20  # seconds of work that are left; each process takes a few to start
+FIRST_NOTE_SECONDS, SECONDS_BETWEEN_NOTES = 4, 60
+WORTH_PROCESSES = 10  # seconds of work that are left; each process takes a few to start
 
 Unit = TypeVar("Unit")  # a report, or reports that are finished together
 
@@ -54,13 +54,13 @@ class Worker(ABC, Generic[Unit]):
     def work_on(self, units: Iterable[tuple[int, Unit]], count: int) -> Iterator[tuple[dict[int, Unit], list[Any]]]:
         """Each chunk with its records. Once the rest looks long enough to be worth it, other processes take over."""
         chunks = self.in_chunks(units)
-        for turn, chunk in enumerate(chunks):  # The first also loads the models, so its time says little.
+        for chunk in chunks:
             started = time.monotonic()
             yield chunk, self.work(list(chunk.values()))
             count, seconds = count - len(chunk), time.monotonic() - started
             if seconds < self.chunk_seconds and self.chunk_size < self.largest_chunk:
                 self.chunk_size = min(2 * self.chunk_size, self.largest_chunk)
-            if turn > 1 and count * seconds / len(chunk) > WORTH_PROCESSES and (copies := self.copies())[1] > 1:
+            elif count * seconds / len(chunk) > WORTH_PROCESSES and (copies := self.copies())[1] > 1:
                 yield from work_in_processes(copies[0], chunks, copies[1])
 
     def in_chunks(self, units: Iterable[tuple[int, Unit]]) -> Iterator[dict[int, Unit]]:
@@ -152,10 +152,8 @@ class Progress:
             log_progress(f"{count:,} of {total:,} {noun}", count / total)
             now, (started, first) = time.monotonic(), (start := start or (time.monotonic(), count))
             if first < count < total and now - started > due:
-                left, due = (
-                    math.ceil((now - started) * (total - count) / (count - first) / 60),
-                    now - started + SECONDS_BETWEEN_NOTES,
-                )
+                left = math.ceil((now - started) * (total - count) / (count - first) / 60)
+                due = now - started + SECONDS_BETWEEN_NOTES
                 logger.info(f"Done: {count:,} of {total:,} {noun}, with about {left:,} min to go")
             # A report that failed in an earlier run may always fail, so it does not count towards giving up.
             failures = failures + 1 if max(chunk) not in tried and all(map(worker.has_failed, records)) else 0

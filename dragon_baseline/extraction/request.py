@@ -99,8 +99,8 @@ class ExtractionRequest:
         models = resolve_name("dragon_baseline.extraction.reading.networks:SmallModels")(self.settings)
         cascade = Cascade(models, self.schema, guideline, self.method)
         if cascade.needs_models:
-            models.fetch()
-            logger.info(f"Reading with rules and small models: {', '.join(models.names)}.")
+            names = models.fetch(for_questions=cascade.asks_questions)
+            logger.info(f"Reading with rules and small models: {', '.join(names)}.")
         if self.checked:
             learn_from_rows(cascade, self.checked)
         return cascade

@@ -106,18 +106,23 @@ class EvidenceFinder:
 
     def _narrow(self, passages: Effects) -> Effects:
         """In a short report, a few words of a sentence may do nearly all that the sentence does."""
+        is_cheap = len(self.ensemble.models) == 1  # An encoder would read each such report ten times more.
         options = {
-            question: find_phrases(self.reports[question[0]], place) for question, (place, _) in passages.items()
+            question: find_phrases(self.reports[question[0]], place)
+            for question, (place, _) in passages.items()
+            if is_cheap or self._is_most_of_report(question, place)
         }
         odds = self._odds(options, remove, self.ensemble.fastest)
         phrases = self._most_missed({q: [options[q][own.argmin()]] for q, own in odds.items()})
 
         def stands_for_its_passage(question: Question) -> bool:
             (passage, whole), effect = passages[question], phrases[question][1]
-            is_most_of_report = 2 * (passage.end - passage.start) > sum(map(len, self.reports[question[0]]))
-            return effect >= (SMALLEST_EFFECT if is_most_of_report else PHRASE_EFFECT * whole)
+            return effect >= (SMALLEST_EFFECT if self._is_most_of_report(question, passage) else PHRASE_EFFECT * whole)
 
         return passages | self._trim({q: phrase for q, phrase in phrases.items() if stands_for_its_passage(q)})
+
+    def _is_most_of_report(self, question: Question, passage: Place) -> bool:
+        return 2 * (passage.end - passage.start) > sum(map(len, self.reports[question[0]]))
 
     def _trim(self, phrases: Effects) -> Effects:
         """Halve each phrase for as long as one half does much of what the whole phrase did."""
@@ -146,7 +151,10 @@ class EvidenceFinder:
         trials = sorted({(report, place) for (report, _), places in options.items() for place in places})
         if not trials:
             return {}
-        probabilities = ensemble.predict_proba([self.texts.case("", change(self.reports[r], at)) for r, at in trials])
+        distinct: dict[tuple[str, ...], int] = {}  # Reports repeat their sentences.
+        rows = [distinct.setdefault(tuple(change(self.reports[r], at)), len(distinct)) for r, at in trials]
+        probabilities = ensemble.predict_proba([self.texts.case("", cells) for cells in distinct])
+        probabilities = probabilities[rows]
         values = [[answer.value for answer in self.answers[report]] for report, _ in trials]
         odds = dict(zip(trials, _log_odds(support(self.ensemble.target, probabilities, values)), strict=True))
         return {

@@ -79,13 +79,12 @@ class ModelSource(Source):
         return self._drift.warnings()
 
     def copies(self) -> tuple["ModelSource", int]:
-        """A language model has the machine to itself, and so has an encoder that a GPU runs."""
+        """An encoder keeps the cores or a GPU busy by itself, and a copy of it on each core was slower."""
         used = [one for part in self.description.parts if part.making for one in part.making.ingredients]
-        encoders, settings = sum(bool(one.pretrained) for one in used), self.model.settings
-        if self.description.is_first_format or any(one.name.startswith("prompt") for one in used):
+        if self.description.is_first_format or any(one.name != "sparse" for one in used):
             return self, 1
-        alone = SavedModel(self.model.folder, settings.model_copy(update={"threads": 1}))
-        return ModelSource(alone, self._text_columns, evidence=self._evidence), count_processes(settings, encoders)
+        alone = SavedModel(self.model.folder, self.model.settings)
+        return ModelSource(alone, self._text_columns, evidence=self._evidence), count_processes(self.model.settings)
 
     def size_of(self, unit: ReportRow) -> int:
         return 50 + sum(map(len, unit.cells))

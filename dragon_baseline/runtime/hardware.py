@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,7 +12,7 @@ from dragon_baseline.settings import Precision, Settings
 
 # More threads gain little on small batches, and the platform counts them against a limit of 256.
 MOST_THREADS = 16
-PROCESS_BYTES, ENCODER_BYTES = 300 * 2**20, 1000 * 2**20
+PROCESS_BYTES = 400 * 2**20
 
 
 @dataclass(frozen=True)
@@ -66,11 +65,9 @@ def free_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return min([psutil.virtual_memory().available, *limits])
 
 
-def count_processes(settings: Settings, encoders: int) -> int:
-    """How many processes have a core and enough memory, if each runs so many encoders. A GPU is kept busy by one."""
-    if encoders and settings.device != "cpu" and (settings.device or has_nvidia_card() or sys.platform == "darwin"):
-        return 1
-    return min(settings.threads or usable_cores(), int(free_memory() / 2 / (PROCESS_BYTES + encoders * ENCODER_BYTES)))
+def count_processes(settings: Settings) -> int:
+    """How many processes without an encoder have a core and enough memory."""
+    return min(settings.threads or usable_cores(), int(free_memory() / 2 / PROCESS_BYTES))
 
 
 def _numbers(file: Path) -> list[int]:

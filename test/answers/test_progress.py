@@ -39,3 +39,10 @@ def test_only_the_same_request_goes_on_after_a_kill(result, key, left):
 def test_two_runs_cannot_write_one_result(result):
     with Progress(result, "key"), pytest.raises(InputError, match="another run"), Progress(result, "key"):
         pass
+
+
+def test_the_time_left_is_told(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("dragon_baseline.answers.progress.FIRST_NOTE_SECONDS", 0)
+    with caplog.at_level("INFO", "dragon_baseline"), Progress(tmp_path / "result.csv", "key") as progress:
+        progress.work_through(Capitals(), "abcdefgh", total=8)
+    assert caplog.messages == ["Done: 4 of 8 reports, with about 1 min to go"]

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 from language_models import T5_MODEL
 
@@ -112,25 +111,25 @@ def test_checked_rows_teach_codes_that_no_report_spells_out(desk):
     assert int(desk.run(f"{EXTRACT} --examples checked.csv").partition("right in ")[2].split()[0]) <= 4
 
 
-def test_eight_bits_change_a_layer_little():
-    import torch
-
-    from dragon_baseline.extraction.reading.networks import Int8Linear
-
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.Linear(64, 32), torch.randn(2, 5, 64)
-    inputs[0, 0] *= 1000  # One large token must not cost the others their precision.
-    with torch.no_grad():
-        assert np.allclose(Int8Linear(layer)(inputs)[1], layer(inputs)[1], atol=0.03)
+def test_the_question_model_is_only_for_the_fields_that_need_it(desk, models, monkeypatch):
+    monkeypatch.setattr(models, "answers_questions", False)
+    desk.write("in.csv", [{"text": "The bone is broken in two. It is displaced by 7 mm."}])
+    desk.write("mine.toml", SCHEMA)
+    assert T5_MODEL not in desk.run(EXTRACT)
+    assert desk.read("out.jsonl")[0]["fracture_source"] == "inference"
+    desk.write("mine.toml", SCHEMA.replace("a bone fracture", "Did the patient break something?"))
+    assert T5_MODEL in desk.run(EXTRACT)
+    (row,) = desk.read("out.jsonl")
+    assert row["fracture_source"] == "question" and row["gap_source"] == "rules"
 
 
 def test_a_download_is_announced_and_a_wrong_name_refused(models, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     small = dict.fromkeys(MODELS, MODELS["retrieval_model"])
     with caplog.at_level("INFO", "dragon_baseline"):
-        fetched = type(models)(Settings(**small))
+        (fetched := type(models)(Settings(**small))).fetch(for_questions=True)
     assert caplog.messages == [f"Downloading 0.1 GB, once: {MODELS['retrieval_model']} (0.1 GB)."]
     with pytest.raises(InputError, match="has no label 'entailment'"):
         fetched.entail([("A cyst.", "There is a cyst.")])
     with pytest.raises(InputError, match="is not on this machine and cannot be fetched"):
-        type(models)(Settings(**small | {"reading_model": str(tmp_path / "missing")}))
+        type(models)(Settings(**small | {"reading_model": str(tmp_path / "missing")})).fetch(for_questions=True)

@@ -24,7 +24,7 @@ MOST_STATEMENTS = 8  # choices that the inference model tries one by one
 class ReadingModels(Protocol):
     """What `networks.SmallModels` offers. The readers know only this, so that importing them does not load torch."""
 
-    answers_questions: bool  # there is a model for `weigh` and `write`
+    answers_questions: bool  # for every field, as the user has named a model for that
 
     def embed(self, texts: Sequence[str]) -> np.ndarray: ...
     def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray: ...

@@ -61,19 +61,22 @@ class Cascade:
             INFERENCE: partial(read_by_inference, models),
             QUESTION: partial(read_by_question, models),
         }
-        self.plans: dict[Query, Plan] = {  # Checked rows can give a field another one.
-            query: tuple(name for name in USUAL_PLANS[query.field.kind] if name != QUESTION or models.answers_questions)
-            for query in self.queries
-        }
+        # Checked rows can give a field another plan.
+        self.plans = {query: self.offered(query, USUAL_PLANS[query.field.kind]) for query in self.queries}
+
+    def offered(self, query: Query, plan: Plan) -> Plan:
+        """The question reader is slow and adds little, unless the field is itself a question."""
+        return tuple(name for name in plan if name != QUESTION or query.is_question or self.models.answers_questions)
+
+    @property
+    def asks_questions(self) -> bool:
+        columns = (Query(*column) for own in self._ranked for column in own.field.columns.items())
+        return any(QUESTION in plan for plan in self.plans.values()) or any(map(_is_open_ended, columns))
 
     @property
     def needs_models(self) -> bool:
         """The rules alone read the usual rows and dates."""
-        return (
-            bool(self.queries or self._phrases)
-            or not all(map(_is_known, self._ranked))
-            or self.models.answers_questions
-        )
+        return bool(self.queries or self._phrases) or not all(map(_is_known, self._ranked)) or self.asks_questions
 
     def answer(self, reports: Sequence[ClinicalReport]) -> list[dict[str, FieldAnswer | None]]:
         passages = [split_passages(report) if self.queries or self._phrases else [] for report in reports]
@@ -148,10 +151,14 @@ class Cascade:
 
     def _cell(self, column: Query, phrase: str) -> Answer | None:
         """The models only get the cells that a report may fill in other words."""
-        if column.field.kind is not Kind.ENTITIES or asks_for_site(column) or not self.models.answers_questions:
+        if not _is_open_ended(column):
             return None
         words = find_words(self.models, column, Passage.alone(phrase))
         return Answer(words, UNCHECKED, words[0]) if words else None
+
+
+def _is_open_ended(column: Query) -> bool:
+    return column.field.kind is Kind.ENTITIES and not asks_for_site(column)
 
 
 def _is_known(reader: RankingReader) -> bool:

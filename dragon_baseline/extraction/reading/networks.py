@@ -31,6 +31,7 @@ MODEL_FILES = ["config.json", "*token*.json", "generation_config.json", "model*.
 LONGEST_INPUT, BATCH_TOKENS = 256, 2048  # tokens
 LONGEST_PHRASE = 32  # tokens
 MOST_REMEMBERED = 100_000
+LIGHT_READING_MODEL = "google/flan-t5-base"  # for the fields that nothing else can answer
 
 
 class _Encoder:
@@ -108,12 +109,14 @@ class _Memory:
 class SmallModels:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.answers_questions = settings, bool(settings.reading_model)
-        self.names = list(filter(None, [settings.retrieval_model, settings.inference_model, settings.reading_model]))
+        self._reading_model = settings.reading_model or LIGHT_READING_MODEL
         self._vectors, self._entailed, self._weights = _Memory(), _Memory(), _Memory()
 
-    def fetch(self) -> None:
+    def fetch(self, *, for_questions: bool) -> list[str]:
         """Download what is missing, so that a wrong name or a lack of network ends a run before it begins."""
-        _fetch(self.names, self._settings.model_folders)
+        names = [self._settings.retrieval_model, self._settings.inference_model, *[self._reading_model] * for_questions]
+        _fetch(names, self._settings.model_folders)
+        return names
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """A unit vector for each text."""
@@ -163,7 +166,7 @@ class SmallModels:
     def _writer(self) -> "LocalModel":
         from dragon_baseline.llm.local import LocalModel  # takes seconds to import, and is seldom needed
 
-        model = LocalModel(self._settings.model_copy(update={"llm": self._settings.reading_model, "llm_context": None}))
+        model = LocalModel(self._settings.model_copy(update={"llm": self._reading_model, "llm_context": None}))
         model.batch_tokens = min(model.batch_tokens, BATCH_TOKENS) if model.hardware.device == "cpu" else 16_384
         if _in_int8(model.network):
             logger.info("Most of its layers are turned to 8 bits, which this CPU computes faster.")
@@ -178,8 +181,8 @@ class SmallModels:
         return _Encoder(tokenizer, network, Device(hardware, choose_precision(hardware, self._settings)))
 
 
-def _fetch(names: Sequence[str], folders: Sequence[str]) -> list[str]:
-    """Each model's folder. Says how large the download is before it starts."""
+def _fetch(names: Sequence[str], folders: Sequence[str]) -> None:
+    """Says how large the download is before it starts."""
     missing = [name for name in dict.fromkeys(names) if not Path(locate_model(name, folders)).is_dir()]
     sizes = {}
     for name in missing:
@@ -198,7 +201,6 @@ def _fetch(names: Sequence[str], folders: Sequence[str]) -> list[str]:
     for name in missing:
         with explain_loading(f"The model {name!r} cannot be downloaded"):
             _download(name)
-    return [locate_model(name, folders) for name in names]
 
 
 def _download(name: str, **options: Any) -> Any:
