@@ -11,19 +11,19 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from seqeval.metrics.sequence_labeling import get_entities
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 sys.path.append(str(Path(__file__).parents[1]))
 from cpu_speed import FINDINGS, watch
 
 from dragon_baseline.task.files import read_job, read_json
+from dragon_baseline.task.spans import find_spans
 
 KIT = ["dragon-kit", "dragon-kit, sparse"]
 JOBS = {
@@ -39,12 +39,12 @@ OTHER_NAMES = {
 }
 
 
-def as_text(words: list[str], label: Any) -> tuple[str, Any]:
+def as_text(words: Sequence[str], label: Any) -> tuple[str, Any]:
     """Tags become entities with offsets, and any other label a string."""
     if not isinstance(label, list):
         return " ".join(words), str(label).lower()
     starts = [0, *accumulate(len(word) + 1 for word in words)]
-    return " ".join(words), [[starts[first], starts[last + 1] - 1, kind] for kind, first, last in get_entities(label)]
+    return " ".join(words), [[starts[own.start], starts[own.stop] - 1, own.type] for own in find_spans(label)]
 
 
 def tasks(data: Path) -> Iterator[tuple[str, dict[str, Any], list[Any], list[str]]]:
@@ -57,9 +57,9 @@ def tasks(data: Path) -> Iterator[tuple[str, dict[str, Any], list[Any], list[str
         yield name, {"language": language, "texts": texts, "labels": known, "test": test}, list(truth), systems
     pool = pd.read_csv(data / "chest-xray/pool.csv", dtype=str).fillna("")
     reports = list(pool.findings + " " + pool.impression)
-    truth = [[bool(codes & set(own.split(";"))) for codes in FINDINGS.values()] for own in pool.Problems]
+    coded = [[bool(codes & set(own.split(";"))) for codes in FINDINGS.values()] for own in pool.Problems]
     task = {"findings": OTHER_NAMES, "texts": reports, "test": reports}
-    yield "Findings, with no labels", task, truth, ["dragon-kit", "medspaCy"]
+    yield "Findings, with no labels", task, coded, ["dragon-kit", "medspaCy"]
 
 
 def score(task: dict[str, Any], truth: list[Any], answers: list[Any]) -> tuple[str, float]:

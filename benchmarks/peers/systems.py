@@ -55,9 +55,9 @@ def by_the_clock(seconds: float, rate: float) -> Any:
     started = time.monotonic()
 
     class Clock(TrainerCallback):
-        def on_step_begin(self, args: Any, state: Any, control: Any, optimizer: Any, **_: Any) -> None:
+        def on_step_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
             done = (time.monotonic() - started) / seconds
-            for group in optimizer.param_groups:
+            for group in given["optimizer"].param_groups:
                 group["lr"] = rate * max(0, min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
 
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -98,7 +98,7 @@ def trainer(task: Task, seconds: float) -> Predict:
 
     @torch.inference_mode()
     def predict(texts: list[str]) -> list[str]:
-        ordered, answers = sorted(texts, key=len), {}
+        ordered, answers = sorted(texts, key=len), dict[str, int]()
         for start in range(0, len(ordered), 16):
             batch = ordered[start : start + 16]
             logits = network.eval()(**tokenizer(batch, truncation=True, padding=True, return_tensors="pt")).logits
@@ -146,7 +146,7 @@ def medspacy_rules(task: Task, seconds: float) -> Predict:
     return lambda texts: list(map(findings, nlp.pipe(texts)))
 
 
-SYSTEMS = {"dragon-kit": kit, "dragon-kit, sparse": partial(kit, learners="sparse")}
+SYSTEMS: dict[str, Callable[..., Predict]] = {"dragon-kit": kit, "dragon-kit, sparse": partial(kit, learners="sparse")}
 SYSTEMS |= {"SetFit": setfit, "Trainer": trainer, "spaCy": spacy_ner, "medspaCy": medspacy_rules}
 
 

@@ -21,7 +21,7 @@ from dragon_baseline.tables.writing import SUFFIXES
 
 FORMAT_VERSIONS = (2, 1)  # in the first, a line of `predict` lacks the number of its report
 PATIENCE = 3  # chunks in a row in which every report fails
-FIRST_NOTE_SECONDS, SECONDS_BETWEEN_NOTES = 4, 60
+FIRST_NOTE_SECONDS, SECONDS_BETWEEN_NOTES = 4.0, 60
 WORTH_PROCESSES = 10  # seconds of work that are left; each process takes a few to start
 
 Unit = TypeVar("Unit")  # a report, or reports that are finished together
