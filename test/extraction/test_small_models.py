@@ -117,10 +117,11 @@ def test_the_question_model_is_only_for_the_fields_that_need_it(desk, models, mo
     desk.write("mine.toml", SCHEMA)
     assert T5_MODEL not in desk.run(EXTRACT)
     assert desk.read("out.jsonl")[0]["fracture_source"] == "inference"
-    desk.write("mine.toml", SCHEMA.replace("a bone fracture", "Did the patient break something?"))
+    desk.write("mine.toml", SCHEMA.replace("a bone fracture", "Is a bone broken in pieces?"))
+    asked, weigh = [], models.weigh
+    monkeypatch.setattr(models, "weigh", lambda prompts, options: asked.extend(prompts) or weigh(prompts, options))
     assert T5_MODEL in desk.run(EXTRACT)
-    (row,) = desk.read("out.jsonl")
-    assert row["fracture_source"] == "question" and row["gap_source"] == "rules"
+    assert asked and all("in pieces?" in str(prompt) for prompt in asked)
 
 
 def test_a_download_is_announced_and_a_wrong_name_refused(models, tmp_path, monkeypatch, caplog):

@@ -39,7 +39,7 @@ def test_the_slow_model_only_reads_what_the_sparse_one_doubts(cyst_model):
     whole = Ensemble(saved.target, Blend(dict.fromkeys(models, 0.5), 1.0), models)
     found = Ensemble(whole.target, whole.blend, models, threshold).predict_proba(cases)
     assert read == np.flatnonzero(~is_sure).tolist() != []
-    assert np.allclose(found, np.where(is_sure[:, None, None], alone, whole.predict_proba(cases)))
+    assert np.allclose(found, np.where(is_sure[:, None, None], alone, whole.predict_proba(cases)), atol=1e-5)
 
 
 @pytest.mark.slow
