@@ -209,7 +209,8 @@ def test_a_subclass_follows_the_table_the_archive_and_its_own_attributes(job, se
 def test_every_setting_works_as_an_attribute(job, monkeypatch, trained_with):
     monkeypatch.delenv("DRAGON_STRICT")
     choices = {"metric": "auc", "device": "cpu", "precision": "fp32", "described_hardware": "T4"}
-    texts = {"llm": "a", "llm_url": "http://localhost:1/v1", "guideline": "a", "guideline_folder": "a"}
+    texts = dict.fromkeys(["llm", "reading_model", "guideline", "guideline_folder"], "a")
+    texts["llm_url"] = "http://localhost:1/v1"
     usual = {name: value for name, value in Settings().model_dump().items() if value is not None}
     switches = {name: True for name, own in Settings.model_fields.items() if own.annotation == bool | None}
     values = dict.fromkeys(Settings.model_fields, 128) | usual | switches | choices | texts

@@ -111,9 +111,8 @@ def extract(
                 statuses, dropped = _extract_lunguage(request, archive, result, vocabulary, html, unread)
             else:
                 extractor = FieldExtractor(request, archive.text_columns)
-                others = check_long_tables(
-                    result, layout := choose_table(extractor, archive), inputs, overwrite=overwrite
-                )
+                layout = choose_table(extractor, archive)
+                others = check_long_tables(result, layout, inputs, overwrite=overwrite)
                 statuses, dropped = extractor.sum_up(applied := write_result(result, layout, others))
                 written += others
                 if html:

@@ -215,9 +215,8 @@ def predict(
         layout = prepare_predicting(
             model, table, asked, text=names, id_column=id_column, evidence=evidence, replacing=replacing
         )
-        applied = write_result(
-            result, layout, others := check_long_tables(result, layout, [source], overwrite=overwrite)
-        )
+        others = check_long_tables(result, layout, [source], overwrite=overwrite)
+        applied = write_result(result, layout, others)
     shares = prevalence(estimate_prevalence(model.description, applied), layout.unit)
     print_topics([shares] if shares.rows else [])
     if unanswered := applied.notes[NOTE].total():

@@ -141,10 +141,8 @@ def _train(study: Study, schema: Schema, settings: Settings, asked: ResultOption
         train_full_model(study, schema.model_copy(update={"fields": learnable, "examples": []}), settings, asked)
     except InputError as error:
         return results | dict.fromkeys(learnable, FieldResult(problem=f"The training failed: {error}"))
-    model, tested = (
-        FullModel(study, settings, asked),
-        [report for report in study.test_reports if report in study.answers],
-    )
+    model = FullModel(study, settings, asked)
+    tested = [report for report in study.test_reports if report in study.answers]
     answers = dict(zip(tested, model.answer(tested), strict=True))
     for name in learnable:
         # The strata are those that the test reports were drawn by.

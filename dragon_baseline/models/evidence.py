@@ -153,8 +153,7 @@ class EvidenceFinder:
             return {}
         distinct: dict[tuple[str, ...], int] = {}  # Reports repeat their sentences.
         rows = [distinct.setdefault(tuple(change(self.reports[r], at)), len(distinct)) for r, at in trials]
-        probabilities = ensemble.predict_proba([self.texts.case("", cells) for cells in distinct])
-        probabilities = probabilities[rows]
+        probabilities = ensemble.predict_proba([self.texts.case("", cells) for cells in distinct])[rows]
         values = [[answer.value for answer in self.answers[report]] for report, _ in trials]
         odds = dict(zip(trials, _log_odds(support(self.ensemble.target, probabilities, values)), strict=True))
         return {

@@ -34,12 +34,10 @@ class ModelSource(Source):
     largest_chunk = LARGEST_CHUNK
 
     def __init__(self, model: SavedModel, text_columns: Sequence[str], *, evidence: bool) -> None:
-        self.model, self.description, self._text_columns, self._evidence = (
-            model,
-            model.description,
-            text_columns,
-            evidence,
-        )
+        self.model = model
+        self.description = model.description
+        self._text_columns = text_columns
+        self._evidence = evidence
         self.notes, self.chunk_size = [NOTE], FIRST_CHUNK
         self._drift = Drift(model.profile)
         # Each output has a part and a slot. A list as a whole has no slot, and comes before its items.

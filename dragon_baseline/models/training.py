@@ -285,13 +285,8 @@ class PartTrainer:
         else:
             assert outcome
             setup = outcome.setup
-        keep_blend(
-            self.folder,
-            setup,
-            Blend(weights, 1.0),
-            learners,
-            shortcut := self.shortcut if candidates and len(learners) > 1 else None,
-        )
+        shortcut = self.shortcut if candidates and len(learners) > 1 else None
+        keep_blend(self.folder, setup, Blend(weights, 1.0), learners, shortcut)
         pretrained = {c.name: c.plan.get("llm") or c.plan.get("recipe", {}).get("model", "") for c in candidates}
         ingredients = [
             Ingredient(name=name, weight=weights[name], reports=sizes[name], pretrained=pretrained.get(name, ""))

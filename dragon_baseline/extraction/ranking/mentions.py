@@ -102,9 +102,9 @@ class MentionFinder:
         if not named:
             return None
         head = next((one for one in named if not is_adjective(one.word)), named[0])  # of `nodular lesion`, the noun
-        end, name = (
-            self._tagged.get(head.start, head.end),
-            names.name_of(named[0].word) or GENERAL_NAME * (is_general(head.word) or head.word in words_for("titles")),
+        end = self._tagged.get(head.start, head.end)
+        name = names.name_of(named[0].word) or GENERAL_NAME * (
+            is_general(head.word) or head.word in words_for("titles")
         )
         number = number_after(self._document.text, end)
         is_one = number or any(one.word in ("one", "largest", "grootste") for one in tokens if one.start < head.start)
@@ -114,11 +114,9 @@ class MentionFinder:
 
     def _take_series(self, clauses: Sequence[Span], heads: Sequence[Mention | None]) -> bool:
         """`Nodules in the left and the right lung, of 6 and 4 mm`. As many sites as sizes go with those in turn."""
-        document, named, sizes = (
-            self._document,
-            list(filter(None, heads)),
-            [one for own in clauses for one in self._sizes(own)],
-        )
+        document = self._document
+        named = list(filter(None, heads))
+        sizes = [one for own in clauses for one in self._sizes(own)]
         if (
             len(named) != 1
             or not named[0].is_plural
@@ -161,10 +159,8 @@ class MentionFinder:
         mention.number = mention.number or find_number(document[clauses[0]])
         if current and not mention.number and not self._is_denied(mention.head):
             before = [one.word for one in document.tokens((clauses[-1][0], mention.head[0]))]
-            text, is_same = (
-                document[clauses[-1]],
-                GENERAL_NAME in (mention.name, current.name) or mention.name == current.name,
-            )
+            text = document[clauses[-1]]
+            is_same = GENERAL_NAME in (mention.name, current.name) or mention.name == current.name
             sizes = self._sizes(clauses[-1]) and current.size and not current.number
             says_more = site_of(text) or OPENS_ITEM.match(text) or sizes
             is_again = not is_first or (mention.name == GENERAL_NAME and words_for("known").intersection(before[:1]))

@@ -142,10 +142,8 @@ class Cascade:
         """Only things that no list of names can cover, such as `each device`, take a model to find."""
         things, source = reader.find_things(document), RULES
         if not things and not _is_known(reader):
-            things, source = (
-                reader.find_things(document, find_instances(self.models, reader.names, document)),
-                INFERENCE,
-            )
+            things = reader.find_things(document, find_instances(self.models, reader.names, document))
+            source = INFERENCE
         answer = reader.answer_rows(document, things, self._cell)
         return FieldAnswer(answer.value, weight=answer.confidence, reader=source, items=answer.items)
 
