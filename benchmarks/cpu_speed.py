@@ -51,6 +51,8 @@ def watch(command: list[object], folder: Path, result: Path | None = None) -> tu
 
 def dragon(checkout: Path, *arguments: object, result: Path | None = None) -> str:
     command = ["env", f"PYTHONPATH={checkout}", sys.executable, "-m", "dragon_baseline", *arguments]
+    if result:
+        result.unlink(missing_ok=True)
     seconds, memory, first = watch(command, checkout, result)
     return f"{seconds:.1f} s, {memory:.1f} GB" + (f", first reports after {first:.1f} s" if first else "")
 
@@ -98,12 +100,12 @@ def time_extract(checkouts: dict[str, Path], data: Path, output: Path) -> None:
     )
     for name, checkout in checkouts.items():
         result, flags = output / f"{name}-registry.csv", [f"--schema={data / 'registry/schema.toml'}", "--text=text"]
-        took = dragon(checkout, "extract", data / "registry/reports.csv", result, *flags, "--overwrite", result=result)
+        took = dragon(checkout, "extract", data / "registry/reports.csv", result, *flags, result=result)
         given = pd.read_csv(result, dtype=str).set_index("id")
         right = sum(given.loc[row, field] == value for row, field, value in truth.to_numpy()) / len(truth)
         print(f"{name}, registry: {right:.3f} right, {took}", flush=True)
         result = output / f"{name}-x-ray.csv"
-        took = dragon(checkout, "extract", pool, result, f"--schema={schema}", *TEXTS, "--overwrite", result=result)
+        took = dragon(checkout, "extract", pool, result, f"--schema={schema}", *TEXTS, result=result)
         given = pd.read_csv(result, dtype=str)
         scores = [
             f1_score([bool(codes & set(own.split(";"))) for own in reports.Problems], given[field] == "yes")
@@ -123,8 +125,7 @@ def time_predict(checkouts: dict[str, Path], data: Path, output: Path) -> None:
         (part,) = json.loads((model / "model.json").read_text())["parts"]
         used = {own["name"]: round(own["weight"], 2) for own in part["making"]["ingredients"]}
         assert "probe" in used
-        result.unlink(missing_ok=True)
-        took = dragon(checkout, "predict", model, data / "chest-xray/pool.csv", result)
+        took = dragon(checkout, "predict", model, data / "chest-xray/pool.csv", result, result=result)
         given, truth = pd.read_csv(result, dtype=str), pool.MeSH == "normal"
         answers = given["normal"] == "True"
         print(

@@ -1,6 +1,6 @@
 """Run the kit beside SetFit, transformers' Trainer, spaCy and medspaCy, each with the same cases and time.
 
-    python -m venv peers && peers/bin/pip install setfit medspacy matplotlib
+    python -m venv peers && peers/bin/pip install setfit medspacy matplotlib "pyarrow<23"
     python benchmarks/peers/compare.py peers/bin/python DATA OUTPUT [SECONDS]
 
 DATA has the suite `real` and the folder `chest-xray`. OUTPUT gets `peers.csv` and `peers.png`, and runs that it
