@@ -8,6 +8,7 @@ already holds are not repeated. Memory is that of all a system's processes, in t
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -72,6 +73,8 @@ def score(task: dict[str, Any], truth: list[Any], answers: list[Any]) -> tuple[s
 
 
 def main(peers: str, data: str, output: str, seconds: str = "60") -> None:
+    # The kit's workers set these for themselves, so that freed memory is used again.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(32 * 2**20), MALLOC_TRIM_THRESHOLD_=str(512 * 2**20))
     (folder := Path(output).resolve()).mkdir(exist_ok=True)
     rows, script = [], Path(__file__).with_name("systems.py").resolve()
     for name, task, truth, systems in tasks(Path(data)):

@@ -2,7 +2,8 @@
 
 usage: systems.py SYSTEM TASK.json RESULT.json SECONDS
 
-Each peer keeps the settings that its documentation recommends, except that the clock ends its training.
+Each peer keeps the settings that its documentation recommends, except that the clock ends its training. Like the
+kit, those with a transformer leave the word embeddings frozen, which would otherwise take most of each step.
 """
 
 import json
@@ -72,6 +73,7 @@ def setfit(task: Task, seconds: float) -> Predict:
 
     task["model"] = SMALL_MODELS[task["language"]]
     model, arguments = SetFitModel.from_pretrained(f"sentence-transformers/{task['model']}"), TrainingArguments()
+    model.model_body[0].auto_model.get_input_embeddings().requires_grad_(False)
     arguments.max_steps, arguments.save_strategy, arguments.report_to = 2000, "no", "none"
     clock = by_the_clock(seconds, arguments.body_embedding_learning_rate)
     cases = Dataset.from_dict({"text": task["texts"], "label": task["labels"]})
@@ -86,6 +88,7 @@ def trainer(task: Task, seconds: float) -> Predict:
     task["model"], names = SMALL_MODELS[task["language"]], sorted(set(task["labels"]))
     tokenizer = transformers.AutoTokenizer.from_pretrained(model := f"sentence-transformers/{task['model']}")
     network = transformers.AutoModelForSequenceClassification.from_pretrained(model, num_labels=len(names))
+    network.get_input_embeddings().requires_grad_(False)
     arguments = transformers.TrainingArguments(
         "trainer", num_train_epochs=100, save_strategy="no", train_sampling_strategy="group_by_length", use_cpu=True
     )
