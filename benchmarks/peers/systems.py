@@ -43,8 +43,13 @@ def kit(task: Task, seconds: float, **settings: Any) -> Predict:
     task["model"] = " + ".join(own["name"] for own in part["making"]["ingredients"])
 
     def predict(texts: list[str]) -> list[Any]:
-        answers = model.predict(texts, evidence=False)["label"]
-        return [json.loads(own) if has_entities and isinstance(own, str) else own for own in answers]
+        result = model.predict(texts, evidence=has_entities)
+        if not has_entities:
+            return list(result["label"])
+        entities: list[list] = [[] for _ in texts]
+        for row, start, end, kind in result[["evidence_start", "evidence_end", "type"]].dropna().itertuples():
+            entities[row].append([int(start), int(end), kind])
+        return entities
 
     return predict
 
