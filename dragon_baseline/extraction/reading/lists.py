@@ -10,7 +10,6 @@ from dragon_baseline.extraction.ranking.names import Names
 from dragon_baseline.extraction.reading.asking import ReadingModels
 from dragon_baseline.extraction.reading.passages import Passage
 from dragon_baseline.extraction.reading.query import Query
-from dragon_baseline.extraction.reading.retrieval import SURE_SIMILARITY
 from dragon_baseline.extraction.sections import fields_for, has_word
 from dragon_baseline.fields.schema import Schema
 from dragon_baseline.llm.grounding import Finder
@@ -24,7 +23,7 @@ TOPIC_END = re.compile(r", (?:and |including )?| and ")
 HEADING_BONUS, INFERENCE_WEIGHT = 0.3, 0.3
 WEAKEST_SCORE = 0.45
 RELATED, CLEARLY = 0.3, 0.8  # the similarity and the entailment that an instance needs
-BORNE_OUT = 0.5  # A clause that is less alike than `SURE_SIMILARITY` needs this entailment, or the field's words.
+ALIKE, BORNE_OUT = 0.5, 0.2  # A clause needs this similarity, this entailment, or the field's words.
 MOST_CANDIDATES = 2  # fields for a clause, between which the inference model chooses
 
 
@@ -75,7 +74,7 @@ def _assign(
     best: dict[int, tuple[float, Query]] = {}
     for (index, query, score, _), probability in zip(candidates, np.ravel(entailed), strict=True):
         total = float(score + INFERENCE_WEIGHT * probability)
-        is_about = probability >= BORNE_OUT or score >= SURE_SIMILARITY or _names(query, clauses[index])
+        is_about = probability >= BORNE_OUT or score >= ALIKE or _names(query, clauses[index])
         if is_about and total >= (best[index][0] if index in best else WEAKEST_SCORE):
             best[index] = total, query
     return ((query, clauses[index], score) for index, (score, query) in best.items())
