@@ -93,7 +93,7 @@ class ExtractionRequest:
         if guideline.general or guideline.by_field:
             logger.warning(
                 "Without --llm, most of the guideline has no effect: only the lines under a field's heading are used, "
-                "and only where the report's own words leave that field in doubt."
+                "and only by the question reader, which most fields get only if you set reading_model."
             )
         # The class is named and not imported, so that torch is only loaded where it is needed.
         models = resolve_name("dragon_baseline.extraction.reading.networks:SmallModels")(self.settings)
